@@ -1,0 +1,279 @@
+//! The reference meaning of a trace. Optimised and compiled traces are tested against it.
+
+use smallvec::SmallVec;
+
+use crate::{
+    CallDescr, Class, Const, Descrs, Detail, ExitPlan, Inputs, Opcode, Operand, Scalar, SnapshotId,
+    Target, Trace, Type, Value, object,
+};
+
+/// A call that ended in a panic.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Panicked;
+
+/// The world outside the trace.
+pub trait Host {
+    /// Reads a scalar, extended by its own sign.
+    fn load(&mut self, address: u64, scalar: Scalar) -> u64;
+
+    /// Writes the low bits of `word`.
+    fn store(&mut self, address: u64, scalar: Scalar, word: u64);
+
+    /// Copies bytes between ranges that may overlap.
+    fn copy(&mut self, to: u64, from: u64, bytes: u64);
+
+    /// Calls a function, and fills in one word for each of the descriptor's outputs.
+    fn call(
+        &mut self,
+        descr: &CallDescr,
+        function: u64,
+        args: &[u64],
+        outputs: &mut [u64],
+    ) -> Result<(), Panicked>;
+
+    /// The word at an offset from the thread pointer.
+    fn thread_word(&mut self, offset: i64) -> u64;
+
+    /// The cycle counter.
+    fn timestamp(&mut self) -> u64;
+}
+
+/// How a run ended.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub enum Outcome {
+    /// At `finish`.
+    Finish(Vec<Const>),
+    /// At a guard, whose pending stores have been made.
+    Guard {
+        /// The position of the guard's snapshot.
+        position: u64,
+        /// The values of all its frames.
+        values: Vec<Const>,
+    },
+    /// At a jump to another trace.
+    Jump(Vec<Const>),
+    /// When its fuel ran out.
+    OutOfFuel,
+}
+
+/// Runs a verified trace from its inputs. Each operation uses up one unit of `fuel`.
+pub fn run(
+    trace: &Trace,
+    descrs: &Descrs,
+    host: &mut impl Host,
+    args: &[u64],
+    fuel: &mut u64,
+) -> Outcome {
+    enter(trace, Target::Entry, descrs, host, args, fuel)
+}
+
+/// Like [`run`], but starts where a jump to `target` would.
+pub fn enter(
+    trace: &Trace,
+    target: Target,
+    descrs: &Descrs,
+    host: &mut impl Host,
+    args: &[u64],
+    fuel: &mut u64,
+) -> Outcome {
+    let words = vec![0; trace.len()];
+    let mut machine = Machine { trace, descrs, host, words, overflowed: false, panicked: false };
+    machine.receive(trace.receivers(target), args);
+    let loop_start = trace.label().map_or(0, |label| label.index() + 1);
+    let mut next = if target == Target::Entry { 0 } else { loop_start };
+    let own_receivers = trace.receivers(Target::Own);
+    while let Some(left) = fuel.checked_sub(1) {
+        *fuel = left;
+        let at = Value::at(next);
+        next += 1;
+        match (trace[at].opcode, trace[at].detail) {
+            _ if trace[at].deferred => {}
+            (Opcode::Finish, _) => return Outcome::Finish(machine.constants(trace.args(at))),
+            (Opcode::Jump, _) if trace.target != Target::Own => {
+                return Outcome::Jump(machine.constants(trace.args(at)));
+            }
+            (Opcode::Jump | Opcode::Label, _) => {
+                machine.receive(own_receivers.iter().copied(), &machine.operands(at));
+                next = loop_start;
+            }
+            (_, Detail::Exit(snapshot)) => {
+                if !machine.passes(at) {
+                    return machine.leave(snapshot);
+                }
+            }
+            _ => machine.execute(at),
+        }
+    }
+    Outcome::OutOfFuel
+}
+
+/// Carries out an exit from machine code, which delivered one word for each of the plan's inputs.
+/// Gives the values of all the snapshot's frames.
+pub fn recover(
+    trace: &Trace,
+    descrs: &Descrs,
+    host: &mut impl Host,
+    (snapshot, plan): (SnapshotId, &ExitPlan),
+    delivered: &[u64],
+) -> SmallVec<[u64; 16]> {
+    let mut computed: SmallVec<[u64; 16]> = SmallVec::new();
+    let word = |computed: &[u64], operand: Operand| match operand.value() {
+        None => trace.constant(operand).expect("not a value").bits(),
+        Some(value) => match plan.inputs.binary_search(&value) {
+            Ok(input) => trace.type_of(operand).canonical(delivered[input]),
+            Err(_) => computed[plan.steps.binary_search(&value).expect("the plan is complete")],
+        },
+    };
+    for &step in &plan.steps {
+        let args: SmallVec<[u64; 3]> =
+            trace.args(step).iter().map(|&arg| word(&computed, arg)).collect();
+        computed.push(perform(trace, descrs, host, step, &args).0);
+    }
+    trace.exit_values(snapshot).map(|operand| word(&computed, operand)).collect()
+}
+
+fn inputs(trace: &Trace, at: Value, args: &[u64]) -> Inputs {
+    let typing = trace.args(at).get(trace[at].opcode.typing_operand());
+    Inputs {
+        ty: typing.map_or(Type::I64, |&operand| trace.type_of(operand)),
+        result: trace[at].ty.unwrap_or(Type::I64),
+        args: std::array::from_fn(|index| args.get(index).copied().unwrap_or(0)),
+    }
+}
+
+/// Performs any operation but a guard, a call or control flow. Gives its value, and its overflow.
+fn perform(
+    trace: &Trace,
+    descrs: &Descrs,
+    host: &mut impl Host,
+    at: Value,
+    args: &[u64],
+) -> (u64, bool) {
+    let op = trace[at];
+    let mut word = 0;
+    match (op.opcode, op.detail) {
+        (Opcode::Load, Detail::Memory(id)) => {
+            word = host.load(descrs[id].address(args[0], args[1]), descrs[id].scalar);
+        }
+        (Opcode::Store, Detail::Memory(id)) => {
+            host.store(descrs[id].address(args[0], args[1]), descrs[id].scalar, args[2]);
+        }
+        (Opcode::CopyMemory, _) => host.copy(args[0], args[1], args[2]),
+        (Opcode::ThreadLocalGet, _) => word = host.thread_word(args[0] as i64),
+        (Opcode::ReadTimestamp, _) => word = host.timestamp(),
+        (Opcode::IncrementDebugCounter, _) => {
+            let count = host.load(args[0], Scalar::I64);
+            host.store(args[0], Scalar::I64, count.wrapping_add(1));
+        }
+        (opcode, _) => {
+            return opcode.compute(&inputs(trace, at, args)).expect("the table has its meaning");
+        }
+    }
+    (op.ty.map_or(0, |ty| ty.canonical(word)), false)
+}
+
+struct Machine<'a, H> {
+    trace: &'a Trace,
+    descrs: &'a Descrs,
+    host: &'a mut H,
+    words: Vec<u64>,
+    overflowed: bool,
+    panicked: bool,
+}
+
+impl<H: Host> Machine<'_, H> {
+    fn constant(&self, operand: Operand) -> Const {
+        match operand.value() {
+            Some(value) => Const::new(self.trace.type_of(operand), self.words[value.index()]),
+            None => self.trace.constant(operand).expect("not a value"),
+        }
+    }
+
+    fn constants(&self, operands: &[Operand]) -> Vec<Const> {
+        operands.iter().map(|&operand| self.constant(operand)).collect()
+    }
+
+    fn operands(&self, at: Value) -> SmallVec<[u64; 8]> {
+        self.trace.args(at).iter().map(|&operand| self.constant(operand).bits()).collect()
+    }
+
+    fn receive(&mut self, receivers: impl IntoIterator<Item = Value>, words: &[u64]) {
+        for (receiver, &word) in receivers.into_iter().zip(words) {
+            self.words[receiver.index()] = word;
+        }
+    }
+
+    fn execute(&mut self, at: Value) {
+        let op = self.trace[at];
+        let args = self.operands(at);
+        match (op.opcode.class(), op.detail) {
+            (Class::Control | Class::Marker, _) => {}
+            (_, Detail::Call(id)) => self.call(at, &self.descrs[id], &args),
+            _ => {
+                (self.words[at.index()], self.overflowed) =
+                    perform(self.trace, self.descrs, self.host, at, &args);
+            }
+        }
+    }
+
+    fn call(&mut self, at: Value, descr: &CallDescr, args: &[u64]) {
+        self.panicked = false;
+        let call = match self.trace[at].opcode {
+            Opcode::CondCall if args[0] == 0 => return,
+            Opcode::CondCallValue if args[0] != 0 => {
+                return self.receive(self.trace.outputs(at), args);
+            }
+            Opcode::Call => args,
+            _ => &args[1..],
+        };
+        let passed: Vec<u64> =
+            descr.params.iter().zip(&call[1..]).map(|(param, &word)| param.extend(word)).collect();
+        let mut outputs = vec![0; descr.outputs().count()];
+        self.panicked = self.host.call(descr, call[0], &passed, &mut outputs).is_err();
+        for (word, scalar) in outputs.iter_mut().zip(descr.outputs()) {
+            *word = scalar.extend(*word);
+        }
+        self.receive(self.trace.outputs(at), &outputs);
+    }
+
+    fn passes(&mut self, guard: Value) -> bool {
+        let args = self.operands(guard);
+        let mut read =
+            |base: u64, offset: i32, scalar| self.host.load(base + offset as u64, scalar);
+        match self.trace[guard].opcode {
+            Opcode::GuardNoOverflow => !self.overflowed,
+            Opcode::GuardOverflow => self.overflowed,
+            Opcode::GuardNoException => !self.panicked,
+            Opcode::GuardException => self.panicked,
+            Opcode::GuardNonnullClass if args[0] == 0 => false,
+            Opcode::GuardClass | Opcode::GuardNonnullClass => {
+                read(args[0], object::CLASS_OFFSET, Scalar::Ref) == args[1]
+            }
+            Opcode::GuardSubclass => {
+                let class = read(args[0], object::CLASS_OFFSET, Scalar::Ref);
+                let number = read(class, object::CLASS_NUMBER_OFFSET, Scalar::U32);
+                let first = read(args[1], object::CLASS_NUMBER_OFFSET, Scalar::U32);
+                number.wrapping_sub(first)
+                    < read(args[1], object::CLASS_SUBTREE_OFFSET, Scalar::U32)
+            }
+            Opcode::GuardGcType => {
+                read(args[0], object::TYPE_OFFSET, Scalar::U32) as u32 == args[1] as u32
+            }
+            Opcode::GuardIsObject => {
+                read(args[0], object::TYPE_OFFSET, Scalar::U32) as u32 & object::HAS_CLASS != 0
+            }
+            _ => perform(self.trace, self.descrs, self.host, guard, &args).0 != 0,
+        }
+    }
+
+    fn leave(&mut self, snapshot: SnapshotId) -> Outcome {
+        let trace = self.trace;
+        let plan = trace.exit_plan(snapshot);
+        let delivered: Vec<u64> =
+            plan.inputs.iter().map(|input| self.words[input.index()]).collect();
+        let words = recover(trace, self.descrs, self.host, (snapshot, &plan), &delivered);
+        let typed = |(operand, word)| Const::new(trace.type_of(operand), word);
+        let values = trace.exit_values(snapshot).zip(words).map(typed).collect();
+        Outcome::Guard { position: trace[snapshot].position, values }
+    }
+}

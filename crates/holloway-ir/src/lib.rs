@@ -1,0 +1,38 @@
+//! Holloway's intermediate representation. **Internal**: depend on `holloway` instead.
+//!
+//! A [`Trace`] is a straight line of operations in SSA form. It leaves through guards, each with a
+//! [`Snapshot`] of what the interpreter needs to go on, and ends in a `jump` or a `finish`.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `types` | machine types and constants |
+//! | `opcode`, `table` | the one definition of each operation: name, types, effects, meaning |
+//! | `descr` | what an access or a call does, beyond its operands |
+//! | `trace`, `snapshot` | the arenas |
+//! | [`text`] | printing and parsing |
+//! | `verify` | the rules that every trace obeys |
+//! | [`eval`] | the reference meaning of a trace |
+//! | [`object`] | the object header that class guards read |
+
+#![forbid(unsafe_code)]
+
+mod descr;
+pub mod eval;
+pub mod object;
+mod opcode;
+mod snapshot;
+mod table;
+pub mod text;
+mod trace;
+mod types;
+mod verify;
+
+pub use descr::{
+    Abi, AliasClass, CallDescr, CallId, Descrs, Effects, MemDescr, MemId, Purity, Regions,
+};
+pub use opcode::{Class, Inputs, Meaning, OpInfo, Param, Returns};
+pub use snapshot::{ExitPlan, Snapshot, SnapshotId};
+pub use table::Opcode;
+pub use trace::{Detail, Op, Operand, Target, Trace, Value};
+pub use types::{Const, Kind, Scalar, Type};
+pub use verify::{VerifyError, verify, verify_jump};

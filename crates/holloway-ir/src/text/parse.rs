@@ -1,0 +1,155 @@
+//! Reads a file: declarations, a trace, and its bridges.
+
+use rustc_hash::FxHashMap;
+
+use super::declarations::{parse_call, parse_memory};
+use super::lexer::{Line, Parsed};
+use super::operation::{Scope, Section};
+use super::{Bridge, Linker, MAX_BUFFER_BYTES, Module, ParseError, Symbol};
+use crate::{Detail, Opcode, Target, Trace, Type, VerifyError, verify, verify_jump};
+
+/// Reads and verifies trace text.
+pub fn parse(text: &str, linker: &mut dyn Linker) -> Result<Module, ParseError> {
+    let mut parser = Parser {
+        scope: Scope::new(linker),
+        speculative: false,
+        buffer_bytes: 0,
+        open: None,
+        bridges: Vec::new(),
+        exit_types: FxHashMap::default(),
+    };
+    let mut last_line = 1;
+    for (number, text) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+        let mut line = Line::new(text);
+        if line.is_empty() {
+            continue;
+        }
+        last_line = number;
+        let is_bridge = line.eat_word("bridge");
+        if is_bridge {
+            parser.close(number)?;
+        }
+        let parsed = if is_bridge { parser.bridge(&mut line) } else { parser.line(&mut line) };
+        parsed
+            .and_then(|()| line.expect_end())
+            .map_err(|message| ParseError { line: number, message })?;
+        if let Some(open) = &mut parser.open {
+            open.lines.resize(open.section.trace.len(), number);
+        }
+    }
+    parser.close(last_line)?;
+    let Scope { descrs, symbols, root, .. } = parser.scope;
+    Ok(Module { descrs, symbols, root: root.expect("a trace was closed"), bridges: parser.bridges })
+}
+
+/// The trace being read.
+struct Open<'a> {
+    section: Section<'a>,
+    /// The exit that it leaves from, if it is a bridge.
+    exit: Option<u64>,
+    /// The line of each operation.
+    lines: Vec<usize>,
+}
+
+struct Parser<'a> {
+    scope: Scope<'a>,
+    speculative: bool,
+    buffer_bytes: u64,
+    open: Option<Open<'a>>,
+    bridges: Vec<Bridge>,
+    /// What each guard hands back, by exit number, until a bridge takes that exit.
+    exit_types: FxHashMap<u64, Vec<Vec<Type>>>,
+}
+
+impl<'a> Parser<'a> {
+    fn line(&mut self, line: &mut Line<'a>) -> Parsed<()> {
+        if let Some(open) = &mut self.open {
+            return open.section.operation(line, &mut self.scope);
+        }
+        if line.starts_with("[") {
+            return self.begin(line, None);
+        }
+        if line.eat_word("speculative") {
+            self.speculative = true;
+            return Ok(());
+        }
+        let Some(keyword) = ["memory", "call", "buffer"].into_iter().find(|k| line.eat_word(k))
+        else {
+            return Err(line.expected("the inputs, such as [i0, i1], or a declaration"));
+        };
+        let name = line.word("a name")?;
+        line.expect("=")?;
+        let detail = match keyword {
+            "memory" => Detail::Memory(self.scope.descrs.memory(parse_memory(line)?)),
+            "call" => Detail::Call(self.scope.descrs.call(parse_call(line)?)),
+            _ => return self.buffer(name, line.number("a size in bytes")?),
+        };
+        match self.scope.descr_names.insert(name, detail) {
+            Some(_) => Err(format!("`{name}` is declared twice")),
+            None => Ok(()),
+        }
+    }
+
+    fn buffer(&mut self, name: &str, size: u64) -> Parsed<()> {
+        if self.scope.symbols.iter().any(|symbol| symbol.name == name) {
+            return Err(format!("`{name}` is declared twice"));
+        }
+        self.buffer_bytes = self.buffer_bytes.saturating_add(size);
+        if self.buffer_bytes > MAX_BUFFER_BYTES {
+            return Err(format!("buffers may take {MAX_BUFFER_BYTES} bytes in all"));
+        }
+        let address = self.scope.linker.buffer(size);
+        self.scope.symbols.push(Symbol { name: name.into(), address, size: Some(size) });
+        Ok(())
+    }
+
+    fn begin(&mut self, line: &mut Line<'a>, exit: Option<u64>) -> Parsed<()> {
+        let mut section = Section::with_inputs(line)?;
+        section.trace.speculative = self.speculative;
+        section.trace.target = if exit.is_some() { Target::Entry } else { Target::Own };
+        self.open = Some(Open { section, exit, lines: Vec::new() });
+        Ok(())
+    }
+
+    fn bridge(&mut self, line: &mut Line<'a>) -> Parsed<()> {
+        let exit = line.number("the number of an exit")?;
+        self.begin(line, Some(exit))?;
+        let trace = &self.open.as_ref().expect("just begun").section.trace;
+        let inputs: Vec<Type> = trace.inputs().map(|input| trace.type_of(input.into())).collect();
+        match self.exit_types.remove(&exit) {
+            None => Err(format!("there is no exit {exit} without a bridge above this line")),
+            Some(guards) if guards.iter().all(|types| *types == inputs) => Ok(()),
+            Some(_) => Err(format!("the inputs do not match the values of exit {exit}")),
+        }
+    }
+
+    fn close(&mut self, next_line: usize) -> Result<(), ParseError> {
+        let Some(Open { section: Section { trace, .. }, exit, lines }) = self.open.take() else {
+            let message = "expected a trace, starting with its inputs, such as [i0, i1]".into();
+            return Err(ParseError { line: next_line, message });
+        };
+        self.check(&trace).map_err(|VerifyError { at, message }| ParseError {
+            line: lines.get(at.index()).copied().unwrap_or(next_line),
+            message,
+        })?;
+        for (_, snapshot) in trace.guards() {
+            let types = trace.exit_values(snapshot).map(|value| trace.type_of(value)).collect();
+            self.exit_types.entry(trace[snapshot].position).or_default().push(types);
+        }
+        match exit {
+            Some(exit) => self.bridges.push(Bridge { exit, trace }),
+            None => self.scope.root = Some(trace),
+        }
+        Ok(())
+    }
+
+    fn check(&self, trace: &Trace) -> Result<(), VerifyError> {
+        verify(trace, &self.scope.descrs)?;
+        let last = trace.last().expect("a verified trace has an end");
+        match &self.scope.root {
+            _ if trace[last].opcode != Opcode::Jump || trace.target == Target::Own => Ok(()),
+            Some(root) => verify_jump(trace, root),
+            None => Ok(()),
+        }
+    }
+}

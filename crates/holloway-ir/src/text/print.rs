@@ -1,0 +1,197 @@
+//! Writes text that [`parse`](super::parse()) reads back.
+
+use std::fmt::Write;
+
+use rustc_hash::FxHashMap;
+
+use super::declarations::{format_call, format_memory};
+use super::literal::format_exactly;
+use super::{Module, Symbol, has_kind_suffix, has_width_suffix};
+use crate::{Class, Descrs, Detail, Kind, Opcode, Operand, Returns, Target, Trace, Type, Value};
+
+/// The text of a whole file.
+pub fn print(module: &Module) -> String {
+    let mut printer = Printer::new(&module.descrs, &module.symbols);
+    printer.trace(&module.root, None);
+    for bridge in &module.bridges {
+        printer.trace(&bridge.trace, Some(bridge.exit));
+    }
+    printer.finish()
+}
+
+/// Collects traces, and declares the descriptors that they use.
+pub struct Printer<'a> {
+    descrs: &'a Descrs,
+    symbols: &'a [Symbol],
+    descr_names: FxHashMap<Detail, String>,
+    declarations: String,
+    body: String,
+    guards: u64,
+    /// The name of each value of the current trace.
+    names: Vec<String>,
+}
+
+impl<'a> Printer<'a> {
+    /// A printer that has printed nothing.
+    pub fn new(descrs: &'a Descrs, symbols: &'a [Symbol]) -> Self {
+        let (descr_names, mut declarations, body, names): (_, String, _, _) = Default::default();
+        for symbol in symbols {
+            if let Some(size) = symbol.size {
+                let _ = writeln!(declarations, "buffer {} = {size}", symbol.name);
+            }
+        }
+        Printer { descrs, symbols, descr_names, declarations, body, guards: 0, names }
+    }
+
+    /// The declarations, then the traces.
+    pub fn finish(self) -> String {
+        let gap = if self.declarations.is_empty() { "" } else { "\n" };
+        format!("{}{gap}{}", self.declarations, self.body)
+    }
+
+    /// Adds a trace, which is a bridge if it leaves from an `exit`.
+    pub fn trace(&mut self, trace: &Trace, exit: Option<u64>) {
+        if let Some(exit) = exit {
+            let _ = write!(self.body, "\nbridge {exit} ");
+        } else if trace.speculative {
+            self.declarations.push_str("speculative\n");
+        }
+        for line in self.lines(trace, exit.is_some()).into_iter().flatten() {
+            let _ = writeln!(self.body, "{line}");
+        }
+    }
+
+    /// The inputs, and then the line of each operation that has one of its own, by position.
+    pub fn lines(&mut self, trace: &Trace, is_bridge: bool) -> Vec<Option<String>> {
+        self.name_values(trace);
+        let inputs: Vec<_> = trace.inputs().map(|input| self.definition(trace, input)).collect();
+        let operations = trace.values().map(|value| {
+            let has_line = !matches!(trace[value].opcode, Opcode::Input | Opcode::Output);
+            has_line.then(|| self.operation(trace, value, is_bridge))
+        });
+        std::iter::once(Some(format!("[{}]", inputs.join(", ")))).chain(operations).collect()
+    }
+
+    fn name_values(&mut self, trace: &Trace) {
+        let mut numbers = 0..;
+        let name = |value: Value| {
+            let letter = match trace[value].ty {
+                Some(ty) => ty.kind().letter(),
+                None if trace[value].deferred => 's',
+                None => return String::new(),
+            };
+            format!("{letter}{}", numbers.next().expect("an open range has no end"))
+        };
+        self.names = trace.values().map(name).collect();
+    }
+
+    /// A new value's name, with its type unless the operation implies it.
+    fn definition(&self, trace: &Trace, value: Value) -> String {
+        let (name, op) = (&self.names[value.index()], trace[value]);
+        let chosen = matches!(op.opcode.info().returns, Returns::Either(_) | Returns::Free);
+        match op.ty {
+            Some(ty) if chosen && ty != ty.kind().widest() => format!("{name}:{ty}"),
+            _ => name.clone(),
+        }
+    }
+
+    fn operand(&self, trace: &Trace, operand: Operand, type_is_implied: bool) -> String {
+        let Some(constant) = trace.constant(operand) else {
+            return self.names[operand.value().expect("not a constant").index()].clone();
+        };
+        let ty = constant.ty();
+        let symbol = self.symbols.iter().find_map(|symbol| {
+            let offset = constant.bits().checked_sub(symbol.address)?;
+            let inside = offset < symbol.size.unwrap_or(0).max(1);
+            (inside && matches!(ty, Type::Ref | Type::I64)).then_some((&symbol.name, offset))
+        });
+        let (text, natural) = match symbol {
+            Some((name, 0)) => (format!("@{name}"), ty == Type::Ref),
+            Some((name, offset)) => (format!("@{name}+{offset}"), ty == Type::Ref),
+            None => {
+                let is_null = ty == Type::Ref && constant.bits() == 0;
+                let natural = type_is_implied || is_null || matches!(ty, Type::I64 | Type::F64);
+                (format_exactly(constant), natural)
+            }
+        };
+        if natural { text } else { format!("{text}:{ty}") }
+    }
+
+    fn operation(&mut self, trace: &Trace, value: Value, is_bridge: bool) -> String {
+        let op = trace[value];
+        let defined: Vec<Value> = match op.opcode {
+            opcode if opcode == Opcode::Label || opcode.class() == Class::Call => {
+                trace.outputs(value).collect()
+            }
+            _ if op.ty.is_some() || op.deferred => vec![value],
+            _ => Vec::new(),
+        };
+        let mut line = String::from(if op.deferred { "deferred " } else { "" });
+        if !defined.is_empty() {
+            let names: Vec<_> =
+                defined.iter().map(|&value| self.definition(trace, value)).collect();
+            let _ = write!(line, "{} = ", names.join(", "));
+        }
+        line.push_str(op.opcode.name());
+        let sized = has_width_suffix(op.opcode);
+        if sized && trace.type_of(trace.args(value)[0]).bits() == 32 {
+            line.push_str("_32");
+        } else if has_kind_suffix(op.opcode) {
+            line.push_str(
+                match defined.first().and_then(|&first| trace[first].ty).map(Type::kind) {
+                    Some(Kind::Int) => "_i",
+                    Some(Kind::Float) => "_f",
+                    Some(Kind::Ref) => "_r",
+                    None => "_n",
+                },
+            );
+        }
+
+        let mut args: Vec<_> =
+            trace.args(value).iter().map(|&arg| self.operand(trace, arg, sized)).collect();
+        args.extend(self.keyword(trace, op.detail));
+        if op.opcode == Opcode::Jump {
+            args.extend(match (trace.target, is_bridge) {
+                (Target::Own, false) | (Target::Entry, true) => None,
+                (Target::Own, true) => Some("target=self".into()),
+                (Target::Entry, false) => Some("target=entry".into()),
+                (Target::Label, _) => Some("target=label".into()),
+            });
+        }
+        let _ = write!(line, "({})", args.join(", "));
+
+        if let Detail::Exit(snapshot) = op.detail {
+            let values: Vec<_> = trace
+                .exit_values(snapshot)
+                .map(|value| self.operand(trace, value, false))
+                .collect();
+            let _ = write!(line, " [{}]", values.join(", "));
+            let stores: Vec<_> =
+                trace.pending_stores(snapshot).map(|store| &*self.names[store.index()]).collect();
+            if !stores.is_empty() {
+                let _ = write!(line, " {{{}}}", stores.join(", "));
+            }
+        }
+        self.guards += u64::from(op.opcode.class() == Class::Guard);
+        line
+    }
+
+    /// `descr=name`, declaring it at its first use, or `exit=N` where counting would not give N.
+    fn keyword(&mut self, trace: &Trace, detail: Detail) -> Option<String> {
+        let (keyword, declaration) = match detail {
+            Detail::None => return None,
+            Detail::Exit(snapshot) => {
+                let position = trace[snapshot].position;
+                return (position != self.guards).then(|| format!("exit={position}"));
+            }
+            Detail::Memory(id) => ("memory", format_memory(&self.descrs[id])),
+            Detail::Call(id) => ("call", format_call(&self.descrs[id])),
+        };
+        let number = self.descr_names.len();
+        let name = self.descr_names.entry(detail).or_insert_with(|| {
+            let _ = writeln!(self.declarations, "{keyword} d{number} = {declaration}");
+            format!("d{number}")
+        });
+        Some(format!("descr={name}"))
+    }
+}

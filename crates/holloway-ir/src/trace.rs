@@ -1,0 +1,304 @@
+//! The trace: operations, operands and constants, each in an arena.
+
+use std::fmt;
+use std::ops::{Index, Range};
+
+use rustc_hash::FxHashMap;
+
+use crate::{CallId, Class, Const, MemId, Opcode, Snapshot, SnapshotId, Type};
+
+/// An operation of a trace, and the value that it gives. Values are ordered as their operations are.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Debug)]
+pub struct Value(u32);
+
+impl Value {
+    /// The operation at this position.
+    #[inline]
+    pub fn at(index: usize) -> Value {
+        Value(index as u32)
+    }
+
+    /// The position, for side tables.
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A value or a constant of one trace. Equal constants are equal operands.
+///
+/// The top bit marks a constant. A small one is held here, under its type; a large one is an index
+/// into the trace's pool.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Operand(u32);
+
+impl Operand {
+    const CONSTANT: u32 = 1 << 31;
+    const PAYLOAD_BITS: u32 = 28;
+    const PAYLOAD: u32 = (1 << Self::PAYLOAD_BITS) - 1;
+    const POOLED: u32 = 7;
+
+    /// The value, unless this is a constant.
+    #[inline]
+    pub fn value(self) -> Option<Value> {
+        (!self.is_constant()).then_some(Value(self.0))
+    }
+
+    /// Whether this is a constant.
+    #[inline]
+    pub fn is_constant(self) -> bool {
+        self.0 & Self::CONSTANT != 0
+    }
+
+    #[inline]
+    fn pack(tag: u32, payload: u32) -> Operand {
+        Operand(Self::CONSTANT | tag << Self::PAYLOAD_BITS | payload & Self::PAYLOAD)
+    }
+
+    #[inline]
+    fn tag(self) -> u32 {
+        self.0 >> Self::PAYLOAD_BITS & Self::POOLED
+    }
+
+    #[inline]
+    fn immediate(self) -> i64 {
+        let unused = 32 - Self::PAYLOAD_BITS;
+        ((self.0 << unused) as i32 >> unused).into()
+    }
+}
+
+impl From<Value> for Operand {
+    #[inline]
+    fn from(value: Value) -> Operand {
+        Operand(value.0)
+    }
+}
+
+impl fmt::Debug for Operand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.value() {
+            Some(value) => write!(f, "v{}", value.0),
+            None if self.tag() == Self::POOLED => write!(f, "pool[{}]", self.0 & Self::PAYLOAD),
+            None => write!(f, "{}", self.immediate()),
+        }
+    }
+}
+
+/// A run of operands in a trace's arena.
+#[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
+pub(crate) struct Span {
+    start: u32,
+    end: u32,
+}
+
+impl Span {
+    #[inline]
+    pub(crate) fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+/// What an operation carries besides its operands.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Detail {
+    /// Nothing.
+    None,
+    /// The descriptor of a load or store.
+    Memory(MemId),
+    /// The descriptor of a call.
+    Call(CallId),
+    /// What a guard hands back. On a jump: what a guard placed just before it would hand back.
+    Exit(SnapshotId),
+}
+
+/// One operation.
+#[derive(Clone, Copy, Debug)]
+pub struct Op {
+    /// What it does.
+    pub opcode: Opcode,
+    /// The type of its value, if it has one.
+    pub ty: Option<Type>,
+    /// A deferred operation makes no code. It runs when a guard whose snapshot names it fails.
+    pub deferred: bool,
+    /// Its descriptor or snapshot.
+    pub detail: Detail,
+    args: Span,
+}
+
+/// Where the jump that ends a trace goes.
+#[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
+pub enum Target {
+    /// This trace's label, or its inputs if it has none.
+    #[default]
+    Own,
+    /// The inputs of another trace.
+    Entry,
+    /// The label of another trace.
+    Label,
+}
+
+/// Inputs, then operations with at most one label, then a `jump` or a `finish`.
+#[derive(Clone, Default, Debug)]
+pub struct Trace {
+    /// Where the closing jump goes.
+    pub target: Target,
+    /// Whether any guard may fail although its condition holds. That is harmless when the exit
+    /// resumes before the test, as the tracer's do, and lets the optimiser check things early.
+    pub speculative: bool,
+    ops: Vec<Op>,
+    pool: Vec<Const>,
+    pooled: FxHashMap<Const, u32>,
+    pub(crate) operands: Vec<Operand>,
+    pub(crate) snapshots: Vec<Snapshot>,
+}
+
+impl Trace {
+    /// Appends an input.
+    pub fn input(&mut self, ty: Type) -> Value {
+        self.push(Opcode::Input, Some(ty), &[], Detail::None)
+    }
+
+    /// Appends the next output of the label or call before it.
+    pub fn output(&mut self, ty: Type) -> Value {
+        self.push(Opcode::Output, Some(ty), &[], Detail::None)
+    }
+
+    /// Appends an operation.
+    #[inline]
+    pub fn push(
+        &mut self,
+        opcode: Opcode,
+        ty: Option<Type>,
+        args: &[Operand],
+        detail: Detail,
+    ) -> Value {
+        let args = self.span(args.iter().copied());
+        self.ops.push(Op { opcode, ty, deferred: false, detail, args });
+        Value::at(self.ops.len() - 1)
+    }
+
+    #[inline]
+    pub(crate) fn span(&mut self, operands: impl IntoIterator<Item = Operand>) -> Span {
+        let start = self.operands.len() as u32;
+        self.operands.extend(operands);
+        Span { start, end: self.operands.len() as u32 }
+    }
+
+    /// Marks a pure operation or a store as [deferred](Op::deferred), or as not.
+    pub fn set_deferred(&mut self, value: Value, deferred: bool) {
+        self.ops[value.index()].deferred = deferred;
+    }
+
+    /// The operand for a constant.
+    #[inline]
+    pub fn intern(&mut self, constant: Const) -> Operand {
+        let small = Operand::pack(constant.ty() as u32, constant.bits() as u32);
+        if small.immediate() == constant.signed() {
+            return small;
+        }
+        let index = *self.pooled.entry(constant).or_insert_with(|| {
+            self.pool.push(constant);
+            self.pool.len() as u32 - 1
+        });
+        Operand::pack(Operand::POOLED, index)
+    }
+
+    /// The constant that an operand is, if it is one.
+    #[inline]
+    pub fn constant(&self, operand: Operand) -> Option<Const> {
+        operand.is_constant().then(|| match operand.tag() {
+            Operand::POOLED => self.pool[(operand.0 & Operand::PAYLOAD) as usize],
+            tag => Const::int(Type::ALL[tag as usize], operand.immediate()),
+        })
+    }
+
+    /// The type of an operand.
+    #[inline]
+    pub fn type_of(&self, operand: Operand) -> Type {
+        match self.constant(operand) {
+            Some(constant) => constant.ty(),
+            None => self.ops[operand.0 as usize].ty.expect("an operand has a value"),
+        }
+    }
+
+    /// The operands of an operation.
+    #[inline]
+    pub fn args(&self, value: Value) -> &[Operand] {
+        &self.operands[self[value].args.range()]
+    }
+
+    /// The operands of an operation, to replace.
+    pub fn args_mut(&mut self, value: Value) -> &mut [Operand] {
+        let range = self[value].args.range();
+        &mut self.operands[range]
+    }
+
+    /// The count of operations, inputs included.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.ops.len()
+    }
+
+    /// Whether there is no operation yet.
+    pub fn is_empty(&self) -> bool {
+        self.ops.is_empty()
+    }
+
+    /// Every operation, in order.
+    #[inline]
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + use<> {
+        (0..self.ops.len() as u32).map(Value)
+    }
+
+    /// The inputs.
+    pub fn inputs(&self) -> impl ExactSizeIterator<Item = Value> + Clone + use<> {
+        self.run_of(Opcode::Input, 0)
+    }
+
+    /// The outputs of a label or call.
+    pub fn outputs(&self, producer: Value) -> impl ExactSizeIterator<Item = Value> + Clone + use<> {
+        self.run_of(Opcode::Output, producer.0 + 1)
+    }
+
+    fn run_of(&self, opcode: Opcode, start: u32) -> std::iter::Map<Range<u32>, fn(u32) -> Value> {
+        let count = self.ops[start as usize..].iter().take_while(|op| op.opcode == opcode).count();
+        (start..start + count as u32).map(Value)
+    }
+
+    /// The label, if there is one.
+    pub fn label(&self) -> Option<Value> {
+        self.values().find(|&value| self[value].opcode == Opcode::Label)
+    }
+
+    /// The last operation.
+    pub fn last(&self) -> Option<Value> {
+        self.values().next_back()
+    }
+
+    /// Every guard, with its snapshot.
+    pub fn guards(&self) -> impl Iterator<Item = (Value, SnapshotId)> {
+        self.values().filter_map(|value| match self[value].detail {
+            Detail::Exit(snapshot) if self[value].opcode.class() == Class::Guard => {
+                Some((value, snapshot))
+            }
+            _ => None,
+        })
+    }
+
+    /// The values that receive a jump to `target`, if this trace is the one jumped to.
+    pub fn receivers(&self, target: Target) -> Vec<Value> {
+        match self.label().filter(|_| target != Target::Entry) {
+            Some(label) => self.outputs(label).collect(),
+            None => self.inputs().collect(),
+        }
+    }
+}
+
+impl Index<Value> for Trace {
+    type Output = Op;
+
+    #[inline]
+    fn index(&self, value: Value) -> &Op {
+        &self.ops[value.index()]
+    }
+}

@@ -1,0 +1,133 @@
+//! Trace text prints and parses back, and bad text names its line and its fault.
+
+use holloway_ir::text::{Module, Placeholders, parse, print};
+
+fn module(text: &str) -> Module {
+    parse(text, &mut Placeholders::default()).unwrap_or_else(|error| panic!("{error}\n{text}"))
+}
+
+const CANONICAL: &str = "\
+buffer tape = 64
+memory d0 = u8 offset=-1 class=1.2
+memory d1 = f32 scale=4
+call d2 = packed (i64, f64) -> (i32, ref) reads=[1.2] writes=[] panics
+call d3 = c_errno (u8) -> (f64) elidable
+
+[i0, i1:i32, f2, f3:f32, p4]
+i5 = int_add_ovf(i0, -9223372036854775808)
+guard_no_overflow() [i0, 7:i32, nan, -0.0:f32, null]
+i6:i32 = int_lt_32(i1, -5)
+guard_value(i6, 1:i32, exit=9) []
+i7 = raw_load_i(@tape+3, i0, descr=d0)
+f8:f32 = raw_load_f(p4, 0, descr=d1)
+f9 = float_mul_32(f8, 0.1)
+f10 = float_add(f2, nan.0xfff8000000000001)
+i11, p12 = call_i(@first, i7, 1e100, descr=d2)
+guard_no_exception() [i0]
+f13, i14 = call_f(@second, 255, descr=d3)
+i15, p16 = label(i5, p12)
+deferred i17 = int_add(i15, 1)
+deferred s18 = raw_store(p16, i17, 0, descr=d0)
+guard_true(i15) [i17] {s18}
+jump(0, p16)
+
+bridge 3 [i0]
+p1 = same_as_r(@tape)
+jump(i0, p1, target=label)
+";
+
+#[test]
+fn canonical_text_prints_as_it_was_written() {
+    assert_eq!(print(&module(CANONICAL)), CANONICAL);
+}
+
+#[test]
+fn line_ends_marks_comments_and_spacing_change_nothing() {
+    let saved = format!(
+        "\u{feff}# caf\u{e9}\n{}",
+        CANONICAL.replace(", ", " ,\t").replace('\n', " # x\r\n")
+    );
+    assert_eq!(print(&module(&saved)), CANONICAL);
+}
+
+#[test]
+fn pypys_form_of_label_renames_its_values() {
+    let text = "[i0]\nlabel(i0, descr=<Token0>)\ni1 = int_add(i0, 1)\njump(i1)";
+    assert_eq!(print(&module(text)), "[i0]\ni1 = label(i0)\ni2 = int_add(i1, 1)\njump(i2)\n");
+}
+
+#[test]
+fn pypys_integer_operations_and_guards_parse() {
+    let binary = "int_add int_sub int_mul int_and int_or int_xor int_lshift int_rshift uint_rshift \
+        uint_mul_high int_signext int_floordiv int_mod uint_floordiv int_lt int_le int_eq int_ne int_gt \
+        int_ge uint_lt uint_le uint_gt uint_ge int_add_ovf int_sub_ovf int_mul_ovf";
+    let unary = "int_neg int_invert int_is_zero int_is_true int_force_ge_zero same_as_i";
+    let guards = "guard_true(i0) guard_false(i0) guard_value(i0,3) guard_nonnull(p0) guard_isnull(p0) \
+        guard_class(p0,8) guard_nonnull_class(p0,8) guard_subclass(p0,8) guard_gc_type(p0,1) \
+        guard_is_object(p0) guard_not_forced() guard_not_forced_2() guard_not_invalidated() \
+        guard_future_condition() guard_always_fails() guard_overflow() guard_no_overflow()";
+    let lines = (binary.split_whitespace().map(|name| format!("i2 = {name}(i0, 2)")))
+        .chain(unary.split_whitespace().map(|name| format!("i2 = {name}(i0)")))
+        .chain(guards.split_whitespace().map(|guard| format!("{guard} []")));
+    for line in lines {
+        let printed =
+            print(&module(&format!("[i0, p0]\ni1 = int_add_ovf(i0, 1)\n{line}\nfinish()")));
+        let name = line.split('(').next().unwrap().trim_start_matches("i2 = ");
+        assert!(printed.lines().nth(2).unwrap().contains(&format!("{name}(")), "{printed}");
+    }
+}
+
+#[test]
+fn bad_text_names_its_line_and_fault() {
+    let cases = [
+        ("", "line 1: expected a trace"),
+        ("i0 = int_add(1, 2)", "line 1: expected the inputs"),
+        ("[i0]", "line 1: a trace must end with jump or finish"),
+        ("[]", "line 1: a trace must end with jump or finish"),
+        ("[i0, i0]", "line 1: `i0` is defined twice"),
+        ("[x]", "line 1: `x` cannot name a value"),
+        ("[i0]\ni1 = int_frob(i0)", "line 2: unknown operation `int_frob`"),
+        ("[i0]\n\ni1 = int_add(i0, i9)", "line 3: `i9` is not defined"),
+        ("[i0]\ni1 = int_add(i0\nfinish()", "line 2: expected `,` or `)`"),
+        ("[i0]\ni1 = int_add(i0)\nfinish()", "line 2: int_add: expected 2 operands, found 1"),
+        ("[i0]\nint_add(i0, 1)\nfinish()", "line 2: int_add: its result needs a name"),
+        ("[i0, f1]\ni2 = int_add(i0, f1)\nfinish()", "line 2: int_add: operand 2 cannot be f64"),
+        ("[i0:i32]\ni1 = int_add(i0, 1)", "line 2: int_add takes i64, not i32"),
+        ("[i0]\nf1 = int_add(i0, 1)", "line 2: `f1` is i64, so its name must start with i"),
+        ("[i0]\ni1 = int_add(i0, 1.5)", "line 2: `1.5` is not a valid i64"),
+        ("[]\nfinish(18446744073709551616)", "line 2: `18446744073709551616` is not a valid i64"),
+        ("[i0]\nguard_true(i0)\nfinish()", "line 2: guard_true: expected the values of its exit"),
+        ("[i0]\nguard_overflow() []\nfinish()", "line 2: guard_overflow: must directly follow"),
+        ("[i0]\ni1 = int_signext(i0, i0)\nfinish()", "line 2: int_signext: the count of bytes"),
+        ("[i0]\njump(i0, i0)", "line 2: jump: expected 1 values, found 2"),
+        ("[i0, f1]\njump(f1, i0)", "line 2: jump: value 1 is f64, but i64 is expected"),
+        ("[i0]\nfinish()\nfinish()", "line 2: finish: must be the last operation"),
+        ("[i0, i1]\nlabel(i0)\njump(i1)", "line 3: jump: uses a value that was not passed"),
+        (
+            "[i0]\ni1 = raw_load_i(i0, 0)\nfinish()",
+            "line 2: raw_load: expected a memory descriptor",
+        ),
+        ("[i0]\ni1 = raw_load_i(i0, 0, descr=d)", "line 2: `d` is not a declared descriptor"),
+        ("call d = packed () panics\n[]\ncall_n(@f, descr=d)\nfinish()", "line 3: call: may panic"),
+        ("buffer b = 99999999999", "line 1: buffers may take"),
+        ("[i0]\nfinish()\nbridge 0 []", "line 3: there is no exit 0"),
+        ("[i0]\nguard_true(i0) [i0]\nfinish()\nbridge 0 [f0]", "line 4: the inputs do not match"),
+    ];
+    for (text, expected) in cases {
+        let error = parse(text, &mut Placeholders::default()).expect_err(text).to_string();
+        assert!(error.starts_with(expected), "{text:?} gave {error:?}");
+    }
+}
+
+#[test]
+fn damaged_text_is_refused_or_prints_to_a_fixed_point() {
+    for cut in 0..CANONICAL.len() {
+        for length in [1, 4, 11] {
+            let damaged = [&CANONICAL[..cut], CANONICAL.get(cut + length..).unwrap_or("")].concat();
+            if let Ok(accepted) = parse(&damaged, &mut Placeholders::default()) {
+                let printed = print(&accepted);
+                assert_eq!(print(&module(&printed)), printed);
+            }
+        }
+    }
+}
