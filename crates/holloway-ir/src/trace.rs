@@ -184,6 +184,21 @@ impl Trace {
         Span { start, end: self.operands.len() as u32 }
     }
 
+    /// Takes back every operation but the first `len`.
+    pub fn truncate(&mut self, len: usize) {
+        self.ops.truncate(len);
+    }
+
+    /// An empty trace with room for as much as `model` holds.
+    pub fn sized_like(model: &Trace) -> Trace {
+        Trace {
+            ops: Vec::with_capacity(model.ops.len()),
+            operands: Vec::with_capacity(model.operands.len()),
+            snapshots: Vec::with_capacity(model.snapshots.len()),
+            ..Trace::default()
+        }
+    }
+
     /// Marks a pure operation or a store as [deferred](Op::deferred), or as not.
     pub fn set_deferred(&mut self, value: Value, deferred: bool) {
         self.ops[value.index()].deferred = deferred;
