@@ -1,0 +1,21 @@
+//! Why a trace was not compiled.
+
+/// Why a trace was not compiled. Code that was compiled earlier is not affected.
+#[derive(Debug, thiserror::Error)]
+pub enum BackendError {
+    /// Nothing here generates code for the platform.
+    #[error("there is no back end for {} on {}", std::env::consts::ARCH, std::env::consts::OS)]
+    NoBackend,
+    /// The operating system would not map or protect code memory.
+    #[error("code memory was refused: {0}")]
+    MemoryRefused(std::io::Error),
+    /// The code would not fit in this many bytes, with all that came before it.
+    #[error("the code limit of {0} bytes is reached")]
+    CodeLimit(usize),
+    /// The allocation checker found a fault in the back end.
+    #[error("the register allocation is wrong: {0}")]
+    Checker(String),
+    /// The trace needs a frame of this many bytes.
+    #[error("a frame of {0} bytes is too large")]
+    FrameTooLarge(usize),
+}

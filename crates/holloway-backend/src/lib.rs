@@ -1,0 +1,41 @@
+//! Holloway's back end. **Internal**: depend on `holloway` instead.
+//!
+//! A verified [`Trace`](holloway_ir::Trace) goes in. A [`Backend`] turns it into machine code, links
+//! that to the traces compiled before it, and runs it. `docs/backend.md` explains the design.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `location` | registers, frame slots, and a target's table of registers |
+//! | `mir` | machine-level instructions, as lists of constrained operands |
+//! | `lower` | from a trace to those instructions, with the patterns that targets share |
+//! | `regalloc` | the linear allocator, and the checker that proves its work |
+//! | `moves` | parallel moves |
+//! | `target`, `x86` | what a target provides, and x86-64's table, selection and encoder |
+//! | `compiler` | the stages in order, and the records that link traces to one another |
+//! | `backend`, `memory`, `native` | code memory, and the way into and out of compiled code |
+//! | `host` | real memory and real calls, for the evaluator |
+//! | `listing` | machine code as text |
+//!
+//! Only `backend`, `memory`, `native` and `host` hold `unsafe` code.
+
+mod backend;
+mod compiler;
+mod error;
+mod host;
+mod listing;
+mod location;
+mod lower;
+mod memory;
+mod mir;
+mod moves;
+mod native;
+mod regalloc;
+mod target;
+mod x86;
+
+pub use backend::{Backend, Options};
+pub use compiler::{CodeId, ExitId, Statistics};
+pub use error::BackendError;
+pub use host::{NativeHost, thread_offset};
+pub use listing::{Line, Lister, Part};
+pub use x86::Features;

@@ -1,0 +1,97 @@
+//! Machine code as text.
+
+use std::ops::Range;
+
+use holloway_ir::{Descrs, Trace, Value};
+
+use crate::compiler::Compiler;
+use crate::target::Helpers;
+use crate::x86::X86;
+use crate::{BackendError, CodeId, ExitId, Features, Options};
+
+/// What a stretch of code is for.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Part {
+    /// Setting up the frame and the inputs.
+    Entry,
+    /// An operation, with the moves that come before it.
+    Operation(Value),
+    /// The rare case of an operation, out of line.
+    SlowPath(Value),
+    /// What all the exit stubs share.
+    Leave,
+    /// The stub of a guard or `finish`.
+    Exit(Value),
+    /// Data.
+    Constants,
+}
+
+/// One instruction or constant.
+#[derive(Clone, Debug)]
+pub struct Line {
+    /// What it is for.
+    pub part: Part,
+    /// Its offset in code memory.
+    pub address: u32,
+    /// Its encoding.
+    pub bytes: Vec<u8>,
+    /// Its assembly text, in the syntax of GNU `as`. Branches show the offset that they go to.
+    pub text: String,
+    /// The target's way to complete the text, once the code is placed and its branches are aimed.
+    complete: fn(&mut Line),
+}
+
+impl Line {
+    pub(crate) fn new(part: Part, span: Range<u32>, text: String, complete: fn(&mut Line)) -> Line {
+        Line { part, address: span.start, bytes: vec![0; span.len()], text, complete }
+    }
+
+    /// Fills the line in from finished `code`, which is placed at `start`.
+    pub(crate) fn place(&mut self, start: u32, code: &[u8]) {
+        let length = self.bytes.len();
+        self.bytes.copy_from_slice(&code[self.address as usize..][..length]);
+        self.address += start;
+        (self.complete)(self);
+    }
+}
+
+/// Compiles traces for any target, on any host, only to show their code.
+pub struct Lister(Compiler<X86>);
+
+impl Lister {
+    /// The names of the targets. The levels are those of the x86-64 ABI.
+    pub const TARGETS: [&str; 3] = ["x86_64", "x86_64-v2", "x86_64-v3"];
+
+    /// A lister for one of [`TARGETS`](Self::TARGETS).
+    pub fn for_target(name: &str) -> Option<Lister> {
+        let levels = [Features::NONE, Features { sse41: true, ..Features::NONE }, Features::ALL];
+        Self::TARGETS.iter().position(|&known| known == name).map(|level| Self::new(levels[level]))
+    }
+
+    /// A lister for the code that this processor would run.
+    pub fn for_host() -> Result<Lister, BackendError> {
+        let host = crate::native::target(Features::ALL).ok_or(BackendError::NoBackend)?;
+        Ok(Self::new(host.features))
+    }
+
+    fn new(features: Features) -> Lister {
+        let options = Options { check: true, listing: true, ..Options::default() };
+        Lister(Compiler::new(X86 { features, helpers: Helpers::PLACEHOLDERS }, options))
+    }
+
+    /// Like [`Backend::compile`](crate::Backend::compile).
+    pub fn compile(
+        &mut self,
+        trace: &Trace,
+        descrs: &Descrs,
+        origin: Option<ExitId>,
+        jump_to: Option<CodeId>,
+    ) -> Result<CodeId, BackendError> {
+        self.0.compile(trace, descrs, (origin, jump_to), |_| Ok(()))
+    }
+
+    /// The code of a trace, before any bridge was attached to it.
+    pub fn listing(&self, code: CodeId) -> &[Line] {
+        &self.0.code(code).listing
+    }
+}

@@ -1,0 +1,202 @@
+//! The places where a value can be, and a target's table of registers.
+
+use std::ops::{BitAnd, BitOr, BitOrAssign, Sub};
+
+use holloway_ir::{Kind, Type};
+
+/// A family of registers that can stand in for one another.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Class {
+    Int,
+    Float,
+}
+
+impl Class {
+    pub const ALL: [Class; 2] = [Class::Int, Class::Float];
+
+    pub fn of(ty: Type) -> Class {
+        if ty.kind() == Kind::Float { Class::Float } else { Class::Int }
+    }
+}
+
+/// A machine register. A target numbers all of its classes in one sequence.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Reg(pub u8);
+
+impl Reg {
+    /// No target has more.
+    pub const COUNT: usize = u64::BITS as usize;
+
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+
+    /// The second register of the pair that this one begins.
+    pub fn partner(self) -> Reg {
+        Reg(self.0 + 1)
+    }
+}
+
+/// A set of registers.
+#[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
+pub struct RegSet(u64);
+
+impl RegSet {
+    pub const EMPTY: RegSet = RegSet(0);
+    pub const ALL: RegSet = RegSet(u64::MAX);
+
+    pub const fn one(reg: Reg) -> RegSet {
+        RegSet(1 << reg.0)
+    }
+
+    /// The registers numbered from `first` to `last`.
+    pub const fn span(first: Reg, last: Reg) -> RegSet {
+        RegSet((u64::MAX << first.0) & (u64::MAX >> (63 - last.0)))
+    }
+
+    pub const fn with(self, other: RegSet) -> RegSet {
+        RegSet(self.0 | other.0)
+    }
+
+    pub fn contains(self, reg: Reg) -> bool {
+        self.0 >> reg.0 & 1 != 0
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn len(self) -> u32 {
+        self.0.count_ones()
+    }
+
+    pub fn insert(&mut self, reg: Reg) {
+        self.0 |= 1 << reg.0;
+    }
+
+    pub fn remove(&mut self, reg: Reg) {
+        self.0 &= !(1 << reg.0);
+    }
+
+    pub fn first(self) -> Option<Reg> {
+        (self.0 != 0).then(|| Reg(self.0.trailing_zeros() as u8))
+    }
+
+    /// The member, if there is exactly one.
+    pub fn single(self) -> Option<Reg> {
+        self.first().filter(|_| self.0.is_power_of_two())
+    }
+
+    /// The members that are in `better`, unless there is none.
+    pub fn preferring(self, better: RegSet) -> RegSet {
+        if (self & better).is_empty() { self } else { self & better }
+    }
+
+    /// The members that are not in `worse`, unless there is none.
+    pub fn avoiding(self, worse: RegSet) -> RegSet {
+        self.preferring(self - worse)
+    }
+
+    pub fn iter(mut self) -> impl Iterator<Item = Reg> {
+        std::iter::from_fn(move || self.first().inspect(|&reg| self.remove(reg)))
+    }
+}
+
+impl BitAnd for RegSet {
+    type Output = RegSet;
+
+    fn bitand(self, other: RegSet) -> RegSet {
+        RegSet(self.0 & other.0)
+    }
+}
+
+impl BitOr for RegSet {
+    type Output = RegSet;
+
+    fn bitor(self, other: RegSet) -> RegSet {
+        self.with(other)
+    }
+}
+
+impl BitOrAssign for RegSet {
+    fn bitor_assign(&mut self, other: RegSet) {
+        self.0 |= other.0;
+    }
+}
+
+impl Sub for RegSet {
+    type Output = RegSet;
+
+    fn sub(self, other: RegSet) -> RegSet {
+        RegSet(self.0 & !other.0)
+    }
+}
+
+impl FromIterator<Reg> for RegSet {
+    fn from_iter<I: IntoIterator<Item = Reg>>(regs: I) -> RegSet {
+        regs.into_iter().fold(RegSet::EMPTY, |set, reg| set | RegSet::one(reg))
+    }
+}
+
+/// A word of the frame. Slots count down from the frame's top, so growing it moves none of them.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Slot(pub u32);
+
+impl Slot {
+    pub const BYTES: u32 = 8;
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Where a value is.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Loc {
+    Reg(Reg),
+    Slot(Slot),
+    /// Nowhere: it is known to have these bits.
+    Const(u64),
+}
+
+impl Loc {
+    pub fn reg(self) -> Option<Reg> {
+        if let Loc::Reg(reg) = self { Some(reg) } else { None }
+    }
+
+    pub fn slot(self) -> Option<Slot> {
+        if let Loc::Slot(slot) = self { Some(slot) } else { None }
+    }
+}
+
+/// All that the shared stages know of a target's registers.
+#[derive(Debug)]
+pub struct Registers {
+    /// What the allocator may hand out, by class.
+    pub allocatable: [RegSet; 2],
+    /// What a call destroys.
+    pub volatile: RegSet,
+    /// Where a root trace takes its first inputs, by class.
+    pub inputs: [&'static [Reg]; 2],
+}
+
+impl Registers {
+    pub fn of(&self, class: Class) -> RegSet {
+        self.allocatable[class as usize]
+    }
+
+    /// Where a root trace takes its inputs. This depends on nothing but their classes, so traces
+    /// with the same signature can jump to one another without moving what they did not change.
+    pub fn convention(&self, inputs: impl Iterator<Item = Class>) -> Vec<Loc> {
+        let mut regs = self.inputs.map(|regs| regs.iter());
+        let mut slots = 0;
+        let place = |class: Class| match regs[class as usize].next() {
+            Some(&reg) => Loc::Reg(reg),
+            None => {
+                slots += 1;
+                Loc::Slot(Slot(slots - 1))
+            }
+        };
+        inputs.map(place).collect()
+    }
+}

@@ -1,0 +1,228 @@
+//! From a trace to machine-level instructions.
+//!
+//! Operations are visited from last to first, and one without effects is lowered only if something
+//! has asked for its value. So a target folds an operation into its user just by asking for that
+//! operation's operands instead, and whatever nobody asks for makes no code.
+
+mod patterns;
+mod usage;
+
+use holloway_ir::{Descrs, Opcode, Operand, Target as Destination, Trace, Value};
+use rustc_hash::FxHashMap;
+
+pub use self::patterns::Access;
+use self::usage::Usage;
+use crate::location::{Class, RegSet};
+use crate::mir::{Arg, Constraint, Flow, Function, Role, Source, Var};
+use crate::target::Target;
+
+/// Lowers a verified trace. Gives its instructions, and what each of them does.
+pub fn lower<T: Target>(target: &T, trace: &Trace, descrs: &Descrs) -> (Function, Vec<T::Op>) {
+    let mut lowering = Lowering::new(trace, descrs);
+    let mut has_label = false;
+    for at in trace.values().rev() {
+        let op = trace[at];
+        if op.deferred || !(usage::has_effect(op.opcode) || lowering.is_wanted(at)) {
+            continue;
+        }
+        has_label |= op.opcode == Opcode::Label;
+        lowering.group(at, |lowering| match op.opcode {
+            Opcode::Input | Opcode::Output => {}
+            Opcode::Label => lowering.label(),
+            Opcode::Jump => lowering.pass_operands(Flow::Jump, Role::Read),
+            Opcode::Keepalive => lowering.pass_operands(Flow::Plain, Role::Exit),
+            _ => target.select(lowering, at),
+        });
+    }
+    let jumps = trace.last().is_some_and(|last| trace[last].opcode == Opcode::Jump);
+    let loops_to_inputs = jumps && trace.target == Destination::Own && !has_label;
+    lowering.group(Value::at(0), |lowering| lowering.entry(loops_to_inputs));
+    lowering.function.insts.reverse();
+    lowering.ops.reverse();
+    (lowering.function, lowering.ops)
+}
+
+/// What a target's selection works with.
+pub struct Lowering<'a, Op> {
+    pub trace: &'a Trace,
+    pub descrs: &'a Descrs,
+    /// The operation being lowered.
+    at: Value,
+    usage: Usage,
+    /// Whether an instruction made so far reads each of the trace's values.
+    wanted: Vec<bool>,
+    /// The constants that some instruction needs in a register.
+    loaded: FxHashMap<(u64, Class), Var>,
+    function: Function,
+    ops: Vec<Op>,
+}
+
+impl<'a, Op: Copy + Default> Lowering<'a, Op> {
+    fn new(trace: &'a Trace, descrs: &'a Descrs) -> Self {
+        let usage = Usage::of(trace);
+        let mut constants = Vec::with_capacity(2 * trace.len());
+        constants.resize(trace.len(), None);
+        let function = Function {
+            insts: Vec::with_capacity(trace.len() + 2),
+            args: Vec::with_capacity(3 * trace.len() + usage.exit_input_count()),
+            constants,
+            call_words: 0,
+        };
+        Lowering {
+            trace,
+            descrs,
+            at: Value::at(0),
+            usage,
+            wanted: vec![false; trace.len()],
+            loaded: FxHashMap::default(),
+            function,
+            ops: Vec::with_capacity(trace.len() + 2),
+        }
+    }
+
+    /// Lets one operation's instructions be made first to last, in a list that runs backward.
+    fn group(&mut self, at: Value, make: impl FnOnce(&mut Self)) {
+        let start = self.ops.len();
+        self.at = at;
+        make(self);
+        self.function.insts[start..].reverse();
+        self.ops[start..].reverse();
+    }
+
+    pub fn source(&self, operand: Operand) -> Source {
+        match self.trace.constant(operand) {
+            Some(constant) => Source::Const(constant.bits()),
+            None => Source::Var(operand.value().expect("not a constant").into()),
+        }
+    }
+
+    pub fn class(&self, operand: impl Into<Operand>) -> Class {
+        Class::of(self.trace.type_of(operand.into()))
+    }
+
+    pub fn new_var(&mut self) -> Var {
+        self.function.new_var(None)
+    }
+
+    /// Whether a later instruction reads this value.
+    pub fn is_wanted(&self, value: Value) -> bool {
+        self.wanted[value.index()]
+    }
+
+    /// Has an earlier operation lowered even if its value is not read.
+    pub fn want(&mut self, value: Value) {
+        self.wanted[value.index()] = true;
+    }
+
+    /// Makes room in the frame for a call's arguments and results.
+    pub fn reserve_call_words(&mut self, words: u32) {
+        self.function.call_words = self.function.call_words.max(words);
+    }
+
+    /// Appends an instruction.
+    pub fn emit(&mut self, op: Op, args: &[Arg]) {
+        self.emit_clobbering(op, args, RegSet::EMPTY);
+    }
+
+    /// Appends an instruction that destroys these registers.
+    pub fn emit_clobbering(&mut self, op: Op, args: &[Arg], clobbers: RegSet) {
+        let first = self.push_args(args);
+        self.close(op, Flow::Plain, clobbers, first);
+    }
+
+    /// Appends the one instruction by which the current guard or `finish` leaves the trace.
+    pub fn emit_exit(&mut self, op: Op, args: &[Arg]) {
+        let first = self.push_args(args);
+        if self.trace[self.at].opcode == Opcode::Finish {
+            self.push_operands(Role::Exit);
+        }
+        let known = self.known_on_failure();
+        for position in self.usage.exit_inputs(self.at) {
+            let value = self.usage.exit_input(position);
+            let source = match known {
+                Some((tested, bits)) if tested == value => Source::Const(bits),
+                _ => Source::Var(value.into()),
+            };
+            self.push_arg(Arg::new(Role::Exit, source, Constraint::anywhere(self.class(value))));
+        }
+        self.close(op, Flow::Exit, RegSet::EMPTY, first);
+    }
+
+    fn push_args(&mut self, args: &[Arg]) -> usize {
+        let first = self.function.args.len();
+        args.iter().for_each(|&arg| self.push_arg(arg));
+        first
+    }
+
+    #[inline]
+    fn push_arg(&mut self, mut arg: Arg) {
+        match arg.source {
+            Source::Const(bits) if !arg.constraint.immediate.admits(bits) => {
+                let known = self.loaded.entry((bits, arg.constraint.class));
+                arg.source =
+                    Source::Var(*known.or_insert_with(|| self.function.new_var(Some(bits))));
+            }
+            Source::Var(var) if !arg.is_written() && var.index() < self.wanted.len() => {
+                self.wanted[var.index()] = true;
+            }
+            _ => {}
+        }
+        self.function.args.push(arg);
+    }
+
+    fn push_operands(&mut self, role: Role) {
+        for &operand in self.trace.args(self.at) {
+            let anywhere = Constraint::anywhere(self.class(operand));
+            self.push_arg(Arg::new(role, self.source(operand), anywhere));
+        }
+    }
+
+    fn push_receivers(&mut self, receivers: impl Iterator<Item = Value>) {
+        for value in receivers {
+            self.push_arg(Arg::write(value.into(), Constraint::anywhere(self.class(value))));
+        }
+    }
+
+    fn close(&mut self, op: Op, flow: Flow, clobbers: RegSet, first_arg: usize) {
+        self.function.close_inst(flow, self.at, clobbers, first_arg);
+        self.ops.push(op);
+    }
+
+    fn close_shared(&mut self, flow: Flow, first_arg: usize) {
+        self.close(Op::default(), flow, RegSet::EMPTY, first_arg);
+    }
+
+    fn pass_operands(&mut self, flow: Flow, role: Role) {
+        let first = self.function.args.len();
+        self.push_operands(role);
+        self.close_shared(flow, first);
+    }
+
+    fn label(&mut self) {
+        let first = self.function.args.len();
+        self.push_operands(Role::Read);
+        self.push_receivers(self.trace.outputs(self.at));
+        self.close_shared(Flow::Label, first);
+    }
+
+    /// A trace that loops to its inputs gets a label of its own, so that the loop is free to keep
+    /// them somewhere other than where they arrive.
+    fn entry(&mut self, with_label: bool) {
+        let first = self.function.args.len();
+        if !with_label {
+            self.push_receivers(self.trace.inputs());
+            return self.close_shared(Flow::Entry, first);
+        }
+        for input in self.trace.inputs() {
+            let arrival = self.new_var();
+            self.push_arg(Arg::write(arrival, Constraint::anywhere(self.class(input))));
+        }
+        self.close_shared(Flow::Entry, first);
+        let label = self.function.args.len();
+        for position in first..label {
+            self.push_arg(Arg { role: Role::Read, ..self.function.args[position] });
+        }
+        self.push_receivers(self.trace.inputs());
+        self.close_shared(Flow::Label, label);
+    }
+}

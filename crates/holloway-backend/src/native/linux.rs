@@ -1,0 +1,56 @@
+//! Pages from the operating system.
+
+use std::io;
+use std::ops::Range;
+
+use super::Protection;
+
+pub const PAGE_BYTES: usize = 4096;
+
+/// A range of addresses. Its pages take no memory, and cannot be used, until they are protected.
+pub struct Mapping {
+    base: *mut u8,
+    length: usize,
+}
+
+impl Mapping {
+    pub fn reserve(length: usize) -> io::Result<Mapping> {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: a new mapping, at an address of the system's choosing, disturbs nothing.
+        let base = unsafe { libc::mmap(std::ptr::null_mut(), length, libc::PROT_NONE, flags, -1, 0) };
+        if base == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(Mapping { base: base.cast(), length })
+    }
+
+    pub fn at(&self, offset: usize) -> *mut u8 {
+        self.base.wrapping_add(offset)
+    }
+
+    pub fn protect(&self, pages: Range<usize>, protection: Protection) -> io::Result<()> {
+        assert!(pages.end <= self.length, "the pages are in the mapping");
+        let access = match protection {
+            Protection::Write => libc::PROT_READ | libc::PROT_WRITE,
+            Protection::Execute => libc::PROT_READ | libc::PROT_EXEC,
+        };
+        // SAFETY: the pages are this mapping's, and no reference points into them.
+        match unsafe { libc::mprotect(self.at(pages.start).cast(), pages.len(), access) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is ours, and running code borrows its owner.
+        unsafe { libc::munmap(self.base.cast(), self.length) };
+    }
+}
+
+/// The address of this thread's `errno`.
+pub fn errno() -> *mut i32 {
+    // SAFETY: the function has no preconditions.
+    unsafe { libc::__errno_location() }
+}

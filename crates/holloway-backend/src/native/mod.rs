@@ -1,0 +1,21 @@
+//! All that depends on the platform that this crate is built for.
+
+cfg_select! {
+    all(target_arch = "x86_64", target_os = "linux", target_pointer_width = "64") => {
+        mod linux;
+        mod x86_64;
+        pub use linux::{Mapping, PAGE_BYTES};
+        pub use x86_64::*;
+    }
+    _ => {
+        mod unsupported;
+        pub use unsupported::*;
+    }
+}
+
+/// What can be done with a page of code memory, besides reading it.
+#[derive(Clone, Copy)]
+pub enum Protection {
+    Write,
+    Execute,
+}

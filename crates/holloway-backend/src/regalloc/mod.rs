@@ -1,0 +1,84 @@
+//! Register allocation for traces. Nothing here knows any target, beyond its [`Registers`].
+//!
+//! A backward pass finds each variable's lifetime and next real use. One forward pass then gives
+//! every operand a place, and when it runs out of registers evicts the value whose next real use is
+//! furthest away. An exit is not a real use, so values that only exits need are the first to go.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `liveness` | the backward pass |
+//! | `state` | what is where, and the steps that change that |
+//! | `instruction` | meeting one instruction's constraints |
+//! | `edges` | the entry, the label and the jump |
+//! | `checker` | an independent proof that an allocation is right |
+
+mod checker;
+mod edges;
+mod instruction;
+mod liveness;
+mod state;
+#[cfg(test)]
+mod tests;
+
+pub use self::checker::check;
+use self::state::Allocator;
+use crate::location::{Loc, RegSet, Registers};
+use crate::mir::{Flow, Function};
+use crate::moves::Move;
+
+/// The places that were decided before a trace was compiled.
+#[derive(Clone, Copy, Debug)]
+pub struct Boundary<'a> {
+    /// Where the inputs arrive.
+    pub entry: &'a [Loc],
+    /// Where the closing jump must put its operands, if it goes to another trace.
+    pub destination: Option<&'a [Loc]>,
+}
+
+/// A place for every operand, and the moves that get the values there.
+#[derive(Clone, Default, Debug)]
+pub struct Allocation {
+    /// One for each of [`Function::args`].
+    pub locs: Vec<Loc>,
+    /// The count of slots.
+    pub slots: u32,
+    /// How many times a value went to the frame to free its register.
+    pub spills: u32,
+    moves: Vec<Move>,
+    steps: Vec<Step>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Step {
+    moves_end: u32,
+    live_after: RegSet,
+}
+
+impl Allocation {
+    /// The moves to make, in order, before an instruction.
+    pub fn moves_before(&self, inst: usize) -> &[Move] {
+        let start = inst.checked_sub(1).map_or(0, |previous| self.steps[previous].moves_end);
+        &self.moves[start as usize..self.steps[inst].moves_end as usize]
+    }
+
+    /// The registers that hold something of use after an instruction.
+    pub fn live_after(&self, inst: usize) -> RegSet {
+        self.steps[inst].live_after
+    }
+}
+
+/// Allocates a function.
+pub fn allocate(function: &Function, registers: &Registers, boundary: Boundary) -> Allocation {
+    let mut allocator = Allocator::new(function, registers);
+    for (position, inst) in (0..).zip(&function.insts) {
+        allocator.begin(position);
+        match inst.flow {
+            Flow::Entry => allocator.entry(inst, boundary),
+            Flow::Label => allocator.label(inst, boundary),
+            Flow::Jump => allocator.jump(inst),
+            Flow::Plain | Flow::Exit => allocator.instruction(inst),
+        }
+        allocator.end(inst);
+    }
+    allocator.output
+}

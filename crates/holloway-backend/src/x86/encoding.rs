@@ -1,0 +1,302 @@
+//! The parts of an instruction, and how prefixes, opcode and operands are laid out in bytes.
+
+use holloway_ir::{Scalar, Type};
+
+use super::registers::{RBP, RSP};
+use crate::location::Reg;
+
+/// The width of an operand. Floats use the last two.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Size {
+    Byte = 1,
+    Word = 2,
+    Dword = 4,
+    Qword = 8,
+}
+
+impl Size {
+    pub fn of(ty: Type) -> Size {
+        if ty.bits() == 32 { Size::Dword } else { Size::Qword }
+    }
+
+    pub fn of_scalar(scalar: Scalar) -> Size {
+        match scalar.size(8) {
+            1 => Size::Byte,
+            2 => Size::Word,
+            4 => Size::Dword,
+            _ => Size::Qword,
+        }
+    }
+
+    pub fn bits(self) -> u32 {
+        8 * self as u32
+    }
+
+    /// The low bits of `word`, sign-extended.
+    pub fn wrap(self, word: u64) -> u64 {
+        let unused = 64 - self.bits();
+        ((word << unused) as i64 >> unused) as u64
+    }
+}
+
+/// Declares a family of instructions that differ in one field, with its value and their names.
+macro_rules! family {
+    ($(#[$doc:meta])* $family:ident { $($member:ident = $field:literal $name:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, Debug)]
+        pub enum $family {
+            $($member = $field,)*
+        }
+
+        impl $family {
+            #[cfg(test)]
+            pub const ALL: &[$family] = &[$($family::$member,)*];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $($family::$member => $name,)*
+                }
+            }
+        }
+    };
+}
+
+family!(Alu { Add = 0 "add", Or = 1 "or", And = 4 "and", Sub = 5 "sub", Xor = 6 "xor", Cmp = 7 "cmp", });
+family!(Shift { Left = 4 "shl", Logical = 5 "shr", Arithmetic = 7 "sar", });
+family!(Unary {
+    Not = 2 "not", Neg = 3 "neg", Mul = 4 "mul", Imul = 5 "imul", Div = 6 "div", Idiv = 7 "idiv",
+});
+family!(FloatOp {
+    Sqrt = 0x51 "sqrt", Add = 0x58 "add", Mul = 0x59 "mul", Sub = 0x5c "sub", Div = 0x5e "div",
+});
+family!(Bitwise { And = 0x54 "andps", Xor = 0x57 "xorps", });
+family!(
+    /// A condition on the flags.
+    Cond {
+        Overflow = 0 "o", NoOverflow = 1 "no", Below = 2 "b", AboveEqual = 3 "ae",
+        Equal = 4 "e", NotEqual = 5 "ne", BelowEqual = 6 "be", Above = 7 "a",
+        Parity = 10 "p", NoParity = 11 "np", Less = 12 "l", GreaterEqual = 13 "ge",
+        LessEqual = 14 "le", Greater = 15 "g",
+    }
+);
+
+/// A direction of rounding, with the bit that keeps it from raising the inexact flag.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Rounding {
+    Floor = 9,
+    Ceil = 10,
+    Trunc = 11,
+}
+
+impl Cond {
+    pub fn negated(self) -> Cond {
+        use Cond::*;
+        self.exchanged(&[
+            (Overflow, NoOverflow),
+            (Below, AboveEqual),
+            (Equal, NotEqual),
+            (BelowEqual, Above),
+            (Parity, NoParity),
+            (Less, GreaterEqual),
+            (LessEqual, Greater),
+        ])
+    }
+
+    /// The same comparison, with its operands exchanged.
+    pub fn swapped(self) -> Cond {
+        use Cond::*;
+        self.exchanged(&[
+            (Below, Above),
+            (BelowEqual, AboveEqual),
+            (Less, Greater),
+            (LessEqual, GreaterEqual),
+        ])
+    }
+
+    /// The same comparison, without sign.
+    pub fn unsigned(self) -> Cond {
+        match self {
+            Cond::Less => Cond::Below,
+            Cond::LessEqual => Cond::BelowEqual,
+            Cond::Greater => Cond::Above,
+            Cond::GreaterEqual => Cond::AboveEqual,
+            other => other,
+        }
+    }
+
+    #[inline]
+    fn exchanged(self, pairs: &[(Cond, Cond)]) -> Cond {
+        let other = |&(a, b)| (self == a).then_some(b).or((self == b).then_some(a));
+        pairs.iter().find_map(other).unwrap_or(self)
+    }
+}
+
+/// The operand that may be in memory.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Rm {
+    Reg(Reg),
+    /// `base + index * scale + displacement`.
+    Memory {
+        base: Reg,
+        index: Option<(Reg, u8)>,
+        displacement: i32,
+    },
+    /// An aligned constant that follows the code. No immediate may come after it.
+    Pool(u64),
+    /// An offset from the thread pointer.
+    Thread(i32),
+}
+
+impl Rm {
+    pub fn at(base: Reg, displacement: i32) -> Rm {
+        Rm::Memory { base, index: None, displacement }
+    }
+
+    /// The fourth bits of the index and the base, as REX has them.
+    fn extension(self) -> u8 {
+        match self {
+            Rm::Reg(reg) => high(reg),
+            Rm::Memory { base, index, .. } => high(base) | index.map_or(0, |(i, _)| high(i) << 1),
+            Rm::Pool(_) | Rm::Thread(_) => 0,
+        }
+    }
+}
+
+impl From<Reg> for Rm {
+    fn from(reg: Reg) -> Rm {
+        Rm::Reg(reg)
+    }
+}
+
+pub fn low(reg: Reg) -> u8 {
+    reg.0 & 7
+}
+
+pub fn high(reg: Reg) -> u8 {
+    reg.0 >> 3 & 1
+}
+
+/// The prefix that selects a width or a family, numbered as VEX has it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Prefix {
+    None,
+    X66,
+    Xf3,
+    Xf2,
+}
+
+/// All of an instruction that comes before its operands.
+#[derive(Clone, Copy)]
+pub struct Form {
+    pub prefix: Prefix,
+    pub wide: bool,
+    /// Whether a REX prefix is needed even if empty, to name the low byte of `rsp` to `rdi`.
+    pub rex: bool,
+    /// Up to three bytes, first in the highest.
+    pub opcode: u32,
+}
+
+impl Form {
+    pub fn new(prefix: Prefix, opcode: u32) -> Form {
+        Form { prefix, wide: false, rex: false, opcode }
+    }
+
+    /// An integer instruction of this size.
+    pub fn sized(size: Size, opcode: u32) -> Form {
+        Form::new(if size == Size::Word { Prefix::X66 } else { Prefix::None }, opcode).wide(size)
+    }
+
+    /// The same, for one whose byte form is the opcode before.
+    pub fn any_size(size: Size, opcode: u32) -> Form {
+        Form::sized(size, opcode - u32::from(size == Size::Byte))
+    }
+
+    /// A scalar float instruction of this size.
+    pub fn float(size: Size, opcode: u32) -> Form {
+        Form::new(if size == Size::Dword { Prefix::Xf3 } else { Prefix::Xf2 }, opcode)
+    }
+
+    pub fn wide(self, size: Size) -> Form {
+        Form { wide: size == Size::Qword, ..self }
+    }
+
+    /// Notes that the instruction takes this operand at this size.
+    pub fn naming(self, size: Size, operand: impl Into<Rm>) -> Form {
+        let needs_rex = size == Size::Byte && matches!(operand.into(), Rm::Reg(Reg(4..8)));
+        Form { rex: self.rex || needs_rex, ..self }
+    }
+
+    /// Appends the legacy encoding. `reg` may be an extension of the opcode instead.
+    #[inline]
+    pub fn encode(self, bytes: &mut Vec<u8>, reg: Reg, rm: Rm) {
+        if matches!(rm, Rm::Thread(_)) {
+            bytes.push(0x64);
+        }
+        if self.prefix != Prefix::None {
+            bytes.push([0, 0x66, 0xf3, 0xf2][self.prefix as usize]);
+        }
+        let rex = u8::from(self.wide) << 3 | high(reg) << 2 | rm.extension();
+        if rex != 0 || self.rex {
+            bytes.push(0x40 | rex);
+        }
+        if self.opcode > 0xffff {
+            bytes.push((self.opcode >> 16) as u8);
+        }
+        if self.opcode > 0xff {
+            bytes.push((self.opcode >> 8) as u8);
+        }
+        bytes.push(self.opcode as u8);
+        operands(bytes, reg, rm);
+    }
+
+    /// Appends the VEX encoding, which has a third operand.
+    pub fn encode_vex(self, bytes: &mut Vec<u8>, reg: Reg, third: Reg, rm: Rm) {
+        let map = if self.opcode >> 8 == 0x0f38 { 2 } else { 1 };
+        let tail = (!third.0 & 15) << 3 | self.prefix as u8;
+        let inverted = !(high(reg) << 2 | rm.extension()) << 5;
+        if map == 1 && !self.wide && rm.extension() == 0 {
+            bytes.extend([0xc5, inverted & 0x80 | tail]);
+        } else {
+            bytes.extend([0xc4, inverted | map, u8::from(self.wide) << 7 | tail]);
+        }
+        bytes.push(self.opcode as u8);
+        operands(bytes, reg, rm);
+    }
+}
+
+/// Appends the ModRM byte, and what it calls for.
+#[inline]
+fn operands(bytes: &mut Vec<u8>, reg: Reg, rm: Rm) {
+    /// As the r/m field it calls for a SIB byte, and as the index there it means none.
+    const ESCAPE: u8 = 4;
+    /// As the base, with no displacement, it means no base.
+    const NO_BASE: u8 = 5;
+    let fields = |top: u8, middle: u8, bottom: u8| top << 6 | middle << 3 | bottom;
+    match rm {
+        Rm::Reg(other) => bytes.push(fields(3, low(reg), low(other))),
+        Rm::Pool(_) => bytes.extend([fields(0, low(reg), NO_BASE), 0, 0, 0, 0]),
+        Rm::Thread(offset) => {
+            bytes.extend([fields(0, low(reg), ESCAPE), fields(0, ESCAPE, NO_BASE)]);
+            bytes.extend(offset.to_le_bytes());
+        }
+        Rm::Memory { base, index, displacement } => {
+            let mode = match i8::try_from(displacement) {
+                Ok(0) if low(base) != low(RBP) => 0,
+                Ok(_) => 1,
+                Err(_) => 2,
+            };
+            if index.is_some() || low(base) == low(RSP) {
+                let (index, scale) = index.unwrap_or((RSP, 1));
+                bytes.push(fields(mode, low(reg), ESCAPE));
+                bytes.push(fields(scale.ilog2() as u8, low(index), low(base)));
+            } else {
+                bytes.push(fields(mode, low(reg), low(base)));
+            }
+            match mode {
+                0 => {}
+                1 => bytes.push(displacement as u8),
+                _ => bytes.extend(displacement.to_le_bytes()),
+            }
+        }
+    }
+}

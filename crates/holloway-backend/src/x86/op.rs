@@ -1,0 +1,113 @@
+//! The instructions that selection chooses from.
+//!
+//! Each lists its operands. `r/m` always comes last, because it may be an [`Address`], whose base
+//! and index then take its place. `out=in` is a result that overwrites the next operand.
+
+use holloway_ir::{Abi, Scalar};
+
+use super::encoding::{Alu, Cond, FloatOp, Rounding, Shift, Size, Unary};
+
+#[derive(Clone, Copy, Default, Debug)]
+pub struct Op {
+    pub kind: Kind,
+    pub address: Option<Address>,
+}
+
+impl From<Kind> for Op {
+    fn from(kind: Kind) -> Op {
+        Op { kind, address: None }
+    }
+}
+
+/// The constant parts of a memory operand.
+#[derive(Clone, Copy, Debug)]
+pub struct Address {
+    /// 1, 2, 4 or 8, if there is an index.
+    pub scale: Option<u8>,
+    pub displacement: i32,
+}
+
+#[derive(Clone, Copy, Default, Debug)]
+pub enum Kind {
+    #[default]
+    Nothing,
+    /// `out, anything`, of either class.
+    Copy,
+    /// `out, r/m`: reads a scalar, and extends it by its own sign.
+    Load(Scalar),
+    /// `register or immediate, r/m`.
+    Store(Scalar),
+    /// `out, address`.
+    Lea(Size),
+    /// `out, register, register or immediate`. It may leave the flags alone.
+    Add(Size),
+    /// `out=in, r/m or immediate`.
+    Alu(Alu, Size),
+    /// `register or immediate, r/m`: changes the second by the first, or compares it with the first.
+    AluInto(Alu, Size),
+    /// `register, r/m`.
+    Compare(Size),
+    /// `register or immediate, r/m`.
+    Test(Size),
+    /// `r/m`: sets the zero flag.
+    TestZero(Size),
+    /// `out=in, r/m`.
+    Multiply(Size),
+    /// `out, immediate, r/m`.
+    MultiplyBy(Size),
+    /// `rax, rdx, rax, r/m`: the double-width product.
+    MultiplyWide(Unary, Size),
+    /// `rax, rdx, rax, register`: the quotient and the remainder. With `total`, by any divisor.
+    Divide { signed: bool, total: bool, size: Size },
+    /// `out=in`.
+    Unary(Unary, Size),
+    /// `out=in, rcx or immediate`.
+    Shift(Shift, Size),
+    /// `out, count, r/m`.
+    ShiftAny(Shift, Size),
+    /// `out`: 1 or 0.
+    Set(Cond),
+    /// `out=in, r/m`.
+    MoveIf(Cond),
+
+    /// `out=in, r/m`, or with AVX `out, register, r/m`.
+    Float(FloatOp, Size),
+    /// `out=in, register`: all ones if they are equal, and else 0.
+    FloatEqual(Size),
+    /// `register, r/m`.
+    FloatCompare(Size),
+    /// `out=in`.
+    FloatNegate(Size),
+    /// `out=in`.
+    FloatAbs(Size),
+    /// `out=in`.
+    FloatSqrt(Size),
+    /// `out=in`.
+    FloatRound(Rounding, Size),
+    /// `out=in`: from this size to the other.
+    FloatResize(Size),
+    /// `out, r/m`.
+    IntToFloat { int: Size, float: Size },
+    /// `out, register`: saturating.
+    FloatToInt { int: Size, float: Size },
+
+    /// `out`: the word at this offset from the thread pointer.
+    ThreadWord(i32),
+    /// `rax, temporary rdx`.
+    Timestamp,
+
+    /// Leaves the trace.
+    Leave,
+    /// Leaves the trace if the condition holds.
+    LeaveIf(Cond),
+    /// `object, class`: leaves the trace if the object is null or has another class.
+    LeaveUnlessInstance,
+
+    /// Results, then the callee and the arguments, which may be anywhere. `errno` arrives in `rdx`.
+    Call(Abi),
+    /// `out`: this word of a packed call's results.
+    CallResult(u32, Scalar),
+    /// `value` and `panicked`, each as `out=in` if present, then the callee and the arguments.
+    /// It calls only if the condition holds, and keeps every register.
+    CallIf { cond: Cond, abi: Abi, value: Option<Scalar>, panicked: bool },
+}

@@ -1,0 +1,91 @@
+//! The registers, numbered as they are encoded, with the float registers after the others.
+
+use holloway_ir::Abi;
+
+use crate::location::{Class, Reg, RegSet, Registers};
+
+pub const RAX: Reg = Reg(0);
+pub const RCX: Reg = Reg(1);
+pub const RDX: Reg = Reg(2);
+pub const RBX: Reg = Reg(3);
+pub const RSP: Reg = Reg(4);
+pub const RBP: Reg = Reg(5);
+pub const RSI: Reg = Reg(6);
+pub const RDI: Reg = Reg(7);
+pub const R11: Reg = Reg(11);
+
+pub const fn xmm(number: u8) -> Reg {
+    Reg(16 + number)
+}
+
+/// The one register that is kept from the allocator. It carries moves from memory to memory.
+pub const SCRATCH: Reg = xmm(15);
+
+pub fn is_float(reg: Reg) -> bool {
+    reg.0 >= xmm(0).0
+}
+
+const FLOATS: RegSet = RegSet::span(xmm(0), xmm(14));
+
+pub const TABLE: Registers = Registers {
+    allocatable: [RegSet::span(RAX, RBX).with(RegSet::span(RBP, Reg(15))), FLOATS],
+    volatile: RegSet::span(RAX, RDX).with(RegSet::span(RSI, R11)).with(FLOATS),
+    // First those that survive calls. Those that shifts and divisions need stay free.
+    inputs: [
+        &[RBX, Reg(14), Reg(15), RBP, Reg(12), Reg(13), R11, Reg(10), Reg(9), Reg(8), RDI, RSI],
+        &[
+            xmm(14),
+            xmm(13),
+            xmm(12),
+            xmm(11),
+            xmm(10),
+            xmm(9),
+            xmm(8),
+            xmm(7),
+            xmm(6),
+            xmm(5),
+            xmm(4),
+        ],
+    ],
+};
+
+/// Where a call takes one argument.
+#[derive(Clone, Copy)]
+pub enum Argument {
+    Reg(Reg),
+    /// This many words above the stack pointer.
+    Stack(u32),
+}
+
+/// Gives out the places of a call's arguments, in order.
+pub struct Arguments {
+    abi: Abi,
+    ints: usize,
+    pub floats: u8,
+    pub stack_words: u32,
+}
+
+impl Arguments {
+    pub fn new(abi: Abi) -> Arguments {
+        Arguments { abi, ints: 0, floats: 0, stack_words: 0 }
+    }
+
+    pub fn next(&mut self, class: Class) -> Argument {
+        const INTS: [Reg; 6] = [RDI, RSI, RDX, RCX, Reg(8), Reg(9)];
+        let in_registers = self.abi != Abi::Packed;
+        match class {
+            Class::Int if in_registers && self.ints < INTS.len() => {
+                self.ints += 1;
+                Argument::Reg(INTS[self.ints - 1])
+            }
+            Class::Float if in_registers && self.floats < 8 => {
+                self.floats += 1;
+                Argument::Reg(xmm(self.floats - 1))
+            }
+            _ => {
+                self.stack_words += 1;
+                Argument::Stack(self.stack_words - 1)
+            }
+        }
+    }
+}

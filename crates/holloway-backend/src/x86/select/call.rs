@@ -1,0 +1,128 @@
+//! Calls.
+
+use holloway_ir::{Abi, CallDescr, Opcode, Operand, Value};
+use smallvec::SmallVec;
+
+use super::memory::Place;
+use super::{IN_RAX, IN_RDX, INT, INT_RM, Selector};
+use crate::location::Class;
+use crate::mir::{Arg, Constraint, Source, Var};
+use crate::x86::op::Kind;
+use crate::x86::registers::{Argument, Arguments, R11, TABLE, xmm};
+
+type Args = SmallVec<[Arg; 12]>;
+
+fn returned(class: Class) -> Constraint {
+    if class == Class::Int { IN_RAX } else { Constraint::fixed(Class::Float, xmm(0)) }
+}
+
+/// Adds the callee and the arguments, and gives the count of those that go on the stack.
+fn pass(args: &mut Args, abi: Abi, callee: Source, passed: &[(Source, Class)]) -> u32 {
+    let anywhere =
+        |source, class, prefers| Arg { prefers, ..Arg::read(source, Constraint::anywhere(class)) };
+    let mut places = Arguments::new(abi);
+    args.push(anywhere(callee, Class::Int, Some(R11)));
+    args.extend(passed.iter().map(|&(source, class)| match places.next(class) {
+        Argument::Reg(reg) => anywhere(source, class, Some(reg)),
+        Argument::Stack(_) => anywhere(source, class, None),
+    }));
+    places.stack_words
+}
+
+impl Selector<'_, '_> {
+    pub(super) fn call(&mut self, at: Value) {
+        let (descr, operands) = (self.cx.call_descr(at), self.cx.trace.args(at));
+        match self.cx.trace[at].opcode {
+            Opcode::Call => self.plain_call(at, descr, operands),
+            _ => self.conditional_call(at, descr, operands[0], &operands[1..]),
+        }
+    }
+
+    /// Calls a C function of the back end's own, which may give a float.
+    pub(super) fn call_helper(
+        &mut self,
+        address: u64,
+        passed: &[(Source, Class)],
+        out: Option<Var>,
+    ) {
+        let mut args: Args =
+            out.map(|out| Arg::write(out, returned(Class::Float))).into_iter().collect();
+        pass(&mut args, Abi::C, Source::Const(address), passed);
+        self.cx.emit_clobbering(Kind::Call(Abi::C).into(), &args, TABLE.volatile);
+    }
+
+    /// Extends the arguments as C wants them, and passes them.
+    fn arguments(&mut self, args: &mut Args, descr: &CallDescr, operands: &[Operand]) -> u32 {
+        let mut passed: SmallVec<[(Source, Class); 12]> = SmallVec::new();
+        for (&scalar, &operand) in descr.params.iter().zip(&operands[1..]) {
+            passed.push(match self.cx.class(operand) {
+                Class::Int if descr.abi != Abi::Packed => {
+                    (self.extended(scalar, operand), Class::Int)
+                }
+                class => (self.cx.source(operand), class),
+            });
+        }
+        pass(args, descr.abi, self.cx.source(operands[0]), &passed)
+    }
+
+    fn plain_call(&mut self, at: Value, descr: &CallDescr, operands: &[Operand]) {
+        let mut outputs = self.cx.trace.outputs(at);
+        let mut args = Args::new();
+        let mut narrow = None;
+        if descr.abi == Abi::Packed {
+            args.push(Arg::write(at.into(), IN_RAX));
+            self.cx.reserve_call_words(descr.results.len() as u32);
+        } else if let Some(&scalar) = descr.results.first() {
+            let result = outputs.next().expect("the result has an output");
+            let mut var = Var::from(result);
+            if 8 * scalar.size(8) < self.ty(result.into()).bits() {
+                var = self.cx.new_var();
+                narrow = Some((scalar, var, result));
+            }
+            args.push(Arg::write(var, returned(self.cx.class(result))));
+        }
+        if descr.abi == Abi::CErrno {
+            args.push(Arg::write(outputs.next().expect("errno has an output").into(), IN_RDX));
+        }
+        let stack_words = self.arguments(&mut args, descr, operands);
+        self.cx.reserve_call_words(stack_words);
+        self.cx.emit_clobbering(Kind::Call(descr.abi).into(), &args, TABLE.volatile);
+
+        if let Some((scalar, raw, result)) = narrow {
+            let out = Arg::write(result.into(), INT);
+            self.emit_with(Kind::Load(scalar), &[out], Place::Value(raw.into()), INT_RM);
+        }
+        // Only a packed call has outputs left.
+        for ((word, &scalar), output) in (0..).zip(&descr.results).zip(outputs) {
+            if self.cx.is_wanted(output) {
+                let out = Arg::write(output.into(), Constraint::register(self.cx.class(output)));
+                self.emit(Kind::CallResult(word, scalar), &[out]);
+            }
+        }
+    }
+
+    fn conditional_call(
+        &mut self,
+        at: Value,
+        descr: &CallDescr,
+        tested: Operand,
+        operands: &[Operand],
+    ) {
+        let mut args = Args::new();
+        let mut result = |out: Var, if_skipped: Source| {
+            let reused = args.len() as u8 + 1;
+            args.extend([Arg::write(out, INT).reusing(reused), Arg::read(if_skipped, INT)]);
+        };
+        if let Some(output) = self.cx.trace.outputs(at).next() {
+            result(output.into(), self.cx.source(tested));
+        }
+        let panicked = descr.abi == Abi::Packed && self.cx.is_wanted(at);
+        if panicked {
+            result(at.into(), Source::Const(0));
+        }
+        self.arguments(&mut args, descr, operands);
+        let (nonzero, value) = (self.condition(tested), descr.outputs().next());
+        let cond = if value.is_some() { nonzero.negated() } else { nonzero };
+        self.emit(Kind::CallIf { cond, abi: descr.abi, value, panicked }, &args);
+    }
+}

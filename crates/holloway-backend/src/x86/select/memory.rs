@@ -1,0 +1,175 @@
+//! Addresses, loads and stores.
+
+use holloway_ir::{Opcode, Operand, Scalar, Value};
+
+use super::{INT, INT_OR_IMM, INT_RM, Selector};
+use crate::location::Class;
+use crate::lower::Access;
+use crate::mir::{Arg, Constraint, Source};
+use crate::x86::encoding::{Alu, Size};
+use crate::x86::op::{Address, Kind, Op};
+
+/// The longest copy that is made through registers instead of by a call.
+const INLINE_COPY_BYTES: i64 = 32;
+
+/// What fills an `r/m` operand.
+#[derive(Clone, Copy)]
+pub(super) enum Place {
+    Value(Source),
+    Memory { base: Source, index: Option<(Source, u8)>, displacement: i32 },
+}
+
+impl Place {
+    pub(super) fn at(base: Source, displacement: i32) -> Place {
+        Place::Memory { base, index: None, displacement }
+    }
+}
+
+impl Selector<'_, '_> {
+    /// Appends an instruction whose last operand is `place`. The constraint is for a value there.
+    pub(super) fn emit_with(&mut self, kind: Kind, leading: &[Arg], place: Place, rm: Constraint) {
+        let (last, index, address) = match place {
+            Place::Value(source) => (Arg::read(source, rm), None, None),
+            Place::Memory { base, index, displacement } => {
+                let address = Address { scale: index.map(|(_, scale)| scale), displacement };
+                (Arg::read(base, INT), index, Some(address))
+            }
+        };
+        let mut args = [last; 5];
+        args[..leading.len()].copy_from_slice(leading);
+        let mut count = leading.len() + 1;
+        if let Some((index, _)) = index {
+            args[count] = Arg::read(index, INT);
+            count += 1;
+        }
+        self.cx.emit(Op { kind, address }, &args[..count]);
+    }
+
+    /// Where to read the low `size` of an operand: from memory, if its load can be folded.
+    pub(super) fn place(&mut self, operand: Operand, size: Size) -> Place {
+        let covers = |&load: &Value| self.cx.memory_descr(load).scalar.size(8) >= size as u32;
+        match self.cx.foldable_load(operand).filter(covers) {
+            Some(load) => self.address(load),
+            None => Place::Value(self.cx.source(operand)),
+        }
+    }
+
+    /// The memory that a load or store touches.
+    pub(super) fn address(&mut self, access: Value) -> Place {
+        let Access { base, index, scale, offset } = self.cx.access(access);
+        let index = index.map(|index| {
+            let index = self.widened(index);
+            if matches!(scale, 1 | 2 | 4 | 8) {
+                return (index, scale as u8);
+            }
+            let product =
+                |s: &mut Self, out| s.multiply_by(Size::Qword, out, Place::Value(index), scale);
+            (self.temporary(product), 1)
+        });
+        let base = self.cx.source(base);
+        match i32::try_from(offset as i64) {
+            Ok(displacement) => Place::Memory { base, index, displacement },
+            Err(_) => {
+                let base =
+                    self.temporary(|s, out| s.sum(Size::Qword, out, base, Source::Const(offset)));
+                Place::Memory { base, index, displacement: 0 }
+            }
+        }
+    }
+
+    pub(super) fn load(&mut self, at: Value) {
+        let out = Arg::write(at.into(), Constraint::register(self.cx.class(at)));
+        let from = self.address(at);
+        self.emit_with(Kind::Load(self.cx.memory_descr(at).scalar), &[out], from, INT_RM);
+    }
+
+    /// The value that a store or an update of this size writes.
+    fn stored(&self, size: Size, operand: Operand) -> Arg {
+        match self.cx.source(operand) {
+            Source::Const(bits) => Arg::read(Source::Const(size.wrap(bits)), INT_OR_IMM),
+            source if self.cx.class(operand) == Class::Int => Arg::read(source, INT_OR_IMM),
+            source => Arg::read(source, Constraint::register(Class::Float)),
+        }
+    }
+
+    pub(super) fn store(&mut self, at: Value) {
+        let scalar = self.cx.memory_descr(at).scalar;
+        let size = Size::of_scalar(scalar);
+        let value = self.cx.low_bytes(self.cx.trace.args(at)[2], size as u32);
+        let (kind, value) = match self.update(at, size, value) {
+            Some((alu, operand)) => {
+                (Kind::AluInto(alu, size), self.cx.low_bytes(operand, size as u32))
+            }
+            None => (Kind::Store(scalar), value),
+        };
+        let to = self.address(at);
+        self.emit_with(kind, &[self.stored(size, value)], to, INT_RM);
+    }
+
+    /// If a store writes back what was loaded from its address with one change: that change.
+    fn update(&self, store: Value, size: Size, value: Operand) -> Option<(Alu, Operand)> {
+        let (opcode, &[a, b]) = self.cx.sole_producer(value)? else { return None };
+        let alu = match opcode {
+            Opcode::IntAdd => Alu::Add,
+            Opcode::IntSub => Alu::Sub,
+            Opcode::IntAnd => Alu::And,
+            Opcode::IntOr => Alu::Or,
+            Opcode::IntXor => Alu::Xor,
+            _ => return None,
+        };
+        let is_old_value = |operand| {
+            self.cx.foldable_load(self.cx.low_bytes(operand, size as u32)).is_some_and(|load| {
+                Size::of_scalar(self.cx.memory_descr(load).scalar) == size
+                    && self.cx.access(load) == self.cx.access(store)
+            })
+        };
+        if is_old_value(a) {
+            Some((alu, b))
+        } else {
+            (alu != Alu::Sub && is_old_value(b)).then_some((alu, a))
+        }
+    }
+
+    pub(super) fn copy_memory(&mut self, to: Operand, from: Operand, count: Operand) {
+        let (to, from) = (self.cx.source(to), self.cx.source(from));
+        let (bytes, scalar) = match self.cx.integer(count) {
+            Some(0) => return,
+            Some(bytes @ 1) => (bytes, Scalar::U8),
+            Some(bytes @ 2..4) => (bytes, Scalar::U16),
+            Some(bytes @ 4..8) => (bytes, Scalar::U32),
+            Some(bytes @ 8..=INLINE_COPY_BYTES) => (bytes, Scalar::I64),
+            _ => {
+                let args = [to, from, self.widened(count)].map(|source| (source, Class::Int));
+                return self.call_helper(self.target.helpers.memmove, &args, None);
+            }
+        };
+        // The last piece may overlap the one before it. All are read before any is written, since
+        // the two ranges may overlap too.
+        let (bytes, piece) = (bytes as i32, scalar.size(8) as i32);
+        let offsets = (0..bytes).step_by(piece as usize).map(|offset| offset.min(bytes - piece));
+        let mut pieces = [Source::Const(0); INLINE_COPY_BYTES as usize / 8];
+        for (held, offset) in pieces.iter_mut().zip(offsets.clone()) {
+            *held = self.field(scalar, from, offset);
+        }
+        for (held, offset) in pieces.into_iter().zip(offsets) {
+            self.emit_with(
+                Kind::Store(scalar),
+                &[Arg::read(held, INT)],
+                Place::at(to, offset),
+                INT_RM,
+            );
+        }
+    }
+
+    /// Loads an integer or a reference.
+    pub(super) fn field(&mut self, scalar: Scalar, base: Source, offset: i32) -> Source {
+        self.temporary(|s, out| {
+            s.emit_with(
+                Kind::Load(scalar),
+                &[Arg::write(out, INT)],
+                Place::at(base, offset),
+                INT_RM,
+            );
+        })
+    }
+}
