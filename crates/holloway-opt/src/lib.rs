@@ -1,49 +1,94 @@
 //! Holloway's trace optimiser. **Internal**: depend on `holloway` instead.
+//!
+//! [`optimise`] takes a verified trace, and gives one with the same inputs that leaves by the same
+//! exits with the same values and memory. Only in a [speculative](Trace::speculative) trace may it
+//! leave by an earlier one. [`Optimised::open_bridge`] starts the trace that takes over at a guard.
+//!
+//! There are two kinds of walk, both linear. A forward walk *replays* a trace into a builder, which
+//! simplifies each operation with all that it has learnt so far. A backward walk *sweeps* out what
+//! nothing needs. Loops are optimised by replaying their body more than once.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `passes` | the names of the optimisations |
+//! | `pipeline` | which walks a trace gets, in what order |
+//! | `range` | ranges and known bits: the domain and its transfer functions |
+//! | `rules` | the table of integer identities, and its engine |
+//! | `location` | alias analysis |
+//! | `mapping`, `replay` | copying from one trace to another |
+//! | `simplify` | the builder, with one module for each forward optimisation |
+//! | `sweep` | dead stores, dead code and deferral |
+//! | `loops` | peeling, counted loops, and entering a peeled loop |
+//! | `history`, `bridge` | what was known at each guard, and handing it on |
 
 #![forbid(unsafe_code)]
 
+mod bridge;
+mod history;
+mod location;
+mod loops;
+mod mapping;
 mod passes;
+mod pipeline;
+mod range;
+mod replay;
+mod rules;
+mod simplify;
+mod sweep;
 
-use holloway_ir::{Descrs, Operand, Target, Trace, Value};
+use holloway_ir::{Descrs, Opcode, Operand, Trace, Value};
 pub use passes::{Pass, Passes};
 
-/// An optimised trace.
+/// An optimised trace, with what later traces need to know of it.
 #[derive(Clone, Debug)]
 pub struct Optimised {
     /// The trace.
     pub trace: Trace,
+    /// What was known of the builder's values, and which of them each value of `trace` was.
+    history: history::History,
+    origins: Vec<Value>,
+    own_loop: Option<Box<loops::Loop>>,
 }
 
-/// Optimises a verified trace, whose jump goes to `jump_to` unless it is a loop.
-pub fn optimise(trace: &Trace, _: &Descrs, _: Passes, _jump_to: Option<&Optimised>) -> Optimised {
-    Optimised { trace: trace.clone() }
+/// Optimises a verified trace. Unless it is a loop, its jump goes to `jump_to`.
+///
+/// The result's jump may go to the label of `jump_to` where the source's went to its inputs.
+pub fn optimise(
+    trace: &Trace,
+    descrs: &Descrs,
+    passes: Passes,
+    jump_to: Option<&Optimised>,
+) -> Optimised {
+    pipeline::run(trace, Context { descrs, passes }, jump_to)
 }
 
 impl Optimised {
     /// Whether the source was a loop and the result has no jump.
     pub fn is_straight(&self) -> bool {
-        false
+        let jumps = self.trace.last().is_some_and(|last| self.trace[last].opcode == Opcode::Jump);
+        !jumps && self.own_loop.as_ref().is_some_and(|own| own.repeats())
     }
 
-    /// Starts the bridge of a guard. Also gives the bridge's operand for each exit value.
+    /// Starts the trace that takes over when `guard` fails.
+    ///
+    /// Its inputs are those of the guard's [exit plan](Trace::exit_plan). It goes on with the plan's
+    /// steps, and then assumes what is known at that point. The second result is its operand for each
+    /// of the guard's [exit values](Trace::exit_values).
     pub fn open_bridge(&self, guard: Value) -> (Trace, Vec<Operand>) {
-        let trace = &self.trace;
-        let holloway_ir::Detail::Exit(exit) = trace[guard].detail else { panic!("not a guard") };
-        let plan = trace.exit_plan(exit);
-        let mut bridge = Trace::default();
-        (bridge.speculative, bridge.target) = (trace.speculative, Target::Entry);
-        let mut map = rustc_hash::FxHashMap::<Operand, Operand>::default();
-        for &input in &plan.inputs {
-            map.insert(input.into(), bridge.input(trace.type_of(input.into())).into());
-        }
-        for &step in &plan.steps {
-            let import = |&arg| trace.constant(arg).map_or_else(|| map[&arg], |c| bridge.intern(c));
-            let args: Vec<_> = trace.args(step).iter().map(import).collect();
-            let op = trace[step];
-            map.insert(step.into(), bridge.push(op.opcode, op.ty, &args, op.detail).into());
-        }
-        let import = |arg| trace.constant(arg).map_or_else(|| map[&arg], |c| bridge.intern(c));
-        let values = trace.exit_values(exit).map(import).collect();
-        (bridge, values)
+        bridge::open(self, guard)
+    }
+}
+
+/// What every walk needs.
+#[derive(Clone, Copy)]
+struct Context<'a> {
+    descrs: &'a Descrs,
+    passes: Passes,
+}
+
+impl Context<'_> {
+    #[inline]
+    fn runs(self, pass: Pass) -> bool {
+        self.passes.contains(pass)
     }
 }

@@ -1,0 +1,224 @@
+//! Finds what a finished iteration knows of the next one.
+//!
+//! The body was simplified with no knowledge of its inputs, so the facts at its end hold after *any*
+//! iteration. Each operation is tried again on the operands that it would have next time round. What
+//! those facts decide is decided for every iteration but the first.
+
+use holloway_ir::{Class, Descrs, Opcode, Operand, Purity, Regions, Trace, Value};
+
+use crate::Pass;
+use crate::location::{Location, memory_descr, with_constant};
+use crate::replay::{Replay, guard_after};
+use crate::simplify::{Builder, call_descr};
+
+/// How many stores of one iteration are told apart by address.
+const MAX_STORES: usize = 48;
+
+/// What the end of one iteration says of an operation in the next.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub(super) enum Role {
+    /// Nothing.
+    Unknown,
+    /// Its value can be computed with no load or call. If it is a guard, it passes.
+    Foreseen,
+    /// Its value is the same as before. If it is a guard, it passes again.
+    Invariant,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Invariants {
+    roles: Vec<Role>,
+    /// The values that the label hands over: the inputs, then the loaded and the invariant ones.
+    pub carried: Vec<Value>,
+}
+
+impl Invariants {
+    /// `builder` holds `body` up to its jump, whose operands are `next_inputs`.
+    pub fn find(body: &Trace, builder: &mut Builder, next_inputs: &[Operand]) -> Invariants {
+        let mut search = Search {
+            body,
+            next: Replay::with_inputs(body, next_inputs),
+            roles: vec![Role::Unknown; body.len()],
+            written: Written { locations: Vec::new(), regions: Regions::NONE },
+        };
+        for at in body.values().filter(|&at| !body[at].deferred) {
+            search.visit(builder, at);
+        }
+        let roles = search.roles;
+        let is_carried = |&at: &Value| match roles[at.index()] {
+            _ if body[at].opcode == Opcode::Input => true,
+            Role::Unknown => false,
+            Role::Foreseen => body[at].opcode == Opcode::Load,
+            Role::Invariant => body[at].ty.is_some() && !is_cheaper_than_a_register(body, at),
+        };
+        Invariants { carried: body.values().filter(is_carried).collect(), roles }
+    }
+
+    pub fn role(&self, at: Value) -> Role {
+        self.roles[at.index()]
+    }
+
+    /// Whether this is a guard that passes in every iteration but the first, or the checked
+    /// operation of one.
+    pub fn is_established(&self, body: &Trace, at: Value) -> bool {
+        match body[at].opcode.class() {
+            Class::Guard => self.role(at) != Role::Unknown,
+            Class::Checked => guard_after(body, at).is_some_and(|at| self.is_established(body, at)),
+            _ => false,
+        }
+    }
+
+    /// Whether this is a call that only the first iteration makes.
+    pub fn is_hoisted_call(&self, body: &Trace, at: Value) -> bool {
+        body[at].opcode.class() == Class::Call && self.role(at) == Role::Invariant
+    }
+
+    /// Whether a peeled body would have less to do than the first iteration.
+    pub fn save_work(&self, body: &Trace) -> bool {
+        let is_saved = |at| self.is_established(body, at) || self.is_hoisted_call(body, at);
+        self.carried.len() > body.inputs().len() || body.values().any(is_saved)
+    }
+}
+
+/// A comparison lives in the flags, and a constant offset folds into an address or an exit.
+fn is_cheaper_than_a_register(body: &Trace, at: Value) -> bool {
+    let adds_constant =
+        matches!(with_constant(body, at.into()), Some((Opcode::IntAdd | Opcode::PtrAdd, ..)));
+    body[at].opcode.is_comparison() || adds_constant
+}
+
+/// The memory that the iteration may have written so far.
+struct Written {
+    locations: Vec<Location>,
+    regions: Regions,
+}
+
+impl Written {
+    fn add(&mut self, location: Location) {
+        if self.locations.len() < MAX_STORES {
+            self.locations.push(location);
+        } else {
+            self.regions.insert(location.class);
+        }
+    }
+
+    fn may_overlap(&self, location: &Location, descrs: &Descrs) -> bool {
+        descrs.touches(&self.regions, location.class)
+            || self.locations.iter().any(|written| written.may_overlap(location, descrs))
+    }
+}
+
+struct Search<'b> {
+    body: &'b Trace,
+    /// The value of each operation in the next iteration, where that is foreseen.
+    next: Replay<'b>,
+    roles: Vec<Role>,
+    written: Written,
+}
+
+impl Search<'_> {
+    fn visit(&mut self, builder: &mut Builder, at: Value) {
+        let (body, descrs) = (self.body, builder.context.descrs);
+        let operands = body.args(at).iter().filter_map(|arg| arg.value());
+        let weakest = operands.map(|arg| self.roles[arg.index()]).min().unwrap_or(Role::Invariant);
+        let role = match body[at].opcode.class() {
+            Class::Store => return self.written.add(Location::of_access(body, descrs, at)),
+            Class::Effect if body[at].opcode == Opcode::CopyMemory => {
+                return self.written.regions = Regions::All;
+            }
+            Class::Call => return self.call(builder, at, weakest),
+            Class::Control if body[at].opcode == Opcode::Input => self.compare(builder, at),
+            _ if weakest == Role::Unknown => return,
+            Class::Pure => self.compute(builder, at, weakest),
+            Class::Checked => self.checked(builder, at, weakest),
+            Class::Load => self.load(builder, at).min(weakest),
+            Class::Guard => return self.guard(builder, at, weakest),
+            Class::Effect | Class::Marker | Class::Control => return,
+        };
+        self.roles[at.index()] = role;
+    }
+
+    /// The role of a value whose next value has been found.
+    fn compare(&self, builder: &mut Builder, at: Value) -> Role {
+        let same = self.next.operand(builder, at) == builder.facts.resolve(at.into());
+        if same { Role::Invariant } else { Role::Foreseen }
+    }
+
+    fn compute(&mut self, builder: &mut Builder, at: Value, operands: Role) -> Role {
+        match operands {
+            Role::Invariant => self.next.bind(at, at.into()),
+            _ => self.next.compute(builder, at),
+        }
+        operands
+    }
+
+    fn checked(&mut self, builder: &mut Builder, at: Value, operands: Role) -> Role {
+        let guard = guard_after(self.body, at).expect("a check without a guard was dropped");
+        let expected = self.body[guard].opcode == Opcode::GuardOverflow;
+        let args = self.next.args(builder, at);
+        if operands == Role::Invariant
+            || builder.overflows(self.body[at].opcode, args[0], args[1]) == Some(expected)
+        {
+            self.roles[guard.index()] = operands;
+        }
+        self.compute(builder, at, operands)
+    }
+
+    fn load(&mut self, builder: &mut Builder, at: Value) -> Role {
+        let (body, descrs) = (self.body, builder.context.descrs);
+        if self.written.may_overlap(&Location::of_access(body, descrs, at), descrs) {
+            return Role::Unknown;
+        }
+        let (args, ty) = (self.next.args(builder, at), body.type_of(at.into()));
+        let Some(next) = builder.forward(memory_descr(body, at), ty, args[0], args[1]) else {
+            return Role::Unknown;
+        };
+        self.next.bind(at, next);
+        self.compare(builder, at)
+    }
+
+    fn guard(&mut self, builder: &mut Builder, at: Value, operands: Role) {
+        use Opcode::*;
+        let opcode = self.body[at].opcode;
+        // These got their role with the operation that they test.
+        if matches!(opcode, GuardNoOverflow | GuardOverflow | GuardNoException | GuardException) {
+            return;
+        }
+        let args = self.next.args(builder, at);
+        let repeated = operands == Role::Invariant && !args.is_empty();
+        if repeated || builder.passes(opcode, &args) == Some(true) {
+            self.roles[at.index()] = operands;
+        }
+    }
+
+    fn call(&mut self, builder: &Builder, at: Value, operands: Role) {
+        let (body, context) = (self.body, builder.context);
+        let effects = &call_descr(body, context.descrs, at).effects;
+        self.written.regions.extend(&effects.writes);
+        let guard = guard_after(body, at);
+        if operands == Role::Invariant
+            && effects.purity != Purity::Impure
+            && context.runs(Pass::Calls)
+            && guard.is_none_or(|guard| body[guard].opcode == Opcode::GuardNoException)
+        {
+            for part in body.outputs(at).chain([at]).chain(guard) {
+                self.roles[part.index()] = Role::Invariant;
+            }
+            body.outputs(at).for_each(|output| self.next.bind(output, output.into()));
+        }
+    }
+}
+
+/// Extends `needed` to the operands of what it holds, as far back as `expand` allows.
+pub(super) fn add_operands(body: &Trace, needed: &mut [bool], expand: impl Fn(Value) -> bool) {
+    for at in body.values().rev() {
+        if needed[at.index()] && expand(at) {
+            if body[at].opcode == Opcode::Output {
+                needed[at.index() - 1] = true;
+            }
+            for arg in body.args(at).iter().filter_map(|arg| arg.value()) {
+                needed[arg.index()] = true;
+            }
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Guards and assumptions: dropping those that must pass, and ending the trace at one that cannot.
+
+use holloway_ir::Opcode::{self, *};
+use holloway_ir::{Detail, Inputs, Kind, Operand, SnapshotId, Type};
+
+use super::learn::DEPTH;
+use super::pure::Expression;
+use super::{Builder, Comparison, Ended, Flow, Trouble};
+use crate::Pass;
+use crate::range::Orders;
+
+impl Builder<'_> {
+    /// Adds a guard, unless it is needless. `exit` makes its snapshot.
+    pub fn check(
+        &mut self,
+        opcode: Opcode,
+        args: &[Operand],
+        exit: impl FnOnce(&mut Self) -> SnapshotId,
+    ) -> Flow {
+        match self.passes(opcode, args) {
+            Some(true) => {}
+            Some(false) => {
+                let exit = exit(self);
+                return Err(self.fail(exit));
+            }
+            None => {
+                if !self.merge(opcode, args) {
+                    let exit = exit(self);
+                    self.out.push(opcode, None, args, Detail::Exit(exit));
+                }
+                match (opcode, self.trouble) {
+                    (GuardNoOverflow, Trouble::Of(checked)) => self.did_not_overflow(checked),
+                    (GuardNoException, Trouble::Of(call)) => self.did_return(call),
+                    _ => self.learn_guard(opcode, args),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the trace by this exit.
+    pub fn fail(&mut self, exit: SnapshotId) -> Ended {
+        self.out.push(GuardAlwaysFails, None, &[], Detail::Exit(exit));
+        self.out.push(Finish, None, &[], Detail::None);
+        Ended
+    }
+
+    pub fn marker(&mut self, opcode: Opcode, args: &[Operand]) {
+        let needless = match self.condition(opcode, args) {
+            Some(claim) => self.decide(claim) == Some(true),
+            None => opcode == Keepalive && args[0].is_constant(),
+        };
+        if !needless {
+            self.out.push(opcode, None, args, Detail::None);
+            self.learn_guard(opcode, args);
+        }
+    }
+
+    /// What a guard or an assumption claims, if that is a comparison of integers or references.
+    pub fn condition(&self, opcode: Opcode, args: &[Operand]) -> Option<Comparison> {
+        match opcode {
+            GuardTrue | AssumeTrue | GuardNonnull => Some(self.nonzero(args[0])),
+            GuardFalse | AssumeFalse | GuardIsnull => Some(self.nonzero(args[0]).negated()),
+            GuardValue if self.out.type_of(args[0]).kind() != Kind::Float => {
+                Some(Comparison { orders: Orders::EQ, a: args[0], b: args[1] })
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether a guard is known to pass here, or to fail.
+    pub fn passes(&self, opcode: Opcode, args: &[Operand]) -> Option<bool> {
+        match (opcode, self.trouble) {
+            (GuardAlwaysFails, _) => return Some(false),
+            (GuardNoOverflow | GuardNoException, Trouble::Decided(trouble)) => {
+                return Some(!trouble);
+            }
+            (GuardOverflow | GuardException, Trouble::Decided(trouble)) => return Some(trouble),
+            (GuardNoOverflow | GuardNoException | GuardOverflow | GuardException, _) => {
+                return None;
+            }
+            _ if !self.context.runs(Pass::Guards) => return None,
+            _ => {}
+        }
+        if let Some(claim) = self.condition(opcode, args) {
+            // A comparison that was only just added has been through `decide` already.
+            let fresh = claim.a != args[0] && args[0].value() == self.out.last();
+            return if fresh { None } else { self.decide(claim) };
+        }
+        match *args {
+            [] => {
+                let nothing = Inputs { ty: Type::I64, result: Type::I64, args: [0; 3] };
+                opcode.compute(&nothing).map(|(passes, _)| passes != 0)
+            }
+            [a, b] if opcode == GuardValue && (a == b || (a.is_constant() && b.is_constant())) => {
+                Some(a == b)
+            }
+            [object, class] if matches!(opcode, GuardClass | GuardNonnullClass) => {
+                self.has_class(object, class)
+            }
+            _ => {
+                self.expressions.contains_key(&Expression::new(opcode, None, args)).then_some(true)
+            }
+        }
+    }
+
+    /// An object keeps its class, so that is filed like the result of a pure operation.
+    fn has_class(&self, object: Operand, class: Operand) -> Option<bool> {
+        let known = *self.expressions.get(&Expression::new(GuardClass, None, &[object]))?;
+        match (self.out.constant(known), self.out.constant(class)) {
+            (Some(known), Some(class)) => Some(known.bits() == class.bits()),
+            _ => (known == class).then_some(true),
+        }
+    }
+
+    /// Adds what holds once a guard or an assumption has passed.
+    pub fn learn_guard(&mut self, opcode: Opcode, args: &[Operand]) {
+        if let Some(claim) = self.condition(opcode, args) {
+            self.learn(claim, DEPTH);
+            if opcode != GuardValue
+                && let Some(flag) = args[0].value()
+                && self.out[flag].opcode.is_comparison()
+            {
+                let holds = matches!(opcode, GuardTrue | AssumeTrue);
+                let constant = self.int(self.out.type_of(args[0]), holds.into());
+                self.learn_constant(flag, constant);
+            }
+            return;
+        }
+        match (opcode, args) {
+            (GuardValue, &[a, b]) if b.is_constant() && !a.is_constant() => {
+                self.learn_constant(a.value().expect("not a constant"), b);
+            }
+            (GuardClass | GuardNonnullClass, &[object, class]) => {
+                self.expressions.insert(Expression::new(GuardClass, None, &[object]), class);
+                self.learn(self.nonzero(object), 0);
+            }
+            (GuardValue | GuardSubclass | GuardGcType | GuardIsObject, _) => {
+                self.expressions.insert(Expression::new(opcode, None, args), args[0]);
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Pure operations: constant folding, the order of the rewrites, and common subexpressions.
+
+use holloway_ir::{Const, Detail, Kind, Opcode, Operand, Type};
+use rustc_hash::FxHashMap;
+
+use super::Builder;
+use crate::Pass;
+use crate::range::{Range, Width, forward};
+use crate::rules::{self, Graph};
+
+/// How deep rewrites may nest. It bounds the work for one operation, whatever the rules are.
+const MAX_NESTING: u32 = 8;
+
+/// An operation and its operands, in the one form that it shares with its mirror image.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Expression {
+    opcode: Opcode,
+    ty: Option<Type>,
+    /// The last operand fills the places that are left.
+    args: [Operand; 3],
+}
+
+impl Expression {
+    #[inline]
+    pub fn new(opcode: Opcode, ty: Option<Type>, args: &[Operand]) -> Expression {
+        if let &[a, b] = args
+            && a > b
+            && let Some(opcode) = opcode.swapped()
+        {
+            return Expression { opcode, ty, args: [b, a, a] };
+        }
+        Expression { opcode, ty, args: std::array::from_fn(|at| args[at.min(args.len() - 1)]) }
+    }
+}
+
+/// The operand that holds each expression computed so far.
+pub(super) type Expressions = FxHashMap<Expression, Operand>;
+
+impl Builder<'_> {
+    /// An operand that holds the result of a pure operation.
+    pub fn pure(&mut self, opcode: Opcode, ty: Type, args: &[Operand]) -> Operand {
+        if let &[a, b] = args
+            && a.is_constant()
+            && !b.is_constant()
+            && let Some(mirrored) = opcode.swapped()
+        {
+            return self.pure(mirrored, ty, &[b, a]);
+        }
+        let constant = args.iter().all(|arg| arg.is_constant());
+        let simpler =
+            if constant { self.fold(opcode, ty, args) } else { self.simplify(opcode, ty, args) };
+        simpler.unwrap_or_else(|| self.share(opcode, ty, args))
+    }
+
+    /// An operation on two operands, whose result has the type of the first.
+    pub fn binary(&mut self, opcode: Opcode, a: Operand, b: Operand) -> Operand {
+        self.pure(opcode, self.out.type_of(a), &[a, b])
+    }
+
+    /// Like [`binary`](Self::binary), with a constant.
+    pub fn binary_with(&mut self, opcode: Opcode, a: Operand, number: i64) -> Operand {
+        let b = self.int(self.out.type_of(a), number);
+        self.binary(opcode, a, b)
+    }
+
+    fn fold(&mut self, opcode: Opcode, ty: Type, args: &[Operand]) -> Option<Operand> {
+        // A rewrite spells its constants as operations, and counts on their being folded.
+        if self.nesting == 0 && !self.context.runs(Pass::Fold) {
+            return None;
+        }
+        let constant = |at: usize| self.out.constant(args[at.min(args.len() - 1)]);
+        let (result, _) = opcode.fold(ty, &[constant(0)?, constant(1)?, constant(2)?])?;
+        Some(self.out.intern(result))
+    }
+
+    fn simplify(&mut self, opcode: Opcode, ty: Type, args: &[Operand]) -> Option<Operand> {
+        if (self.context.runs(Pass::Guards) || self.context.runs(Pass::Ranges))
+            && let Some(outcome) =
+                self.comparison(opcode, args).and_then(|claim| self.decide(claim))
+        {
+            return Some(self.int(ty, outcome.into()));
+        }
+        if self.nesting == MAX_NESTING {
+            return None;
+        }
+        self.nesting += 1;
+        let mut simpler = None;
+        if self.context.runs(Pass::Rewrite) {
+            simpler =
+                self.algebra(opcode, ty, args).or_else(|| rules::rewrite(self, opcode, ty, args));
+        }
+        if simpler.is_none() && self.context.runs(Pass::Divide) {
+            simpler = self.divide(opcode, args);
+        }
+        self.nesting -= 1;
+        simpler
+    }
+
+    /// Adds the operation, unless its result is at hand or its range has one member.
+    fn share(&mut self, opcode: Opcode, ty: Type, args: &[Operand]) -> Operand {
+        let range = self.result_range(opcode, ty, args);
+        if let Some(number) = range.and_then(|range| range.constant()) {
+            return self.int(ty, number);
+        }
+        if self.context.runs(Pass::Cse) {
+            let fresh = self.now().into();
+            let known =
+                *self.expressions.entry(Expression::new(opcode, Some(ty), args)).or_insert(fresh);
+            if known != fresh {
+                // The operands' ranges may have narrowed since.
+                range.inspect(|&range| self.refine(known, range, 0));
+                return self.facts.resolve(known);
+            }
+        }
+        let value = self.out.push(opcode, Some(ty), args, Detail::None);
+        range.inspect(|&range| self.record(value, range));
+        value.into()
+    }
+
+    pub(super) fn result_range(&self, opcode: Opcode, ty: Type, args: &[Operand]) -> Option<Range> {
+        if ty.kind() != Kind::Int || !self.context.runs(Pass::Ranges) {
+            return None;
+        }
+        if opcode.is_comparison() {
+            return Some(Range::flag(Width::of(ty)));
+        }
+        if opcode == Opcode::Select {
+            return Some(self.range(args[1]).join(&self.range(args[2])));
+        }
+        (self.out.type_of(args[0]).kind() == Kind::Int).then(|| {
+            let [a, b] = self.ranges(args);
+            if opcode == Opcode::SameAs { a } else { forward(opcode, Width::of(ty), &a, &b) }
+        })
+    }
+}
+
+impl Graph for Builder<'_> {
+    #[inline]
+    fn type_of(&self, operand: Operand) -> Type {
+        self.out.type_of(operand)
+    }
+
+    #[inline]
+    fn constant(&self, operand: Operand) -> Option<Const> {
+        self.out.constant(operand)
+    }
+
+    fn intern(&mut self, constant: Const) -> Operand {
+        self.out.intern(constant)
+    }
+
+    fn range(&self, operand: Operand) -> Range {
+        Builder::range(self, operand)
+    }
+
+    #[inline]
+    fn operands_of(&self, operand: Operand, opcode: Opcode) -> Option<&[Operand]> {
+        let value = operand.value()?;
+        let found = self.out[value].opcode;
+        (found.unchecked().unwrap_or(found) == opcode).then(|| self.out.args(value))
+    }
+
+    fn build(&mut self, opcode: Opcode, ty: Type, args: &[Operand]) -> Operand {
+        self.pure(opcode, ty, args)
+    }
+}

@@ -1,0 +1,103 @@
+//! A simulated world in which every address is valid.
+
+use std::hash::BuildHasher;
+
+use holloway_ir::eval::{Host, Panicked};
+use holloway_ir::{CallDescr, Purity, Regions, Scalar};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+/// Where the pointers among a trace's inputs point. Alias class 1 lies here.
+pub const HEAP: u64 = 0x1234_5000;
+/// Alias class 2 lies here, far from anything that an index is likely to reach.
+pub const GLOBALS: u64 = 0x5a5a_7000_1230;
+/// Object headers lie here, and are never written.
+pub const OBJECTS: u64 = 0x3c3c_7000_4560;
+/// The function that records its arguments and the state of the world, and does nothing else.
+pub const PROBE: u64 = 99;
+
+fn hash(value: impl std::hash::Hash) -> u64 {
+    FxBuildHasher.hash_one(value)
+}
+
+#[derive(Clone, Default)]
+pub struct World {
+    written: FxHashMap<u64, u8>,
+    /// A digest of the contents of memory, and of the impure calls in order.
+    pub state: (u64, u64),
+    pub probes: Vec<(Vec<u64>, (u64, u64))>,
+}
+
+impl World {
+    fn byte(&self, address: u64) -> u8 {
+        let initial = || if hash(address) % 5 == 0 { (hash(address) >> 20) as u8 } else { 0 };
+        self.written.get(&address).copied().unwrap_or_else(initial)
+    }
+
+    fn set_byte(&mut self, address: u64, byte: u8) {
+        let digest = |byte| hash(hash((address, byte)));
+        self.state.0 ^= digest(self.byte(address)) ^ digest(byte);
+        self.written.insert(address, byte);
+    }
+}
+
+impl Host for World {
+    fn load(&mut self, address: u64, scalar: Scalar) -> u64 {
+        let bytes = (0..scalar.size(8).into()).rev().map(|at| self.byte(address.wrapping_add(at)));
+        scalar.extend(bytes.fold(0, |word, byte| word << 8 | u64::from(byte)))
+    }
+
+    fn store(&mut self, address: u64, scalar: Scalar, word: u64) {
+        for at in 0..scalar.size(8).into() {
+            self.set_byte(address.wrapping_add(at), (word >> (8 * at)) as u8);
+        }
+    }
+
+    fn copy(&mut self, to: u64, from: u64, bytes: u64) {
+        let contents: Vec<u8> = (0..bytes).map(|at| self.byte(from + at)).collect();
+        (to..).zip(contents).for_each(|(address, byte)| self.set_byte(address, byte));
+    }
+
+    fn call(
+        &mut self,
+        descr: &CallDescr,
+        function: u64,
+        args: &[u64],
+        outputs: &mut [u64],
+    ) -> Result<(), Panicked> {
+        if function == PROBE {
+            self.probes.push((args.to_vec(), self.state));
+            return Ok(());
+        }
+        // Every list of regions in these tests is empty or holds class 2.
+        let areas = |regions: &Regions| match regions {
+            Regions::All => vec![HEAP, HEAP + 8, GLOBALS],
+            Regions::Only(classes) => vec![GLOBALS; classes.len()],
+        };
+        let mut result = hash((function, args));
+        for area in areas(&descr.effects.reads) {
+            result = hash((result, self.load(area, Scalar::I64)));
+        }
+        for area in areas(&descr.effects.writes) {
+            self.store(area, Scalar::I64, hash((result, area)));
+        }
+        if descr.effects.purity == Purity::Impure {
+            self.state.1 = hash((self.state.1, result));
+        }
+        outputs.fill(result >> 8);
+        if descr.effects.can_panic && result % 7 == 0 { Err(Panicked) } else { Ok(()) }
+    }
+
+    fn thread_word(&mut self, offset: i64) -> u64 {
+        HEAP + offset as u64
+    }
+
+    fn timestamp(&mut self) -> u64 {
+        self.state.1 = hash(self.state.1) ^ 1;
+        self.state.1
+    }
+}
+
+/// The class in the header at [`OBJECTS`].
+pub fn class_of_objects() -> u64 {
+    World::default().load(OBJECTS + holloway_ir::object::CLASS_OFFSET as u64, Scalar::Ref)
+}

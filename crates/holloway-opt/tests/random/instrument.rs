@@ -1,0 +1,85 @@
+//! Copies of a trace that show more of what it does.
+
+use holloway_ir::Opcode::*;
+use holloway_ir::{
+    Abi, CallDescr, Const, Descrs, Detail, Effects, Operand, Scalar, SnapshotId, Trace, Type, Value,
+};
+
+use crate::host::PROBE;
+
+/// A copy in which `exit` makes each new snapshot. It may add operations first.
+fn copy(
+    trace: &Trace,
+    mut exit: impl FnMut(
+        &mut Trace,
+        Value,
+        SnapshotId,
+        &dyn Fn(&mut Trace, Operand) -> Operand,
+    ) -> SnapshotId,
+) -> Trace {
+    let mut out = Trace::default();
+    (out.target, out.speculative) = (trace.target, trace.speculative);
+    let mut images: Vec<Operand> = Vec::new();
+    for at in trace.values() {
+        let image = |out: &mut Trace, operand: Operand| match operand.value() {
+            Some(value) => images[value.index()],
+            None => out.intern(trace.constant(operand).expect("not a value")),
+        };
+        let op = trace[at];
+        let detail = match op.detail {
+            Detail::Exit(id) => Detail::Exit(exit(&mut out, at, id, &image)),
+            detail => detail,
+        };
+        let args: Vec<_> = trace.args(at).iter().map(|&arg| image(&mut out, arg)).collect();
+        let copy = out.push(op.opcode, op.ty, &args, detail);
+        out.set_deferred(copy, op.deferred);
+        images.push(copy.into());
+    }
+    out
+}
+
+/// Reports the position and values of each exit that could be taken early, whenever it is reached.
+pub fn with_probes(trace: &Trace, descrs: &mut Descrs) -> Trace {
+    copy(trace, |out, at, exit, image| {
+        let values: Vec<_> = trace.exit_values(exit).map(|value| image(out, value)).collect();
+        let position = trace[exit].position;
+        if !matches!(
+            trace[at].opcode,
+            GuardOverflow | GuardNoOverflow | GuardException | GuardNoException
+        ) {
+            let mut args =
+                [PROBE, position].map(|word| out.intern(Const::new(Type::I64, word))).to_vec();
+            args.extend(&values);
+            let params = args[1..].iter().map(|&arg| Scalar::from(out.type_of(arg))).collect();
+            let descr =
+                CallDescr { abi: Abi::C, params, results: Vec::new(), effects: Effects::PURE };
+            out.push(Call, None, &args, Detail::Call(descrs.call(descr)));
+        }
+        out.snapshot(None, position, &values)
+    })
+}
+
+/// Leaves as machine code does: each exit gives its guard's index, and the inputs of its plan.
+pub fn with_raw_exits(trace: &Trace) -> Trace {
+    copy(trace, |out, at, exit, image| {
+        let inputs: Vec<_> =
+            trace.exit_plan(exit).inputs.iter().map(|&input| image(out, input.into())).collect();
+        out.snapshot(None, at.index() as u64, &inputs)
+    })
+}
+
+/// Checks each assumption of a trace with no guards, and finishes with `values`.
+pub fn with_checked_assumptions(trace: &Trace, values: &[Operand]) -> Trace {
+    let mut out = trace.clone();
+    for at in trace.values() {
+        let guard = match trace[at].opcode {
+            AssumeTrue => GuardTrue,
+            AssumeFalse => GuardFalse,
+            _ => continue,
+        };
+        let exit = out.snapshot(None, at.index() as u64, &[]);
+        out.push(guard, None, trace.args(at), Detail::Exit(exit));
+    }
+    out.push(Finish, None, values, Detail::None);
+    out
+}
