@@ -1,0 +1,194 @@
+//! The `holloway` command.
+
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use holloway_backend::{BackendError, Lister, NativeHost, Options};
+use holloway_cli::{Compiled, Library, evaluate, listing, optimise_module};
+use holloway_ir::eval::Outcome;
+use holloway_ir::text::{self, Linker, Module, Placeholders, format_number, parse_number};
+use holloway_ir::{Opcode, Target, Trace};
+use holloway_opt::Passes;
+
+const EXAMPLES: &str = "\
+Examples:
+  holloway run sum.trace 10 -3             run once, with two arguments
+  seq 5 | holloway run square.trace        run once for each line
+  holloway opt sum.trace                   show what the optimiser leaves
+  holloway asm sum.trace --target x86_64   show the code for the oldest x86-64
+  HOLLOWAY_JIT=off holloway run sum.trace 10 -3
+
+HOLLOWAY_JIT is a comma-separated list. `no-PASS` switches one optimisation off. `off` switches
+all of them off, and makes `run` use the evaluator instead of machine code.";
+
+/// Runs, optimises and compiles Holloway's trace text.
+#[derive(Parser)]
+#[command(name = "holloway", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Optimise, compile and run a trace, and print `finish V...` or `guard N V...`
+    ///
+    /// The trace runs as native code, and may touch any address that it names.
+    Run {
+        /// A file of trace text
+        file: PathBuf,
+        /// One for each input. With none, each line of standard input is one run's arguments
+        #[arg(allow_hyphen_values = true, value_name = "ARG")]
+        args: Vec<String>,
+    },
+    /// Print the optimised trace, as text that parses again
+    Opt {
+        /// A file of trace text
+        file: PathBuf,
+    },
+    /// Print each optimised operation with its machine code
+    Asm {
+        /// A file of trace text
+        file: PathBuf,
+        /// x86_64, x86_64-v2 or x86_64-v3 [default: this processor]
+        #[arg(long, value_name = "T")]
+        target: Option<String>,
+    },
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error("{0}")]
+    Input(String),
+    #[error(transparent)]
+    Backend(#[from] BackendError),
+    #[error("cannot write the output: {0}")]
+    Output(#[from] io::Error),
+}
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let mut out = BufWriter::new(io::stdout().lock());
+    let outcome = execute(command, &mut out);
+    // What was printed before an error still comes out, and comes out first.
+    match outcome.and(out.flush().map_err(Error::from)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(Error::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "holloway: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn execute(command: Command, out: &mut impl Write) -> Result<(), Error> {
+    let (enabled, passes) = (std::env::var("HOLLOWAY_JIT").as_deref() != Ok("off"), Passes::ALL); // CONFIG
+    let passes = if enabled { passes } else { Passes::NONE };
+    match command {
+        Command::Run { file, args } => run(&file, &args, enabled.then_some(passes), out),
+        Command::Opt { file } => {
+            let module = read(&file, &mut Placeholders::default())?;
+            Ok(out.write_all(text::print(&optimise_module(&module, passes)).as_bytes())?)
+        }
+        Command::Asm { file, target } => {
+            let lister = match target {
+                None => Lister::for_host()?,
+                Some(name) => Lister::for_target(&name).ok_or_else(|| {
+                    let known = Lister::TARGETS.join(", ");
+                    Error::Input(format!(
+                        "unknown target `{}`: use one of {known}",
+                        name.escape_debug()
+                    ))
+                })?,
+            };
+            let module = read(&file, &mut Placeholders::default())?;
+            Ok(out.write_all(listing(&module, passes, lister)?.as_bytes())?)
+        }
+    }
+}
+
+fn read(file: &Path, linker: &mut dyn Linker) -> Result<Module, Error> {
+    let blame = |message: String| Error::Input(format!("{}: {message}", file.display()));
+    let bytes = std::fs::read(file).map_err(|error| blame(error.to_string()))?;
+    let text = str::from_utf8(&bytes).map_err(|error| {
+        let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
+        blame(format!("line {line}: the text is not UTF-8"))
+    })?;
+    let module = text::parse(text, linker).map_err(|error| blame(error.to_string()))?;
+    let root = &module.root;
+    if root.target != Target::Own
+        && root.last().is_some_and(|last| root[last].opcode == Opcode::Jump)
+    {
+        return Err(blame("the first trace can only jump to itself".into()));
+    }
+    Ok(module)
+}
+
+/// Runs a file: compiled with these passes, or else in the evaluator.
+fn run(
+    file: &Path,
+    args: &[String],
+    passes: Option<Passes>,
+    out: &mut impl Write,
+) -> Result<(), Error> {
+    let mut library = Library::default();
+    let module = read(file, &mut library)?;
+    let options = Options { check: true, ..Options::default() };
+    let compiled = passes.map(|passes| Compiled::new(&module, passes, options)).transpose()?;
+    // SAFETY: the user asked to run this file as native code, and answers for the addresses in it.
+    // Its buffers live as long as `library`.
+    let run_once = |args: &[u64]| unsafe {
+        match &compiled {
+            Some(compiled) => compiled.run(args),
+            None => evaluate(&module, &mut NativeHost::new(), args, |_| {}),
+        }
+    };
+    if !args.is_empty() || module.root.inputs().len() == 0 {
+        let args =
+            arguments(&module.root, args.iter().map(String::as_str)).map_err(Error::Input)?;
+        return Ok(print(&run_once(&args), out)?);
+    }
+
+    let (mut input, mut line) = (BufReader::new(io::stdin()), String::new());
+    for number in 1_u64.. {
+        let blame = |message| Error::Input(format!("standard input: line {number}: {message}"));
+        // Whoever writes the next line may be waiting for the last answer.
+        if !input.buffer().contains(&b'\n') {
+            out.flush()?;
+        }
+        line.clear();
+        if input.read_line(&mut line).map_err(|error| blame(error.to_string()))? == 0 {
+            break;
+        }
+        let words = line.trim_start_matches('\u{feff}').split_whitespace();
+        if words.clone().next().is_some() {
+            print(&run_once(&arguments(&module.root, words).map_err(blame)?), out)?;
+        }
+    }
+    Ok(())
+}
+
+fn arguments<'a>(
+    trace: &Trace,
+    words: impl Iterator<Item = &'a str> + Clone,
+) -> Result<Vec<u64>, String> {
+    let (expected, found) = (trace.inputs().len(), words.clone().count());
+    if found != expected {
+        let plural = if expected == 1 { "" } else { "s" };
+        return Err(format!("expected {expected} argument{plural}, found {found}"));
+    }
+    let typed = trace.inputs().map(|input| trace.type_of(input.into())).zip(words);
+    typed.map(|(ty, word)| Ok(parse_number(word, ty)?.bits())).collect()
+}
+
+fn print(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
+    let values = match outcome {
+        Outcome::Finish(values) => write!(out, "finish").map(|()| values)?,
+        Outcome::Guard { position, values } => write!(out, "guard {position}").map(|()| values)?,
+        Outcome::Jump(_) | Outcome::OutOfFuel => unreachable!("a run goes on until it leaves"),
+    };
+    values.iter().try_for_each(|&value| write!(out, " {}", format_number(value)))?;
+    writeln!(out)
+}
