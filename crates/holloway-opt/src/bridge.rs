@@ -12,6 +12,8 @@ use crate::range::{Range, Width, forward};
 
 /// How many operations deep a failed condition is computed again from the bridge's inputs.
 const DEPTH: u32 = 3;
+/// How many of the newest windows are matched against the inputs.
+const MAX_WINDOWS: usize = 64;
 
 pub(crate) fn open(parent: &Optimised, guard: Value) -> (Trace, Vec<Operand>) {
     let trace = &parent.trace;
@@ -124,7 +126,7 @@ impl Bridge<'_> {
     fn assume_windows(&mut self, inputs: &[Value]) {
         let parent = self.parent;
         let mut stated: SmallVec<[(Value, Value); 4]> = SmallVec::new();
-        for window in parent.history.windows_at(self.origin(self.guard)) {
+        for window in parent.history.windows_at(self.origin(self.guard)).take(MAX_WINDOWS) {
             let offset_from = |input: Value, wanted: Operand| {
                 let (base, offset) = split_offset(&parent.trace, input.into());
                 let is = |value| Operand::from(parent.origins[Value::index(value)]) == wanted;

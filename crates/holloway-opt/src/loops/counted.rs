@@ -85,7 +85,8 @@ impl Counted {
         let [(counter, ahead), (limit, beyond)] =
             [self.test.counter, self.test.limit].map(|side| {
                 let side = first.operand(builder, side);
-                split_offset(&builder.out, builder.low_bits(side, bits))
+                let side = builder.low_bits(side, bits);
+                split_offset(&builder.out, side)
             });
         let distance = builder.binary(IntSub, limit, counter);
         let constant = beyond.wrapping_sub(ahead).wrapping_mul(inverse);
@@ -145,7 +146,8 @@ impl Counted {
         let constant = constant.wrapping_add(self.runs_first.into());
         let start = builder.low_bits(start, bits);
         let Some(step) = variable.step else {
-            let next = builder.resize(builder.low_bits(next, bits), ty);
+            let next = builder.low_bits(next, bits);
+            let next = builder.resize(next, ty);
             let step = builder.binary(IntSub, next, start);
             let steps = builder.binary_with(IntAdd, term, constant);
             let growth = builder.binary(IntMul, steps, step);

@@ -33,27 +33,6 @@ pub(super) struct Invariants {
 }
 
 impl Invariants {
-    /// `builder` holds `body` up to its jump, whose operands are `next_inputs`.
-    pub fn find(body: &Trace, builder: &mut Builder, next_inputs: &[Operand]) -> Invariants {
-        let mut search = Search {
-            body,
-            next: Replay::with_inputs(body, next_inputs),
-            roles: vec![Role::Unknown; body.len()],
-            written: Written { locations: Vec::new(), regions: Regions::NONE },
-        };
-        for at in body.values().filter(|&at| !body[at].deferred) {
-            search.visit(builder, at);
-        }
-        let roles = search.roles;
-        let is_carried = |&at: &Value| match roles[at.index()] {
-            _ if body[at].opcode == Opcode::Input => true,
-            Role::Unknown => false,
-            Role::Foreseen => body[at].opcode == Opcode::Load,
-            Role::Invariant => body[at].ty.is_some() && !is_cheaper_than_a_register(body, at),
-        };
-        Invariants { carried: body.values().filter(is_carried).collect(), roles }
-    }
-
     pub fn role(&self, at: Value) -> Role {
         self.roles[at.index()]
     }
@@ -108,19 +87,63 @@ impl Written {
     }
 }
 
-struct Search<'b> {
+pub(super) struct Search<'b> {
     body: &'b Trace,
     /// The value of each operation in the next iteration, where that is foreseen.
     next: Replay<'b>,
-    roles: Vec<Role>,
     written: Written,
+    pub found: Invariants,
 }
 
-impl Search<'_> {
+impl<'b> Search<'b> {
+    /// `builder` holds `body` up to its jump, whose operands are `next_inputs`.
+    pub fn run(body: &'b Trace, builder: &mut Builder, next_inputs: &[Operand]) -> Self {
+        let mut search = Search {
+            body,
+            next: Replay::with_inputs(body, next_inputs),
+            written: Written { locations: Vec::new(), regions: Regions::NONE },
+            found: Invariants { roles: vec![Role::Unknown; body.len()], carried: Vec::new() },
+        };
+        for at in body.values().filter(|&at| !body[at].deferred) {
+            search.visit(builder, at);
+        }
+        let is_carried = |&at: &Value| match search.found.role(at) {
+            _ if body[at].opcode == Opcode::Input => true,
+            Role::Unknown => false,
+            Role::Foreseen => body[at].opcode == Opcode::Load,
+            Role::Invariant => body[at].ty.is_some() && !is_cheaper_than_a_register(body, at),
+        };
+        search.found.carried = body.values().filter(is_carried).collect();
+        search
+    }
+
+    /// Also establishes the guards that pass whenever those before them in the same iteration do.
+    /// That leaves the builder with facts which need not hold at the end of the body.
+    pub fn chain_guards(mut self, builder: &mut Builder) -> Invariants {
+        let body = self.body;
+        for (guard, _) in body.guards() {
+            if self.found.role(guard) == Role::Unknown
+                && self.weakest_operand(guard) != Role::Unknown
+            {
+                let (opcode, args) = (body[guard].opcode, self.next.args(builder, guard));
+                if !args.is_empty() && builder.passes(opcode, &args) == Some(true) {
+                    self.found.roles[guard.index()] = Role::Foreseen;
+                } else {
+                    builder.learn_guard(opcode, &args);
+                }
+            }
+        }
+        self.found
+    }
+
+    fn weakest_operand(&self, at: Value) -> Role {
+        let operands = self.body.args(at).iter().filter_map(|arg| arg.value());
+        operands.map(|arg| self.found.role(arg)).min().unwrap_or(Role::Invariant)
+    }
+
     fn visit(&mut self, builder: &mut Builder, at: Value) {
         let (body, descrs) = (self.body, builder.context.descrs);
-        let operands = body.args(at).iter().filter_map(|arg| arg.value());
-        let weakest = operands.map(|arg| self.roles[arg.index()]).min().unwrap_or(Role::Invariant);
+        let weakest = self.weakest_operand(at);
         let role = match body[at].opcode.class() {
             Class::Store => return self.written.add(Location::of_access(body, descrs, at)),
             Class::Effect if body[at].opcode == Opcode::CopyMemory => {
@@ -135,7 +158,7 @@ impl Search<'_> {
             Class::Guard => return self.guard(builder, at, weakest),
             Class::Effect | Class::Marker | Class::Control => return,
         };
-        self.roles[at.index()] = role;
+        self.found.roles[at.index()] = role;
     }
 
     /// The role of a value whose next value has been found.
@@ -159,7 +182,7 @@ impl Search<'_> {
         if operands == Role::Invariant
             || builder.overflows(self.body[at].opcode, args[0], args[1]) == Some(expected)
         {
-            self.roles[guard.index()] = operands;
+            self.found.roles[guard.index()] = operands;
         }
         self.compute(builder, at, operands)
     }
@@ -187,7 +210,7 @@ impl Search<'_> {
         let args = self.next.args(builder, at);
         let repeated = operands == Role::Invariant && !args.is_empty();
         if repeated || builder.passes(opcode, &args) == Some(true) {
-            self.roles[at.index()] = operands;
+            self.found.roles[at.index()] = operands;
         }
     }
 
@@ -202,7 +225,7 @@ impl Search<'_> {
             && guard.is_none_or(|guard| body[guard].opcode == Opcode::GuardNoException)
         {
             for part in body.outputs(at).chain([at]).chain(guard) {
-                self.roles[part.index()] = Role::Invariant;
+                self.found.roles[part.index()] = Role::Invariant;
             }
             body.outputs(at).for_each(|output| self.next.bind(output, output.into()));
         }

@@ -15,7 +15,7 @@ mod reenter;
 
 use holloway_ir::{Detail, Opcode, Operand, Target, Trace, Value};
 use induction::Counted;
-use invariants::Invariants;
+use invariants::{Invariants, Search};
 
 use crate::Pass;
 use crate::mapping::Operands;
@@ -56,13 +56,16 @@ impl Loop {
             && (context.runs(Pass::Peel) || context.runs(Pass::Counted))
             && let Some(jump) = builder.reopen()
         {
-            let invariants = Invariants::find(&body, &mut builder, &jump.args);
+            let search = Search::run(&body, &mut builder, &jump.args);
             if context.runs(Pass::Counted)
-                && let Some(counted) = Counted::find(&body, &invariants, &builder)
+                && let Some(counted) = Counted::find(&body, &search.found, &builder)
             {
                 shape = Shape::Counted(counted);
-            } else if context.runs(Pass::Peel) && invariants.save_work(&body) {
-                shape = Shape::Peeled(invariants);
+            } else if context.runs(Pass::Peel) {
+                let invariants = search.chain_guards(&mut builder);
+                if invariants.save_work(&body) {
+                    shape = Shape::Peeled(invariants);
+                }
             }
             builder.out.push(Opcode::Jump, None, &jump.args, Detail::None);
         }

@@ -6,7 +6,8 @@ use holloway_ir::{Const, Operand, Type};
 
 use super::Builder;
 use crate::Pass;
-use crate::location::with_constant;
+use crate::location::{split_offset, with_constant};
+use crate::mapping::Operands;
 use crate::range::{Extension, Range, Width};
 use crate::rules::Graph;
 
@@ -72,7 +73,7 @@ impl Builder<'_> {
             (IntEq, 0) | (IntNe | IntXor, 1) => inner.negated()?,
             _ => return None,
         };
-        let args = crate::mapping::Operands::from_slice(self.out.args(value));
+        let args = Operands::from_slice(self.out.args(value));
         Some(self.pure(outer, ty, &args))
     }
 
@@ -110,8 +111,17 @@ impl Builder<'_> {
         }
     }
 
-    /// An operand with the same `low` bits, less any operation that only sets the others.
-    pub fn low_bits(&self, operand: Operand, low: Width) -> Operand {
+    /// An operand with the same `low` bits, less the operations that only set the others.
+    pub fn low_bits(&mut self, operand: Operand, low: Width) -> Operand {
+        let unextended = self.unextended(operand, low);
+        let (base, offset) = split_offset(&self.out, unextended);
+        match self.unextended(base, low) {
+            inner if inner == base => unextended,
+            inner => self.binary_with(IntAdd, inner, offset),
+        }
+    }
+
+    fn unextended(&self, operand: Operand, low: Width) -> Operand {
         match with_constant(&self.out, operand).filter(|_| self.context.runs(Pass::Rewrite)) {
             Some((IntAnd, inner, mask)) if mask as u64 & low.mask() == low.mask() => inner,
             Some((IntSignext, inner, bytes)) if 8 * bytes >= low.bits().into() => inner,

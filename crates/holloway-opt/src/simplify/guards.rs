@@ -7,6 +7,7 @@ use super::learn::DEPTH;
 use super::pure::Expression;
 use super::{Builder, Comparison, Ended, Flow, Trouble};
 use crate::Pass;
+use crate::mapping::Operands;
 use crate::range::Orders;
 
 impl Builder<'_> {
@@ -24,8 +25,9 @@ impl Builder<'_> {
                 return Err(self.fail(exit));
             }
             None => {
+                let repeated = self.repeat_comparison(opcode, args).map(|flag| [flag]);
                 if !self.merge(opcode, args) {
-                    let exit = exit(self);
+                    let (exit, args) = (exit(self), repeated.as_ref().map_or(args, |flag| flag));
                     self.out.push(opcode, None, args, Detail::Exit(exit));
                 }
                 match (opcode, self.trouble) {
@@ -36,6 +38,18 @@ impl Builder<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Makes a guard's comparison again if it is not the last operation, so that its result can stay
+    /// in the flags. The earlier one is usually left dead.
+    fn repeat_comparison(&mut self, opcode: Opcode, args: &[Operand]) -> Option<Operand> {
+        let (GuardTrue | GuardFalse, &[flag]) = (opcode, args) else { return None };
+        let flag = flag.value().filter(|&flag| Some(flag) != self.out.last())?;
+        let op = self.out[flag];
+        (op.opcode.is_comparison() && self.context.runs(Pass::Dead)).then(|| {
+            let args = Operands::from_slice(self.out.args(flag));
+            self.out.push(op.opcode, op.ty, &args, Detail::None).into()
+        })
     }
 
     /// Ends the trace by this exit.

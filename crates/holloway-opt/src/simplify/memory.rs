@@ -93,12 +93,12 @@ impl Builder<'_> {
 
     pub fn store(&mut self, id: MemId, base: Operand, index: Operand, value: Operand) {
         let (descrs, location) = (self.context.descrs, self.location(id, base, index));
-        let stored_bits = |operand| match Extension::of(descrs[id].scalar) {
+        let held = self.memory.get(&location).map(|held| self.facts.resolve(held));
+        let mut stored_bits = |operand| match Extension::of(descrs[id].scalar) {
             Some(extension) => self.low_bits(operand, extension.from),
             None => operand,
         };
-        let stored = stored_bits(value);
-        let held = self.memory.get(&location).map(|held| stored_bits(self.facts.resolve(held)));
+        let (stored, held) = (stored_bits(value), held.map(stored_bits));
         if held == Some(stored) && self.context.runs(Pass::Stores) {
             return;
         }

@@ -146,7 +146,7 @@ impl Builder<'_> {
         })
     }
 
-    /// The check that passes exactly when both do.
+    /// The check that passes exactly when both do, if there is one.
     fn combine(&self, first: Amendment, later: Amendment) -> Option<Amendment> {
         use Amendment::{Interval, Object};
         match (first, later) {
@@ -206,18 +206,20 @@ impl Builder<'_> {
         Window { base, limit, low, high }: Window,
         exit: SnapshotId,
     ) -> Flow {
-        let first = self.binary_with(IntAdd, base, low);
-        let (index, limit) = if self.range(limit).is_non_negative() {
-            let flag = self.binary(UintLt, first, limit);
-            self.require(flag, exit)?;
-            (self.binary_with(IntAdd, base, high), limit)
-        } else {
-            // The two ends say nothing of the middle here. A loop hoists the first of these checks.
-            let roomy = self.binary_with(UintGe, limit, high - low);
-            self.require(roomy, exit)?;
-            (first, self.binary_with(IntAdd, limit, low - high))
+        let below = |builder: &mut Self, offset, limit| {
+            let index = builder.binary_with(IntAdd, base, offset);
+            let flag = builder.binary(UintLt, index, limit);
+            builder.require(flag, exit)
         };
-        let flag = self.binary(UintLt, index, limit);
-        self.require(flag, exit)
+        if self.range(limit).is_non_negative() {
+            // The far end comes first: with what is known near the base, it may imply the other.
+            let ends = if high > -low { [high, low] } else { [low, high] };
+            return ends.into_iter().try_for_each(|end| below(self, end, limit));
+        }
+        // The two ends say nothing of the middle here. A loop hoists the first of these checks.
+        let roomy = self.binary_with(UintGe, limit, high - low);
+        self.require(roomy, exit)?;
+        let lowered = self.binary_with(IntAdd, limit, low - high);
+        below(self, low, lowered)
     }
 }

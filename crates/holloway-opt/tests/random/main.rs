@@ -23,7 +23,7 @@ const RUNS: usize = 4;
 struct Coverage {
     runs: u64,
     early_exits: u64,
-    straight_loops: u64,
+    counted_loops: u64,
     peeled_loops: u64,
     bridges: u64,
     short_preambles: u64,
@@ -148,7 +148,10 @@ impl Case<'_> {
         let result = self.optimise(&source, None);
         parse(&self.text(&result.trace), &mut Placeholders::default()).expect("the result parses");
         let again = self.optimise(&result.trace, None);
-        self.coverage.straight_loops += u64::from(result.is_straight());
+        let uncounted =
+            || optimise(&source, &self.descrs, Passes::ALL.without(Pass::Counted), None);
+        self.coverage.counted_loops +=
+            u64::from(result.is_straight() && !uncounted().is_straight());
         self.coverage.peeled_loops +=
             u64::from(result.trace.label().is_some() && source.label().is_none());
         for _ in 0..RUNS {
@@ -240,5 +243,5 @@ fn slices() {
 
 #[test]
 fn counted_loops() {
-    assert!(check_style(Style::Counted).straight_loops > 0);
+    assert!(check_style(Style::Counted).counted_loops > 0);
 }
