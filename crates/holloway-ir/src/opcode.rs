@@ -194,6 +194,7 @@ impl Opcode {
     }
 
     /// [`compute`](Self::compute), on constants.
+    #[inline]
     pub fn fold(self, result: Type, args: &[Const]) -> Option<(Const, bool)> {
         let mut inputs = Inputs { ty: args.get(self.typing_operand())?.ty(), result, args: [0; 3] };
         for (word, arg) in inputs.args.iter_mut().zip(args) {
@@ -204,6 +205,7 @@ impl Opcode {
     }
 
     /// The operation that gives the same result with its two operands exchanged.
+    #[inline]
     pub fn swapped(self) -> Option<Opcode> {
         use Opcode::*;
         const MIRRORS: [(Opcode, Opcode); 6] = [
@@ -239,6 +241,7 @@ impl Opcode {
     }
 
     /// The operation that gives a checked one's value without the check.
+    #[inline]
     pub fn unchecked(self) -> Option<Opcode> {
         use Opcode::*;
         match self {

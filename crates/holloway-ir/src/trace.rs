@@ -218,6 +218,16 @@ impl Trace {
         Operand::pack(Operand::POOLED, index)
     }
 
+    /// The operand for a constant operand of another trace.
+    #[inline]
+    pub fn import(&mut self, other: &Trace, constant: Operand) -> Operand {
+        assert!(constant.is_constant(), "only constants mean the same in every trace");
+        match constant.tag() {
+            Operand::POOLED => self.intern(other.pool[(constant.0 & Operand::PAYLOAD) as usize]),
+            _ => constant,
+        }
+    }
+
     /// The constant that an operand is, if it is one.
     #[inline]
     pub fn constant(&self, operand: Operand) -> Option<Const> {
