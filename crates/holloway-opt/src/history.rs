@@ -44,7 +44,7 @@ struct Entry {
     previous: Option<u32>,
 }
 
-#[derive(Clone, Default, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct History {
     /// The newest entry of each value.
     newest: Vec<Option<u32>>,
@@ -53,9 +53,14 @@ pub(crate) struct History {
 }
 
 impl History {
+    pub fn with_capacity(values: usize) -> History {
+        let entries = Vec::with_capacity(values / 2);
+        History { newest: vec![None; values], entries, windows: Vec::new() }
+    }
+
     pub fn record_range(&mut self, value: Value, range: Range, since: Value) {
         if self.newest.len() <= value.index() {
-            self.newest.resize(value.index() + 16, None);
+            self.newest.resize(value.index() + 1, None);
         }
         let previous = self.newest[value.index()].replace(self.entries.len() as u32);
         self.entries.push(Entry { range, since, previous });

@@ -13,10 +13,16 @@ const POINTER_SIZE: u32 = 8;
 /// An operand, as something else plus a constant. The sum wraps at the operand's width.
 #[inline]
 pub(crate) fn split_offset(trace: &Trace, operand: Operand) -> (Operand, i64) {
-    match with_constant(trace, operand) {
-        Some((Opcode::IntAdd, base, offset)) => (base, offset),
-        _ => (operand, 0),
+    let is_sum = |value: Value| {
+        matches!(trace[value].opcode, Opcode::IntAdd | Opcode::IntAddOvf | Opcode::UintAddOvf)
+    };
+    if let Some(value) = operand.value().filter(|&value| is_sum(value))
+        && let &[base, offset] = trace.args(value)
+        && let Some(offset) = trace.constant(offset)
+    {
+        return (base, offset.signed());
     }
+    (operand, 0)
 }
 
 /// The operation behind an operand, if it combines something with a constant. Checks are dropped.

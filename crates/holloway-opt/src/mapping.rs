@@ -40,7 +40,7 @@ impl<'s> Mapping<'s> {
     pub fn operand(&self, to: &mut Trace, operand: Operand) -> Operand {
         match operand.value() {
             Some(value) => self.image(value).expect("a value is copied before its uses"),
-            None => to.intern(self.source.constant(operand).expect("not a value")),
+            None => to.import(self.source, operand),
         }
     }
 

@@ -66,13 +66,8 @@ impl<'s> Replay<'s> {
         builder.facts.resolve(image)
     }
 
-    #[inline]
     pub fn args(&self, builder: &mut Builder, at: Value) -> Operands {
-        let mut args = Operands::new();
-        for &arg in self.source.args(at) {
-            args.push(self.operand(builder, arg));
-        }
-        args
+        self.source.args(at).iter().map(|&arg| self.operand(builder, arg)).collect()
     }
 
     /// Copies the snapshot of a guard or a jump.
@@ -106,21 +101,46 @@ impl<'s> Replay<'s> {
 
     /// Replays one operation. Inputs must be bound, and labels and jumps are the caller's business.
     pub fn step(&mut self, builder: &mut Builder, at: Value, guards: Guards) -> Flow {
+        // Nearly every list of operands is short, and building a vector for each would be felt.
+        let mut map = |operand| self.operand(builder, operand);
+        match *self.source.args(at) {
+            [] => self.apply(builder, at, &[], guards),
+            [a] => {
+                let args = [a].map(&mut map);
+                self.apply(builder, at, &args, guards)
+            }
+            [a, b] => {
+                let args = [a, b].map(&mut map);
+                self.apply(builder, at, &args, guards)
+            }
+            _ => {
+                let args = self.args(builder, at);
+                self.apply(builder, at, &args, guards)
+            }
+        }
+    }
+
+    fn apply(
+        &mut self,
+        builder: &mut Builder,
+        at: Value,
+        args: &[Operand],
+        guards: Guards,
+    ) -> Flow {
         let (source, op) = (self.source, self.source[at]);
-        let args = self.args(builder, at);
         match (op.opcode.class(), op.detail) {
             _ if op.deferred => {
-                let copy = builder.out.push(op.opcode, op.ty, &args, op.detail);
+                let copy = builder.out.push(op.opcode, op.ty, args, op.detail);
                 builder.out.set_deferred(copy, true);
                 self.bind(at, copy.into());
             }
-            (Class::Pure | Class::Load, _) => self.compute_from(builder, at, &args),
+            (Class::Pure | Class::Load, _) => self.compute_from(builder, at, args),
             (Class::Checked, _) => match guard_after(source, at) {
                 Some(_) if guards != Guards::Assume => {
                     self.bind(at, builder.checked(op.opcode, args[0], args[1]));
                 }
                 guard => {
-                    self.compute_from(builder, at, &args);
+                    self.compute_from(builder, at, args);
                     if guard.is_some_and(|guard| source[guard].opcode == Opcode::GuardNoOverflow) {
                         let result = self.operand(builder, at);
                         builder.learn_no_overflow(op.opcode, [args[0], args[1]], result);
@@ -129,19 +149,19 @@ impl<'s> Replay<'s> {
             },
             (Class::Guard, _) => match guards {
                 Guards::Check => {
-                    builder.check(op.opcode, &args, |builder| self.exit(builder, at))?
+                    builder.check(op.opcode, args, |builder| self.exit(builder, at))?
                 }
-                Guards::Divert(exit) => builder.check(op.opcode, &args, |_| exit)?,
-                Guards::Assume => builder.learn_guard(op.opcode, &args),
+                Guards::Divert(exit) => builder.check(op.opcode, args, |_| exit)?,
+                Guards::Assume => builder.learn_guard(op.opcode, args),
             },
             (Class::Store, _) => builder.store(memory_descr(source, at), args[0], args[1], args[2]),
             (Class::Call, Detail::Call(id)) => {
                 let types = source.outputs(at).map(|output| source.type_of(output.into()));
-                self.bind_all(source.outputs(at), &builder.call(op.opcode, id, &args, types));
+                self.bind_all(source.outputs(at), &builder.call(op.opcode, id, args, types));
             }
             (Class::Call, _) => unreachable!("a verified call has a descriptor"),
-            (Class::Effect, _) => self.bind(at, builder.effect(op.opcode, op.ty, &args).into()),
-            (Class::Marker, _) => builder.marker(op.opcode, &args),
+            (Class::Effect, _) => self.bind(at, builder.effect(op.opcode, op.ty, args).into()),
+            (Class::Marker, _) => builder.marker(op.opcode, args),
             (Class::Control, _) => {
                 let is_bound = matches!(op.opcode, Opcode::Input | Opcode::Output);
                 assert!(is_bound, "{} cannot be replayed", op.opcode.name());

@@ -86,7 +86,10 @@ impl Counted {
             [self.test.counter, self.test.limit].map(|side| {
                 let side = first.operand(builder, side);
                 let side = builder.low_bits(side, bits);
-                split_offset(&builder.out, side)
+                match builder.out.constant(side) {
+                    Some(constant) => (builder.int(constant.ty(), 0), constant.signed()),
+                    None => split_offset(&builder.out, side),
+                }
             });
         let distance = builder.binary(IntSub, limit, counter);
         let constant = beyond.wrapping_sub(ahead).wrapping_mul(inverse);

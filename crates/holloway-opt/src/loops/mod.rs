@@ -46,31 +46,28 @@ pub(crate) struct Loop {
 }
 
 impl Loop {
-    /// Analyses the iteration that `builder` holds, and hands the builder back.
-    pub fn analyse<'a>(mut builder: Builder<'a>, source: &Trace) -> (Loop, Builder<'a>) {
+    /// Analyses the iteration that `builder` holds. That may leave dead code before its jump.
+    pub fn analyse(builder: &mut Builder, repeats: bool, starts_trace: bool) -> Loop {
         let (body, context) = (builder.out.clone(), builder.context);
-        let jumps = source.last().is_some_and(|last| source[last].opcode == Opcode::Jump);
-        let repeats = jumps && source.target == Target::Own;
         let mut shape = Shape::Plain;
         if repeats
             && (context.runs(Pass::Peel) || context.runs(Pass::Counted))
             && let Some(jump) = builder.reopen()
         {
-            let search = Search::run(&body, &mut builder, &jump.args);
+            let search = Search::run(&body, builder, &jump.args);
             if context.runs(Pass::Counted)
-                && let Some(counted) = Counted::find(&body, &search.found, &builder)
+                && let Some(counted) = Counted::find(&body, &search.found, builder)
             {
                 shape = Shape::Counted(counted);
             } else if context.runs(Pass::Peel) {
-                let invariants = search.chain_guards(&mut builder);
+                let invariants = search.chain_guards(builder);
                 if invariants.save_work(&body) {
                     shape = Shape::Peeled(invariants);
                 }
             }
             builder.out.push(Opcode::Jump, None, &jump.args, Detail::None);
         }
-        let starts_trace = source.label().is_none();
-        (Loop { body, shape, repeats, starts_trace, live_outputs: None }, builder)
+        Loop { body, shape, repeats, starts_trace, live_outputs: None }
     }
 
     pub fn repeats(&self) -> bool {

@@ -11,6 +11,11 @@ type Bounds = (i128, i128);
 pub(crate) fn forward(opcode: Opcode, result: Width, a: &Range, b: &Range) -> Range {
     let draft = Draft::new(result);
     let draft = match opcode {
+        IntMul if a.is_full() && b.is_full() => return Range::full(result),
+        IntAdd | IntSub | IntXor if a.is_full() || b.is_full() => return Range::full(result),
+        IntAdd if b.min == b.max && a.is_interval() && stays_signed(a, b.min) => {
+            return Range::interval(result, a.min + b.min, a.max + b.min);
+        }
         IntAdd | IntSub | IntMul => arithmetic(opcode, a, b),
         IntNeg => arithmetic(IntSub, &Range::exactly(result, 0), a),
         IntInvert => arithmetic(IntSub, &Range::exactly(result, u64::MAX), a),
@@ -74,6 +79,12 @@ pub(super) fn exact(opcode: Opcode, signed: bool, a: &Range, b: &Range) -> Bound
 fn corners(a: Bounds, b: Bounds, f: impl Fn(i128, i128) -> i128) -> Bounds {
     let (p, q, r, s) = (f(a.0, b.0), f(a.0, b.1), f(a.1, b.0), f(a.1, b.1));
     (p.min(q).min(r).min(s), p.max(q).max(r).max(s))
+}
+
+/// Whether adding `offset` to any member gives a sum that fits the width as a signed number.
+fn stays_signed(a: &Range, offset: i64) -> bool {
+    a.min.checked_add(offset).is_some_and(|min| min >= a.width.signed_min())
+        && a.max.checked_add(offset).is_some_and(|max| max <= a.width.signed_max())
 }
 
 fn flag(width: Width, outcome: Option<bool>) -> Range {

@@ -39,6 +39,23 @@ impl Range {
         Range { width, min: signed, max: signed, umin: unsigned, umax: unsigned, bits }
     }
 
+    /// Every signed number from `min` to `max`.
+    #[inline]
+    fn interval(width: Width, min: i64, max: i64) -> Range {
+        if min < 0 && max >= 0 {
+            return Range { min, max, ..Range::full(width) };
+        }
+        let (umin, umax) = (min as u64 & width.mask(), max as u64 & width.mask());
+        let bits = Bits::common_prefix(umin, umax).within(width.mask());
+        Range { width, min, max, umin, umax, bits }
+    }
+
+    /// Whether the signed bounds say all there is. Most ranges are like that, and take short cuts.
+    #[inline]
+    fn is_interval(&self) -> bool {
+        *self == Range::interval(self.width, self.min, self.max)
+    }
+
     pub fn of_constant(constant: Const) -> Range {
         Range::exactly(Width::of(constant.ty()), constant.bits())
     }
@@ -67,10 +84,6 @@ impl Range {
 
     pub fn bits(&self) -> Bits {
         self.bits
-    }
-
-    pub fn signed(&self) -> (i64, i64) {
-        (self.min, self.max)
     }
 
     pub fn unsigned(&self) -> (u64, u64) {

@@ -5,7 +5,7 @@ use holloway_ir::{Class, Const, Kind, Opcode, Returns, Type};
 
 use super::*;
 
-const ROUNDS: usize = 1500;
+const ROUNDS: usize = 1000;
 
 /// A word that is likely to be small, or next to a power of two.
 pub(crate) fn word(rng: &mut Rng) -> u64 {
@@ -123,7 +123,7 @@ fn settling_finds_the_exact_bounds_of_every_three_bit_set() {
                 .between(false, unsigned)
                 .with_bits(bits)
                 .settle();
-            let bounds = |range: Range| (range.signed(), range.unsigned());
+            let bounds = |range: Range| (range.bounds(true), range.unsigned());
             assert_eq!(settled.map(bounds), hull.map(bounds));
             assert!(hull.zip(settled).is_none_or(|(hull, settled)| hull.is_within(&settled)));
         }

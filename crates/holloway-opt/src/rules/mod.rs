@@ -18,8 +18,8 @@ pub(crate) trait Graph {
     fn constant(&self, operand: Operand) -> Option<Const>;
     fn intern(&mut self, constant: Const) -> Operand;
     fn range(&self, operand: Operand) -> Range;
-    /// The operands of the operation that gives `operand`, if it is an `opcode`.
-    fn operands_of(&self, operand: Operand, opcode: Opcode) -> Option<&[Operand]>;
+    /// The operation that gives a value, less any check for overflow, and its operands.
+    fn definition(&self, operand: Operand) -> Option<(Opcode, &[Operand])>;
     /// Adds an operation, which may be simplified in its turn.
     fn build(&mut self, opcode: Opcode, ty: Type, args: &[Operand]) -> Operand;
 }
@@ -63,15 +63,62 @@ impl Rule {
     }
 }
 
-static BY_OPCODE: LazyLock<[&[Rule]; Opcode::ALL.len()]> = LazyLock::new(|| {
-    let mut index = [&table::RULES[..0]; Opcode::ALL.len()];
-    for rules in table::RULES.chunk_by(|a, b| a.root().0 == b.root().0) {
-        let slot = &mut index[rules[0].root().0 as usize];
-        assert!(slot.is_empty(), "the rules of one operation stand together");
-        *slot = rules;
+/// A set of the forms that an operand can have. Comparing these turns most rules away at a glance.
+#[derive(Clone, Copy)]
+struct Forms(u64);
+
+impl Forms {
+    const ANY: Forms = Forms(u64::MAX);
+    /// -1, 0, 1 and every other constant.
+    const CONSTANTS: Forms = Forms(0b1111);
+
+    fn constant(number: i64) -> Forms {
+        Forms(1 << (number.wrapping_add(1) as u64).min(3))
+    }
+
+    /// Operations late in the table, which no pattern names, share a bit.
+    fn operation(opcode: Opcode) -> Forms {
+        Forms(1 << (4 + opcode as u32).min(63))
+    }
+
+    fn of_operand(graph: &impl Graph, operand: Operand) -> Forms {
+        match (graph.constant(operand), graph.definition(operand)) {
+            (Some(constant), _) => Forms::constant(constant.signed()),
+            (None, definition) => {
+                definition.map_or(Forms::ANY, |(opcode, _)| Forms::operation(opcode))
+            }
+        }
+    }
+
+    fn of_term(term: &Term) -> Forms {
+        match *term {
+            Term::Variable(variable) if variable.is_constant() => Forms::CONSTANTS,
+            Term::Literal(number) => Forms::constant(number),
+            Term::Operation(opcode, _) => Forms::operation(opcode),
+            _ => Forms::ANY,
+        }
+    }
+
+    fn meet(a: [Forms; 2], b: [Forms; 2]) -> bool {
+        a[0].0 & b[0].0 != 0 && a[1].0 & b[1].0 != 0
+    }
+}
+
+/// The rules of each operation, with the forms that their first and last operands may have.
+static BY_OPCODE: LazyLock<Vec<Vec<Candidate>>> = LazyLock::new(|| {
+    let mut index = vec![Vec::new(); Opcode::ALL.len()];
+    for rule in table::RULES {
+        let (opcode, terms) = rule.root();
+        index[opcode as usize].push((ends(terms).map(Forms::of_term), rule));
     }
     index
 });
+
+type Candidate = ([Forms; 2], &'static Rule);
+
+fn ends<T>(items: &[T]) -> [&T; 2] {
+    [&items[0], &items[items.len() - 1]]
+}
 
 /// What the first rule that fits makes of an operation.
 pub(crate) fn rewrite(
@@ -80,15 +127,22 @@ pub(crate) fn rewrite(
     ty: Type,
     args: &[Operand],
 ) -> Option<Operand> {
-    let commuted = match *args {
-        [a, b] if !b.is_constant() && opcode.swapped() == Some(opcode) => Some([b, a]),
-        _ => None,
-    };
-    let (rule, bindings) = BY_OPCODE[opcode as usize].iter().find_map(|rule| {
-        let bindings = fit(graph, rule, args).or_else(|| fit(graph, rule, &commuted?))?;
-        Some((rule, bindings))
-    })?;
-    Some(bindings.build(graph, &rule.result, ty))
+    let [&a, &b] = ends(args);
+    let (form_a, form_b) = (Forms::of_operand(graph, a), Forms::of_operand(graph, b));
+    let commutes = !b.is_constant() && opcode.swapped() == Some(opcode);
+    for &(forms, rule) in &BY_OPCODE[opcode as usize] {
+        let mut bindings = None;
+        if Forms::meet(forms, [form_a, form_b]) {
+            bindings = fit(graph, rule, args);
+        }
+        if bindings.is_none() && commutes && Forms::meet(forms, [form_b, form_a]) {
+            bindings = fit(graph, rule, &[b, a]);
+        }
+        if let Some(bindings) = bindings {
+            return Some(bindings.build(graph, &rule.result, ty));
+        }
+    }
+    None
 }
 
 #[inline]
@@ -97,8 +151,8 @@ fn fit(graph: &impl Graph, rule: &Rule, args: &[Operand]) -> Option<Bindings> {
     if !bindings.bind_all(graph, rule.root().1, args) {
         return None;
     }
-    let width = Width::of(graph.type_of(args[0]));
-    let holds = |condition| bindings.range(graph, condition, width).truth() == Some(true);
+    let ty = graph.type_of(args[0]);
+    let holds = |condition| bindings.range(graph, condition, ty).truth() == Some(true);
     rule.conditions.iter().all(holds).then_some(bindings)
 }
 
@@ -119,41 +173,54 @@ impl Bindings {
                     && *self.0[variable as usize].get_or_insert(operand) == operand
             }
             Term::Literal(number) => graph.constant(operand).is_some_and(|c| c.signed() == number),
-            Term::Operation(opcode, terms) => graph
-                .operands_of(operand, opcode)
-                .is_some_and(|operands| self.bind_all(graph, terms, operands)),
+            Term::Operation(opcode, terms) => {
+                graph.definition(operand).is_some_and(|(found, operands)| {
+                    found == opcode && self.bind_all(graph, terms, operands)
+                })
+            }
             Term::Width | Term::Log2(_) => unreachable!("a pattern computes nothing"),
         })
     }
 
-    /// The values that a term can have, without building it.
-    fn range(&self, graph: &impl Graph, term: &Term, width: Width) -> Range {
-        match *term {
-            Term::Variable(variable) => graph.range(self.get(variable)),
-            Term::Literal(number) => Range::exactly(width, number as u64),
-            Term::Width => Range::exactly(width, width.bits().into()),
+    /// The value of a term, if all its variables stand for constants.
+    fn constant(&self, graph: &impl Graph, term: &Term, ty: Type) -> Option<Const> {
+        Some(match *term {
+            Term::Variable(variable) => graph.constant(self.get(variable))?,
+            Term::Literal(number) => Const::int(ty, number),
+            Term::Width => Const::int(ty, ty.bits().into()),
             Term::Log2(term) => {
-                Range::exactly(width, self.range(graph, term, width).unsigned().0.ilog2().into())
+                Const::int(ty, self.constant(graph, term, ty)?.unsigned().ilog2().into())
             }
             Term::Operation(opcode, terms) => {
-                let a = self.range(graph, &terms[0], width);
-                let b =
-                    terms.get(1).map_or(Range::exactly(width, 0), |b| self.range(graph, b, width));
-                match (a.constant(), b.constant()) {
-                    (Some(a), Some(b)) => Range::of_constant(fold(opcode, width, a, b)),
-                    _ => forward(opcode, width, &a, &b),
-                }
+                let a = self.constant(graph, &terms[0], ty)?;
+                let b = terms.get(1).map_or(Some(a), |b| self.constant(graph, b, ty))?;
+                opcode.fold(ty, &[a, b]).expect("rules use pure operations").0
             }
+        })
+    }
+
+    /// The values that a term can have, without building it.
+    fn range(&self, graph: &impl Graph, term: &Term, ty: Type) -> Range {
+        match (self.constant(graph, term, ty), term) {
+            (Some(constant), _) => Range::of_constant(constant),
+            (None, &Term::Variable(variable)) => graph.range(self.get(variable)),
+            (None, &Term::Operation(opcode, terms)) => {
+                let (width, range) = (Width::of(ty), |term| self.range(graph, term, ty));
+                let b = terms.get(1).map_or(Range::exactly(width, 0), range);
+                forward(opcode, width, &range(&terms[0]), &b)
+            }
+            (None, _) => unreachable!("only a constant has a logarithm"),
         }
     }
 
     fn build(&self, graph: &mut impl Graph, term: &Term, ty: Type) -> Operand {
-        let Term::Operation(opcode, terms) = *term else {
-            if let Term::Variable(variable) = *term {
-                return self.get(variable);
+        let (opcode, terms) = match *term {
+            Term::Variable(variable) => return self.get(variable),
+            Term::Operation(opcode, terms) => (opcode, terms),
+            _ => {
+                let constant = self.constant(graph, term, ty);
+                return graph.intern(constant.expect("only a constant has a logarithm"));
             }
-            let number = self.range(graph, term, Width::of(ty)).signed().0;
-            return graph.intern(Const::int(ty, number));
         };
         // Only a result's outermost operation may change the type, and it starts with a variable.
         let first = self.build(graph, &terms[0], ty);
@@ -170,10 +237,4 @@ impl Bindings {
             }
         }
     }
-}
-
-fn fold(opcode: Opcode, width: Width, a: i64, b: i64) -> Const {
-    let ty = if width == Width::of(Type::I32) { Type::I32 } else { Type::I64 };
-    let folded = opcode.fold(ty, &[Const::int(ty, a), Const::int(ty, b)]);
-    folded.expect("rules use pure operations").0
 }

@@ -7,7 +7,7 @@
 //! - A condition must hold for every value that its variables can have at that point.
 //! - A lone constant operand stands on the right, wherever the operation has a mirror image.
 //! - The operands of a pattern's outermost operation match in either order, if it commutes.
-//! - The first rule that fits is taken. The rules of one operation stand together.
+//! - The first rule that fits is taken.
 
 use holloway_ir::Opcode::{
     IntAdd as Add, IntAnd as And, IntDiv as Div, IntEq as Eq, IntExtend as Extend,
@@ -36,7 +36,7 @@ macro_rules! term {
     ((is_power $m:tt)) => { term!((Ugt (Xor $m (Sub $m 1)) (Sub $m 1))) };
     // Every bit of `m` is set in `n`.
     ((is_subset $m:tt $n:tt)) => { term!((IsZero (And $m (Not $n)))) };
-    // A mask of low bits that `n` does not touch.
+    // A mask of low bits, all of which are set in `n`.
     ((is_mask_in $m:tt $n:tt)) => { term!((And (is_mask $m) (is_subset $m $n))) };
     // A count of a shift, as the shift reads it.
     ((count $n:tt)) => { term!((And $n (Sub width 1))) };

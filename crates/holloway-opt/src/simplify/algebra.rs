@@ -18,7 +18,9 @@ impl Builder<'_> {
         ty: Type,
         args: &[Operand],
     ) -> Option<Operand> {
-        let inverse = |inner| self.operands_of(args[0], inner).map(|inner| inner[0]);
+        let inverse = |inner| {
+            self.definition(args[0]).filter(|found| found.0 == inner).map(|found| found.1[0])
+        };
         match opcode {
             SameAs => Some(args[0]),
             Select => self.select(ty, args[0], args[1], args[2]),

@@ -32,7 +32,6 @@ impl Comparison {
     }
 }
 
-#[derive(Default)]
 pub(crate) struct Facts {
     pub history: History,
     /// The constant that a value has turned out to be.
@@ -44,6 +43,17 @@ pub(crate) struct Facts {
 }
 
 impl Facts {
+    /// No facts, with room for those of so many values.
+    pub(super) fn with_capacity(values: usize) -> Facts {
+        let (orders, windows) = Default::default();
+        Facts {
+            history: History::with_capacity(values),
+            constants: vec![None; values],
+            orders,
+            windows,
+        }
+    }
+
     /// The constant that an operand is known to be, or else the operand.
     #[inline]
     pub fn resolve(&self, operand: Operand) -> Operand {
@@ -60,12 +70,17 @@ impl Facts {
 
 impl Builder<'_> {
     /// The values that an integer or a reference can have.
+    #[inline]
     pub fn range(&self, operand: Operand) -> Range {
         let operand = self.facts.resolve(operand);
-        let Some(value) = operand.value() else {
-            return Range::of_constant(self.out.constant(operand).expect("not a value"));
-        };
-        let history = &self.facts.history;
+        match operand.value() {
+            Some(value) => self.range_of_value(value),
+            None => Range::of_constant(self.out.constant(operand).expect("not a value")),
+        }
+    }
+
+    fn range_of_value(&self, value: Value) -> Range {
+        let (history, operand) = (&self.facts.history, value.into());
         let (own, since) = match history.range(value) {
             Some((&range, since)) => (range, since),
             None => (Range::full(Width::of(self.out.type_of(operand))), value),

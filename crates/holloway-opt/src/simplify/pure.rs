@@ -154,10 +154,10 @@ impl Graph for Builder<'_> {
     }
 
     #[inline]
-    fn operands_of(&self, operand: Operand, opcode: Opcode) -> Option<&[Operand]> {
+    fn definition(&self, operand: Operand) -> Option<(Opcode, &[Operand])> {
         let value = operand.value()?;
-        let found = self.out[value].opcode;
-        (found.unchecked().unwrap_or(found) == opcode).then(|| self.out.args(value))
+        let opcode = self.out[value].opcode;
+        Some((opcode.unchecked().unwrap_or(opcode), self.out.args(value)))
     }
 
     fn build(&mut self, opcode: Opcode, ty: Type, args: &[Operand]) -> Operand {

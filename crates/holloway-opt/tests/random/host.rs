@@ -29,7 +29,8 @@ pub struct World {
 
 impl World {
     fn byte(&self, address: u64) -> u8 {
-        let initial = || if hash(address) % 5 == 0 { (hash(address) >> 20) as u8 } else { 0 };
+        let initial =
+            || if hash(address).is_multiple_of(5) { (hash(address) >> 20) as u8 } else { 0 };
         self.written.get(&address).copied().unwrap_or_else(initial)
     }
 
@@ -84,7 +85,7 @@ impl Host for World {
             self.state.1 = hash((self.state.1, result));
         }
         outputs.fill(result >> 8);
-        if descr.effects.can_panic && result % 7 == 0 { Err(Panicked) } else { Ok(()) }
+        if descr.effects.can_panic && result.is_multiple_of(7) { Err(Panicked) } else { Ok(()) }
     }
 
     fn thread_word(&mut self, offset: i64) -> u64 {

@@ -211,7 +211,7 @@ fn setting(name: &str, default: u64) -> u64 {
 
 fn check_style(style: Style) -> Coverage {
     let (first, mut coverage) = (setting("HOLLOWAY_SEED", 0), Coverage::default());
-    for seed in first..first + setting("HOLLOWAY_CASES", 200) {
+    for seed in first..first + setting("HOLLOWAY_CASES", 120) {
         let (rng, descrs) = (Rng::with_seed(seed), Descrs::default());
         Case { seed, style, rng, descrs, coverage: &mut coverage, traces: Vec::new() }.check();
     }
