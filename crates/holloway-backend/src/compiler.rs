@@ -111,8 +111,9 @@ impl Code {
 pub struct Update<'a> {
     pub start: u32,
     pub bytes: &'a [u8],
-    /// The branches, in older code, that must go to `start` from now on.
+    /// The branches, in older code, that must go to `patched_to` from now on.
     pub patches: &'a [u32],
+    pub patched_to: u32,
 }
 
 pub struct Compiler<T> {
@@ -188,7 +189,9 @@ impl<T: Target> Compiler<T> {
         }
         let patches: SmallVec<[u32; 2]> =
             origin.iter().flat_map(|&(parent, exit)| parent.sites(exit)).collect();
-        install(Update { start, bytes: &machine.bytes, patches: &patches })?;
+        // The guard can as well make the jump itself.
+        let patched_to = port.filter(|_| machine.only_jumps).map_or(start, |port| port.address);
+        install(Update { start, bytes: &machine.bytes, patches: &patches, patched_to })?;
 
         machine.listing.iter_mut().for_each(|line| line.place(start, &machine.bytes));
         let (exits, delivered) = exits(trace, &function, &allocation);

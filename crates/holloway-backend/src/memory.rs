@@ -38,7 +38,7 @@ impl CodeMemory {
             Some(mapping) => mapping,
             unmapped => unmapped.insert(Mapping::reserve(self.capacity)?),
         };
-        let Update { start, bytes, patches } = update;
+        let Update { start, bytes, patches, patched_to } = update;
         let end = start as usize + bytes.len();
         assert!(start as usize >= self.end && end <= self.capacity, "new code goes in free space");
 
@@ -61,11 +61,8 @@ impl CodeMemory {
             unsafe {
                 mapping.at(start as usize).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
                 for &site in patches {
-                    aim::<T>(
-                        &mut *mapping.at(site as usize).cast::<[u8; BRANCH_BYTES]>(),
-                        site,
-                        start,
-                    );
+                    let branch = &mut *mapping.at(site as usize).cast::<[u8; BRANCH_BYTES]>();
+                    aim::<T>(branch, site, patched_to);
                 }
             }
         }

@@ -88,5 +88,7 @@ pub struct MachineCode {
     pub exit_sites: Vec<ExitSite>,
     /// The branch to another trace, which is not yet aimed.
     pub jump_site: Option<u32>,
+    /// Whether that branch is all that the code does.
+    pub only_jumps: bool,
     pub listing: Vec<Line>,
 }

@@ -37,7 +37,7 @@ impl<'a> Compiled<'a> {
         // SAFETY: the caller vouches for the file, and the parser has checked its jumps and bridges.
         let (ExitId { code, at }, mut host) =
             unsafe { (self.backend.run(self.codes[0], args, &mut delivered), NativeHost::new()) };
-        let trace = &self.units[code.index()].optimised.trace;
+        let trace = self.units[code.index()].trace();
         let typed = |(operand, word): (Operand, u64)| Const::new(trace.type_of(operand), word);
         let Detail::Exit(snapshot) = trace[at].detail else {
             return Outcome::Finish(

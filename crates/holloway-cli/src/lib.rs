@@ -5,7 +5,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `program` | optimises a root and attaches its bridges |
+//! | `program`, `splice` | optimises a root and attaches its bridges |
 //! | `execute` | runs them, compiled or in the evaluator |
 //! | `listing` | shows their machine code |
 //! | `library` | the buffers and functions behind `@name` |
@@ -14,6 +14,7 @@ mod execute;
 mod library;
 mod listing;
 mod program;
+mod splice;
 
 pub use execute::{Compiled, evaluate};
 pub use library::Library;

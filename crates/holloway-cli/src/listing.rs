@@ -23,10 +23,10 @@ pub fn listing(
     let mut text = String::new();
     for (number, (unit, code)) in units.iter().zip(codes).enumerate() {
         if let Some((parent, guard)) = unit.origin {
-            let exit = exit_name(&units[parent].optimised.trace, guard);
+            let exit = exit_name(units[parent].trace(), guard);
             let _ = writeln!(text, "\ntrace {number}, from {exit} of trace {parent}");
         }
-        let trace = &unit.optimised.trace;
+        let trace = unit.trace();
         write_trace(&mut text, trace, &printer.lines(trace, number > 0), lister.listing(code));
     }
     Ok(printer.finish() + &text)

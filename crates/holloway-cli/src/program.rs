@@ -5,14 +5,62 @@
 
 use holloway_backend::{BackendError, CodeId, ExitId};
 use holloway_ir::text::{Bridge, Module};
-use holloway_ir::{Detail, Opcode, Operand, SnapshotId, Target, Trace, Value};
-use holloway_opt::{Optimised, Passes, optimise};
+use holloway_ir::{Descrs, Opcode, Operand, SnapshotId, Target, Trace, Value};
+use holloway_opt::{Optimised, Pass, Passes, optimise};
+
+use crate::splice;
 
 /// One trace to compile.
 pub(crate) struct Unit {
-    pub optimised: Optimised,
+    form: Form,
     /// For a bridge: the unit that it leaves, and the guard there.
     pub origin: Option<(usize, Value)>,
+}
+
+enum Form {
+    Optimised(Optimised),
+    AsWritten(Trace),
+}
+
+impl Unit {
+    /// A jump to a label that was peeled or removed takes a copy of the loop with it. The guards in
+    /// that copy would need bridges of their own, without end, so a label that a bridge names stays.
+    fn root(module: &Module, mut passes: Passes) -> Unit {
+        let is_named = module.bridges.iter().any(|bridge| bridge.trace.target == Target::Label);
+        if is_named {
+            passes = passes.without(Pass::Peel).without(Pass::Counted);
+        }
+        let root = optimise(&module.root, &module.descrs, passes, None);
+        let form = match root.trace.label() {
+            None if is_named => Form::AsWritten(module.root.clone()),
+            _ => Form::Optimised(root),
+        };
+        Unit { form, origin: None }
+    }
+
+    pub(crate) fn trace(&self) -> &Trace {
+        match &self.form {
+            Form::Optimised(optimised) => &optimised.trace,
+            Form::AsWritten(trace) => trace,
+        }
+    }
+
+    fn open_bridge(&self, guard: Value) -> (Trace, Vec<Operand>) {
+        match &self.form {
+            Form::Optimised(optimised) => optimised.open_bridge(guard),
+            Form::AsWritten(trace) => splice::open_bridge(trace, guard),
+        }
+    }
+
+    /// Optimises a bridge of this root.
+    fn optimise_bridge(&self, bridge: &Trace, descrs: &Descrs, passes: Passes) -> Optimised {
+        let jumps = bridge.last().is_some_and(|last| bridge[last].opcode == Opcode::Jump);
+        let jump_to = match &self.form {
+            Form::Optimised(root) if jumps && bridge.target != Target::Own => Some(root),
+            _ => None,
+        };
+        optimise(bridge, descrs, passes, jump_to)
+    }
 }
 
 /// The guards that still lead nowhere, each with the number of its trace.
@@ -25,13 +73,9 @@ impl OpenGuards {
     }
 
     /// Removes and gives the guards that lead to a bridge.
-    fn take<'a>(
-        &mut self,
-        bridge: &Bridge,
-        trace: impl Fn(usize) -> &'a Trace,
-    ) -> Vec<(usize, Value)> {
+    fn take(&mut self, bridge: &Bridge, units: &[Unit]) -> Vec<(usize, Value)> {
         let leads_there = |&mut (number, _, snapshot): &mut (usize, Value, SnapshotId)| {
-            let trace = trace(number);
+            let trace = units[number].trace();
             // A guard that was made from a jump's snapshot may have the number but other values.
             let given = trace.exit_values(snapshot).map(|value| trace.type_of(value));
             trace[snapshot].position == bridge.exit
@@ -43,18 +87,15 @@ impl OpenGuards {
 
 /// The root, and then a bridge for each guard that has one, grown from that guard's own values.
 pub(crate) fn units(module: &Module, passes: Passes) -> Vec<Unit> {
-    let root = optimise(&module.root, &module.descrs, passes, None);
-    let mut open = OpenGuards::default();
-    open.add(0, &root.trace);
-    let mut units = vec![Unit { optimised: root, origin: None }];
+    let (mut units, mut open) = (vec![Unit::root(module, passes)], OpenGuards::default());
+    open.add(0, units[0].trace());
     for bridge in &module.bridges {
-        for (parent, guard) in open.take(bridge, |number| &units[number].optimised.trace) {
-            let (mut trace, values) = units[parent].optimised.open_bridge(guard);
-            append(&mut trace, &bridge.trace, values);
-            let optimised =
-                optimise(&trace, &module.descrs, passes, destination(&trace, &units[0].optimised));
+        for (parent, guard) in open.take(bridge, &units) {
+            let (mut trace, values) = units[parent].open_bridge(guard);
+            splice::append(&mut trace, &bridge.trace, values);
+            let optimised = units[0].optimise_bridge(&trace, &module.descrs, passes);
             open.add(units.len(), &optimised.trace);
-            units.push(Unit { optimised, origin: Some((parent, guard)) });
+            units.push(Unit { form: Form::Optimised(optimised), origin: Some((parent, guard)) });
         }
     }
     units
@@ -68,7 +109,7 @@ pub(crate) fn compile_all(
     let mut codes: Vec<CodeId> = Vec::new();
     for unit in units {
         let origin = unit.origin.map(|(parent, at)| ExitId { code: codes[parent], at });
-        codes.push(compile(&unit.optimised.trace, origin, codes.first().copied())?);
+        codes.push(compile(unit.trace(), origin, codes.first().copied())?);
     }
     Ok(codes)
 }
@@ -76,65 +117,17 @@ pub(crate) fn compile_all(
 /// The same file, optimised. Text has one bridge for all the guards of an exit, so each bridge is
 /// optimised with no knowledge of its guard. One that no guard leads to is left out.
 pub fn optimise_module(module: &Module, passes: Passes) -> Module {
-    let root = optimise(&module.root, &module.descrs, passes, None);
-    let mut open = OpenGuards::default();
-    open.add(0, &root.trace);
-    let mut bridges: Vec<Bridge> = Vec::new();
+    let (mut units, mut open) = (vec![Unit::root(module, passes)], OpenGuards::default());
+    open.add(0, units[0].trace());
+    let mut bridges = Vec::new();
     for bridge in &module.bridges {
-        let trace =
-            |number: usize| number.checked_sub(1).map_or(&root.trace, |at| &bridges[at].trace);
-        if !open.take(bridge, trace).is_empty() {
-            let trace =
-                optimise(&bridge.trace, &module.descrs, passes, destination(&bridge.trace, &root))
-                    .trace;
-            open.add(bridges.len() + 1, &trace);
-            bridges.push(Bridge { exit: bridge.exit, trace });
+        if let Some(&origin) = open.take(bridge, &units).first() {
+            let optimised = units[0].optimise_bridge(&bridge.trace, &module.descrs, passes);
+            open.add(units.len(), &optimised.trace);
+            bridges.push(Bridge { exit: bridge.exit, trace: optimised.trace.clone() });
+            units.push(Unit { form: Form::Optimised(optimised), origin: Some(origin) });
         }
     }
-    Module {
-        descrs: module.descrs.clone(),
-        symbols: module.symbols.clone(),
-        root: root.trace,
-        bridges,
-    }
-}
-
-fn destination<'a>(bridge: &Trace, root: &'a Optimised) -> Option<&'a Optimised> {
-    let jumps = bridge.last().is_some_and(|last| bridge[last].opcode == Opcode::Jump);
-    (jumps && bridge.target != Target::Own).then_some(root)
-}
-
-/// Appends the operations of `source` to `trace`, with `inputs` in place of its inputs.
-fn append(trace: &mut Trace, source: &Trace, inputs: Vec<Operand>) {
-    let mut renamed = inputs;
-    trace.target = source.target;
-    if source.target == Target::Own && source.label().is_none() {
-        // It loops to its own inputs, which are not the first values of `trace`.
-        trace.push(Opcode::Label, None, &renamed, Detail::None);
-        renamed = source
-            .inputs()
-            .map(|input| trace.output(source.type_of(input.into())).into())
-            .collect();
-    }
-    for at in source.values().skip(renamed.len()) {
-        let mut import = |operand: Operand| match source.constant(operand) {
-            Some(constant) => trace.intern(constant),
-            None => renamed[operand.value().expect("not a constant").index()],
-        };
-        let op = source[at];
-        let args: Vec<_> = source.args(at).iter().copied().map(&mut import).collect();
-        let mut detail = op.detail;
-        if let Detail::Exit(exit) = detail {
-            let values: Vec<_> = source.exit_values(exit).map(&mut import).collect();
-            let stores: Vec<_> = source
-                .pending_stores(exit)
-                .filter_map(|store| import(store.into()).value())
-                .collect();
-            let snapshot = trace.snapshot(None, source[exit].position, &values);
-            detail = Detail::Exit(trace.snapshot_with_stores(snapshot, &stores));
-        }
-        let value = trace.push(op.opcode, op.ty, &args, detail);
-        trace.set_deferred(value, op.deferred);
-        renamed.push(value.into());
-    }
+    let (descrs, symbols) = (module.descrs.clone(), module.symbols.clone());
+    Module { descrs, symbols, root: units[0].trace().clone(), bridges }
 }

@@ -136,7 +136,7 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
         if self.trace[self.at].opcode == Opcode::Finish {
             self.push_operands(Role::Exit);
         }
-        let known = self.known_on_failure();
+        let known = usage::known_on_failure(self.trace, self.at);
         for position in self.usage.exit_inputs(self.at) {
             let value = self.usage.exit_input(position);
             let source = match known {

@@ -57,16 +57,6 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
         earlier.find(tested).expect("the guard follows what it tests")
     }
 
-    /// A value that the failure of the current guard decides. Its exit needs no register for that.
-    pub(super) fn known_on_failure(&self) -> Option<(Value, u64)> {
-        let tested = self.trace.args(self.at).first()?.value()?;
-        match self.trace[self.at].opcode {
-            Opcode::GuardTrue | Opcode::GuardNonnull => Some((tested, 0)),
-            Opcode::GuardFalse if self.trace[tested].opcode.is_comparison() => Some((tested, 1)),
-            _ => None,
-        }
-    }
-
     /// The operands of a commutative operation, in the order that suits a two-address instruction:
     /// on the left what it can overwrite, and on the right a constant or a load.
     pub fn commuted(&self, left: Operand, right: Operand) -> (Operand, Operand) {

@@ -14,6 +14,16 @@ pub(super) fn has_effect(opcode: Opcode) -> bool {
     }
 }
 
+/// A value that the failure of a guard decides. Its exit needs no register for that.
+pub(super) fn known_on_failure(trace: &Trace, guard: Value) -> Option<(Value, u64)> {
+    let tested = trace.args(guard).first()?.value()?;
+    match trace[guard].opcode {
+        Opcode::GuardTrue | Opcode::GuardNonnull => Some((tested, 0)),
+        Opcode::GuardFalse if trace[tested].opcode.is_comparison() => Some((tested, 1)),
+        _ => None,
+    }
+}
+
 #[derive(Clone, Default)]
 struct Entry {
     uses: u32,
@@ -45,8 +55,9 @@ impl Usage {
             }
             if let (Class::Guard, Detail::Exit(snapshot)) = (class, op.detail) {
                 let start = exit_inputs.len() as u32;
+                let known = known_on_failure(trace, at).map(|(tested, _)| tested);
                 for &input in &trace.exit_plan(snapshot).inputs {
-                    entries[input.index()].uses += 1;
+                    entries[input.index()].uses += u32::from(known != Some(input));
                     exit_inputs.push(input);
                 }
                 entries[at.index()].exit_inputs = start..exit_inputs.len() as u32;

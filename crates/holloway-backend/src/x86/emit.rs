@@ -125,6 +125,7 @@ impl Emitter<'_> {
             None => self.asm.branch_back(None, self.code.label.expect("a loop has a label")),
             Some(frame) => {
                 self.resize_frame(frame);
+                self.code.only_jumps = self.asm.position() == 0;
                 self.code.jump_site = Some(self.asm.branch(None).0);
                 self.frame = self.unit.frames.own;
             }

@@ -51,6 +51,15 @@ fn a_bridge_takes_over_from_its_guard() {
 }
 
 #[test]
+fn a_bridge_may_do_nothing_but_jump() {
+    let backend = backend(Features::ALL);
+    let (next, _) = compile(&backend, "[i0]\ni1 = int_add(i0, 7)\nfinish(i1)", None, None);
+    let root = compile(&backend, "[i0]\nguard_false(i0) [i0]\nfinish(0)", None, None);
+    compile(&backend, "[i0]\njump(i0, target=entry)", first_guard(&root), Some(next));
+    assert_eq!(run(&backend, root.0, &[3]).1, [10]);
+}
+
+#[test]
 fn both_branches_of_a_guard_are_patched() {
     let backend = backend(Features::ALL);
     let root = compile(&backend, "[p0]\nguard_nonnull_class(p0, 8) []\nfinish(0)", None, None);

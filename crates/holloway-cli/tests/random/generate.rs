@@ -63,13 +63,15 @@ struct Generator {
     guards: u64,
     /// The exits that may get a bridge, and their values.
     exits: Vec<(u64, Vec<Atom>)>,
+    /// The numbers of those that are likely to be taken.
+    busy: Vec<u64>,
 }
 
 pub fn case(mut rng: Rng, data: u64) -> Case {
     let reach = rng.choice([3, 8, 60, 200]).unwrap();
-    let (text, scope, descriptors, exits) = Default::default();
+    let (text, scope, descriptors, exits, busy) = Default::default();
     let mut generator =
-        Generator { rng, text, names: 0, scope, reach, descriptors, guards: 0, exits };
+        Generator { rng, text, names: 0, scope, reach, descriptors, guards: 0, exits, busy };
     generator.declarations();
     let runs = generator.file(data);
     Case { text: generator.text, runs }
@@ -139,8 +141,10 @@ impl Generator {
             if self.exits.is_empty() {
                 break;
             }
-            let newest = if self.rng.bool() { self.exits.len().saturating_sub(2) } else { 0 };
-            let (number, values) = self.exits.remove(self.rng.usize(newest..self.exits.len()));
+            let busy = self.exits.iter().rposition(|(number, _)| self.busy.contains(number));
+            let chosen = busy.filter(|_| !self.one_in(4));
+            let (number, values) =
+                self.exits.remove(chosen.unwrap_or(self.rng.usize(..self.exits.len())));
             let own = self.receive(&values);
             self.line(format!("bridge {number} [{}]", declared(&own)));
             self.operations();
@@ -272,7 +276,12 @@ impl Generator {
 
     fn operations(&mut self) {
         use Opcode::*;
-        for _ in 0..self.pick(&[1, 4, 12, 25, 50]) {
+        let count = self.pick(&[1, 4, 12, 25, 50]);
+        let fork = self.rng.usize(..count + count / 2);
+        for step in 0..count {
+            if step == fork {
+                self.fork();
+            }
             match self.rng.u32(..32) {
                 0..7 => {
                     let usual =
@@ -351,6 +360,7 @@ impl Generator {
     /// The first guard if `holds` is false and the second if it is true, with rare exceptions.
     fn either_guard(&mut self, holds: bool, guards: [Opcode; 2], args: &[Atom]) {
         let turned = self.one_in(16);
+        self.busy.extend(turned.then_some(self.guards));
         self.guard(guards[usize::from(holds != turned)], args);
     }
 
@@ -369,6 +379,14 @@ impl Generator {
         }
         let holds = tested.guess.is_none_or(|guess| guess.bits() != 0);
         self.either_guard(holds, [Opcode::GuardFalse, Opcode::GuardTrue], &[tested]);
+    }
+
+    /// A guard that fails on some trips and passes on others.
+    fn fork(&mut self) {
+        let mask = int(Type::I64, self.rng.i64(1..8));
+        let bits = self.apply(Opcode::IntAnd, Type::I64, &[self.scope[0].clone(), mask]);
+        self.busy.push(self.guards);
+        self.guard(Opcode::GuardTrue, &[bits]);
     }
 
     fn other_guard(&mut self) {

@@ -190,7 +190,7 @@ fn machine_code_does_what_the_evaluator_does() {
             Opcode::ALL.iter().filter(|opcode| !seen.opcodes.contains(opcode)).collect();
         assert!(missed.is_empty(), "never generated: {missed:?}");
         let common = [seen.spilled, seen.looped, seen.entered_a_bridge, seen.jumped_from_a_bridge];
-        assert!(common.iter().all(|&count| count > cases / 5), "{seen:?}");
-        assert!(seen.entered_a_bridge_of_a_bridge > cases / 50, "{seen:?}");
+        assert!(common.iter().all(|&count| count > cases / 8), "{seen:?}");
+        assert!(seen.entered_a_bridge_of_a_bridge > cases / 20, "{seen:?}");
     }
 }

@@ -1,0 +1,130 @@
+//! The command as a user meets it: its input, its errors and its exit status.
+
+#![cfg(all(target_arch = "x86_64", target_os = "linux"))]
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+
+use tempfile::TempDir;
+
+const ADD: &str = "[i0, i1]\ni2 = int_add_ovf(i0, i1)\nguard_no_overflow() [i0, i1]\nfinish(i2)\n";
+
+/// Starts the command in a directory that has one file, `t`.
+fn start(file: &[u8], settings: &str, args: &str) -> (Child, TempDir) {
+    let directory = tempfile::tempdir().unwrap();
+    std::fs::write(directory.path().join("t"), file).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_holloway"));
+    command.args(args.split(' ')).env("HOLLOWAY_JIT", settings).current_dir(&directory);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    (command.spawn().unwrap(), directory)
+}
+
+/// The exit status, the output and the errors.
+fn holloway(
+    file: &[u8],
+    settings: &str,
+    args: &str,
+    input: &[u8],
+) -> (Option<i32>, String, String) {
+    let (mut child, _directory) = start(file, settings, args);
+    child.stdin.take().unwrap().write_all(input).unwrap();
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    (output.status.code(), text(output.stdout), text(output.stderr))
+}
+
+#[track_caller]
+fn prints(file: &str, args: &str, input: &str) -> String {
+    let (status, output, errors) = holloway(file.as_bytes(), "", args, input.as_bytes());
+    assert_eq!((status, &*errors), (Some(0), ""));
+    output
+}
+
+#[test]
+fn each_line_of_input_is_one_run() {
+    let input = "1 2\n\n  -5\t0x10 \n9223372036854775807 1";
+    assert_eq!(prints(ADD, "run t", input), "finish 3\nfinish 11\nguard 0 9223372036854775807 1\n");
+    assert_eq!(prints(ADD, "run t", ""), "");
+    assert_eq!(prints("[]\nfinish()", "run t", ""), "finish\n");
+}
+
+#[test]
+fn marks_and_line_ends_change_nothing() {
+    let saved = format!("\u{feff}{}", ADD.replace('\n', "\r\n"));
+    assert_eq!(prints(&saved, "run t", "\u{feff}1 2\r\n3 4\r\n"), "finish 3\nfinish 7\n");
+    assert_eq!(prints(&saved, "opt t", ""), prints(ADD, "opt t", ""));
+}
+
+#[test]
+fn each_answer_comes_before_the_next_line_is_read() {
+    let (mut child, _directory) = start(ADD.as_bytes(), "", "run t");
+    let mut answers = BufReader::new(child.stdout.take().unwrap()).lines();
+    for number in 0..3 {
+        writeln!(child.stdin.as_mut().unwrap(), "{number} 10").unwrap();
+        assert_eq!(answers.next().unwrap().unwrap(), format!("finish 1{number}"));
+    }
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn a_closed_pipe_ends_it_quietly() {
+    let (mut child, _directory) = start(ADD.as_bytes(), "", "run t");
+    drop(child.stdout.take());
+    child.stdin.take().unwrap().write_all(b"1 2\n").unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), &*output.stderr), (Some(0), &b""[..]));
+}
+
+#[test]
+fn bad_input_gives_one_line_and_a_failing_status() {
+    let add = ADD.as_bytes();
+    let cases: [(&[u8], &str, &str, &str); 16] = [
+        (add, "", "run missing", "missing: No such file"),
+        (add, "", "opt .", ".: Is a directory"),
+        (add, "", "run t 1", "expected 2 arguments, found 1"),
+        (add, "", "run t 1 two", "`two` is not a valid i64"),
+        (add, "", "asm t --target vax", "unknown target `vax`: use one of x86_64, "),
+        (add, "no-such", "run t 1 2", "no-such"),
+        (add, "threshold=x", "opt t", "threshold"),
+        (add, "code_limit=1", "run t 1 2", "the code limit of 1 bytes is reached"),
+        (b"", "", "opt t", "t: line 1: expected a trace"),
+        (b"[i0]\n\xff\xfe\n", "", "asm t", "t: line 2: the text is not UTF-8"),
+        (b"[i0]\ni1 = int_add(i0\n", "", "run t 1", "t: line 2: expected `,` or `)`"),
+        (b"[i0, f1]\ni2 = int_add(i0, f1)\nfinish()", "", "opt t", "operand 2 cannot be f64"),
+        (b"[]\nfinish()", "", "run t 1", "expected 0 arguments, found 1"),
+        (b"[]\njump(target=label)", "", "run t", "the first trace can only jump to itself"),
+        (
+            b"call d = c ()\n[]\ncall(@f, descr=d)",
+            "",
+            "run t",
+            "`@f` is not one of the functions: sin",
+        ),
+        (b"call d = c ()\n[]\ncall(@sin, descr=d)", "", "run t", "declared as `c (f64) -> (f64)`"),
+    ];
+    for (file, settings, args, expected) in cases {
+        let (status, output, errors) = holloway(file, settings, args, b"");
+        assert_eq!(
+            (status, &*output, errors.lines().count()),
+            (Some(1), "", 1),
+            "{args}: {errors}"
+        );
+        assert!(errors.starts_with("holloway: ") && errors.contains(expected), "{errors}");
+    }
+}
+
+#[test]
+fn a_bad_line_of_input_is_named_after_the_output_so_far() {
+    for input in [&b"1 2\n3\n4 5\n"[..], b"1 2\n\xff\n"] {
+        let (status, output, errors) = holloway(ADD.as_bytes(), "", "run t", input);
+        assert_eq!((status, &*output, errors.lines().count()), (Some(1), "finish 3\n", 1));
+        assert!(errors.starts_with("holloway: standard input: line 2: "), "{errors}");
+    }
+}
+
+#[test]
+fn help_has_examples_and_names_every_target() {
+    assert!(prints("", "--help", "").contains("holloway run sum.trace 10 -3"));
+    let help = prints("", "asm --help", "");
+    assert!(holloway_backend::Lister::TARGETS.iter().all(|target| help.contains(target)), "{help}");
+    assert_eq!(prints("", "--version", ""), format!("holloway {}\n", env!("CARGO_PKG_VERSION")));
+}
