@@ -126,10 +126,12 @@ impl<'b> Search<'b> {
                 && self.weakest_operand(guard) != Role::Unknown
             {
                 let (opcode, args) = (body[guard].opcode, self.next.args(builder, guard));
-                if !args.is_empty() && builder.passes(opcode, &args) == Some(true) {
-                    self.found.roles[guard.index()] = Role::Foreseen;
-                } else {
-                    builder.learn_guard(opcode, &args);
+                if builder.condition(opcode, &args).is_none() {
+                    continue;
+                }
+                match builder.passes(opcode, &args) {
+                    Some(true) => self.found.roles[guard.index()] = Role::Foreseen,
+                    _ => builder.learn_guard(opcode, &args),
                 }
             }
         }
