@@ -266,5 +266,7 @@ fn exits(
         }
         Exit { at: inst.origin, delivered: start..delivered.len() as u32 }
     });
-    (exits.collect(), delivered)
+    let mut records = Vec::with_capacity(leaving().count());
+    records.extend(exits);
+    (records, delivered)
 }

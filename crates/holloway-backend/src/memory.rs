@@ -12,11 +12,17 @@ use crate::target::{BRANCH_BYTES, Target};
 /// Flipping this many bytes of untouched pages is still cheaper than two more system calls.
 const MERGE_GAP: usize = 8 * PAGE_BYTES;
 
+/// Free pages are made writable this many bytes at a time. With writable pages next to them, flipping
+/// the last pages of code only moves a boundary in the kernel, instead of making two new ones.
+const GROWTH: usize = 64 * PAGE_BYTES;
+
 pub struct CodeMemory {
     capacity: usize,
     mapping: Option<Mapping>,
     /// The end of the code that may be running.
     end: usize,
+    /// The end of the writable pages that follow it.
+    writable_end: usize,
 }
 
 fn pages(start: usize, length: usize) -> Range<usize> {
@@ -25,7 +31,12 @@ fn pages(start: usize, length: usize) -> Range<usize> {
 
 impl CodeMemory {
     pub fn new(capacity: usize) -> CodeMemory {
-        CodeMemory { capacity: capacity.next_multiple_of(PAGE_BYTES), mapping: None, end: 0 }
+        CodeMemory {
+            capacity: capacity.next_multiple_of(PAGE_BYTES),
+            mapping: None,
+            end: 0,
+            writable_end: 0,
+        }
     }
 
     pub fn address(&self, offset: u32) -> *const u8 {
@@ -41,6 +52,11 @@ impl CodeMemory {
         let Update { start, bytes, patches, patched_to } = update;
         let end = start as usize + bytes.len();
         assert!(start as usize >= self.end && end <= self.capacity, "new code goes in free space");
+        if end > self.writable_end {
+            let grown = end.next_multiple_of(GROWTH).min(self.capacity);
+            mapping.protect(self.writable_end..grown, Protection::Write)?;
+            self.writable_end = grown;
+        }
 
         let mut spans: SmallVec<[Range<usize>; 2]> = SmallVec::new();
         let patched = patches.iter().map(|&site| pages(site as usize, BRANCH_BYTES));

@@ -120,6 +120,7 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
     }
 
     /// Appends an instruction.
+    #[inline]
     pub fn emit(&mut self, op: Op, args: &[Arg]) {
         self.emit_clobbering(op, args, RegSet::EMPTY);
     }
@@ -154,13 +155,11 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
         first
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_arg(&mut self, mut arg: Arg) {
         match arg.source {
             Source::Const(bits) if !arg.constraint.immediate.admits(bits) => {
-                let known = self.loaded.entry((bits, arg.constraint.class));
-                arg.source =
-                    Source::Var(*known.or_insert_with(|| self.function.new_var(Some(bits))));
+                arg.source = self.loaded_constant(bits, arg.constraint.class).into();
             }
             Source::Var(var) if !arg.is_written() && var.index() < self.wanted.len() => {
                 self.wanted[var.index()] = true;
@@ -168,6 +167,11 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
             _ => {}
         }
         self.function.args.push(arg);
+    }
+
+    #[inline(never)]
+    fn loaded_constant(&mut self, bits: u64, class: Class) -> Var {
+        *self.loaded.entry((bits, class)).or_insert_with(|| self.function.new_var(Some(bits)))
     }
 
     fn push_operands(&mut self, role: Role) {

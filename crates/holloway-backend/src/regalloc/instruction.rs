@@ -13,7 +13,7 @@ use crate::mir::{Arg, Inst, Role, Source, Var};
 
 /// What is asked of one operand, once pairs and two-address results are accounted for.
 #[derive(Clone, Copy)]
-struct Demand {
+pub(super) struct Demand {
     regs: RegSet,
     /// The result that overwrites this operand.
     overwritten_by: Option<Var>,
@@ -34,23 +34,28 @@ impl Allocator<'_> {
     }
 
     fn operands(&mut self, args: &[Arg], first: usize) {
-        let demand = |arg: &Arg| Demand {
+        let mut held = std::mem::take(&mut self.demands);
+        held.clear();
+        held.extend(args.iter().map(|arg| Demand {
             regs: arg.constraint.regs & self.registers.of(arg.constraint.class),
             overwritten_by: None,
-        };
-        let mut demands: SmallVec<[Demand; 8]> = args.iter().map(demand).collect();
-        let demands = &mut demands[..];
-        let mut inputs: SmallVec<[usize; 8]> =
-            (0..args.len()).filter(|&index| args[index].role != Role::Write).collect();
+        }));
+        let demands = &mut held[..];
         self.tie(args, demands);
-        if args.iter().any(|arg| arg.constraint.regs != RegSet::ALL || arg.begins_pair) {
+        let inputs = (0..args.len()).filter(|&index| args[index].role != Role::Write);
+        if args.iter().all(|arg| arg.constraint.regs == RegSet::ALL && !arg.begins_pair) {
+            for index in inputs {
+                self.output.locs[first + index] = self.input(&args[index], demands[index]);
+            }
+        } else {
             self.reserve(args, demands);
+            let mut inputs: SmallVec<[usize; 8]> = inputs.collect();
             inputs.sort_by_key(|&index| demands[index].regs.len());
+            for index in inputs {
+                self.output.locs[first + index] = self.input(&args[index], demands[index]);
+            }
         }
 
-        for &index in &inputs {
-            self.output.locs[first + index] = self.input(&args[index], demands[index]);
-        }
         for (position, arg) in (first..).zip(args).filter(|(_, arg)| !arg.is_written()) {
             let Some(var) = arg.var() else { continue };
             self.liveness.lives[var.index()].next_use = self.liveness.next_use_after[position];
@@ -71,6 +76,7 @@ impl Allocator<'_> {
             self.output.locs[first + index] = Loc::Reg(reg);
             self.bind(var, Loc::Reg(reg));
         }
+        self.demands = held;
     }
 
     fn dies_early(&self, var: Var) -> bool {
@@ -138,6 +144,7 @@ impl Allocator<'_> {
     }
 
     /// Places a temporary, or an operand that is read.
+    #[inline(always)]
     fn input(&mut self, arg: &Arg, demand: Demand) -> Loc {
         let var = match arg.source {
             Source::Const(bits) => return Loc::Const(bits),

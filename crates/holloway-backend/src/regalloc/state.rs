@@ -3,6 +3,7 @@
 //! A value has at most one register and one slot. Since it is written once, a slot that it has been
 //! spilled to stays good until it dies, and evicting it a second time costs nothing.
 
+use super::instruction::Demand;
 use super::liveness::{Life, Liveness, NEVER, late};
 use super::{Allocation, Step};
 use crate::location::{Class, Loc, Reg, RegSet, Registers, Slot};
@@ -65,6 +66,8 @@ pub(super) struct Allocator<'a> {
     /// The current instruction.
     pub position: u32,
     pub claims: Claims,
+    /// Room for the demands of its operands.
+    pub demands: Vec<Demand>,
     /// Where the closing jump puts its operands, once that is known.
     pub destination: Vec<Loc>,
     /// The registers among those, which other values had better leave alone.
@@ -87,6 +90,7 @@ impl<'a> Allocator<'a> {
             used_slots: Slots::default(),
             position: 0,
             claims: Claims::default(),
+            demands: Vec::new(),
             destination: Vec::new(),
             goals: RegSet::EMPTY,
             loops: false,

@@ -45,6 +45,7 @@ pub(super) struct Emitter<'a> {
 }
 
 pub fn emit(target: &X86, unit: &Unit<Op>) -> MachineCode {
+    let exits = unit.function.insts.iter().filter(|inst| inst.flow == Flow::Exit).count();
     let mut emitter = Emitter {
         target,
         unit,
@@ -53,8 +54,12 @@ pub fn emit(target: &X86, unit: &Unit<Op>) -> MachineCode {
         zero_flag: None,
         slow_calls: Vec::new(),
         ordered_moves: Vec::new(),
-        exits: Vec::with_capacity(unit.ops.len() / 2),
-        code: MachineCode { alignment: POOL_ENTRY_BYTES, ..MachineCode::default() },
+        exits: Vec::with_capacity(exits),
+        code: MachineCode {
+            alignment: POOL_ENTRY_BYTES,
+            exit_sites: Vec::with_capacity(exits),
+            ..MachineCode::default()
+        },
     };
     emitter.body();
     for call in std::mem::take(&mut emitter.slow_calls) {

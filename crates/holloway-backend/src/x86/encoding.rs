@@ -49,7 +49,7 @@ macro_rules! family {
         }
 
         impl $family {
-            #[cfg(test)]
+            #[cfg(all(test, target_arch = "x86_64", target_os = "linux"))]
             pub const ALL: &[$family] = &[$($family::$member,)*];
 
             pub fn name(self) -> &'static str {
