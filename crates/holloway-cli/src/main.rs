@@ -11,6 +11,7 @@ use holloway_ir::eval::Outcome;
 use holloway_ir::text::{self, Linker, Module, Placeholders, format_number, parse_number};
 use holloway_ir::{Opcode, Target, Trace};
 use holloway_opt::Passes;
+use holloway_runtime::{Config, ConfigError};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -63,6 +64,8 @@ enum Error {
     #[error("{0}")]
     Input(String),
     #[error(transparent)]
+    Setting(#[from] ConfigError),
+    #[error(transparent)]
     Backend(#[from] BackendError),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
@@ -84,10 +87,12 @@ fn main() -> ExitCode {
 }
 
 fn execute(command: Command, out: &mut impl Write) -> Result<(), Error> {
-    let (enabled, passes) = (std::env::var("HOLLOWAY_JIT").as_deref() != Ok("off"), Passes::ALL); // CONFIG
-    let passes = if enabled { passes } else { Passes::NONE };
+    let config = Config::from_env()?;
+    let passes = if config.is_enabled() { config.passes() } else { Passes::NONE };
     match command {
-        Command::Run { file, args } => run(&file, &args, enabled.then_some(passes), out),
+        Command::Run { file, args } => {
+            run(&file, &args, config.is_enabled().then_some(passes), out)
+        }
         Command::Opt { file } => {
             let module = read(&file, &mut Placeholders::default())?;
             Ok(out.write_all(text::print(&optimise_module(&module, passes)).as_bytes())?)

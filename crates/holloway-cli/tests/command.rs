@@ -78,7 +78,7 @@ fn a_closed_pipe_ends_it_quietly() {
 #[test]
 fn bad_input_gives_one_line_and_a_failing_status() {
     let add = ADD.as_bytes();
-    let cases: [(&[u8], &str, &str, &str); 16] = [
+    let cases: [(&[u8], &str, &str, &str); 15] = [
         (add, "", "run missing", "missing: No such file"),
         (add, "", "opt .", ".: Is a directory"),
         (add, "", "run t 1", "expected 2 arguments, found 1"),
@@ -86,7 +86,6 @@ fn bad_input_gives_one_line_and_a_failing_status() {
         (add, "", "asm t --target vax", "unknown target `vax`: use one of x86_64, "),
         (add, "no-such", "run t 1 2", "no-such"),
         (add, "threshold=x", "opt t", "threshold"),
-        (add, "code_limit=1", "run t 1 2", "the code limit of 1 bytes is reached"),
         (b"", "", "opt t", "t: line 1: expected a trace"),
         (b"[i0]\n\xff\xfe\n", "", "asm t", "t: line 2: the text is not UTF-8"),
         (b"[i0]\ni1 = int_add(i0\n", "", "run t 1", "t: line 2: expected `,` or `)`"),
@@ -119,6 +118,25 @@ fn a_bad_line_of_input_is_named_after_the_output_so_far() {
         assert_eq!((status, &*output, errors.lines().count()), (Some(1), "finish 3\n", 1));
         assert!(errors.starts_with("holloway: standard input: line 2: "), "{errors}");
     }
+}
+
+#[test]
+fn refused_code_memory_is_an_error() {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(ADD.as_bytes()).unwrap();
+    let output = Command::new("sh")
+        .args([
+            "-c",
+            "ulimit -v 100000 && exec \"$0\" run \"$1\" 1 2",
+            env!("CARGO_BIN_EXE_holloway"),
+        ])
+        .arg(file.path())
+        .env("HOLLOWAY_JIT", "")
+        .output()
+        .unwrap();
+    let errors = String::from_utf8(output.stderr).unwrap();
+    assert!(errors.starts_with("holloway: code memory was refused: "), "{errors}");
+    assert_eq!(output.status.code(), Some(1));
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! Runs the commands that the files in `tests/files` name, and compares what they print.
 //!
-//! Each is a file of trace text. A line `#$ [SETTINGS] COMMAND ARG...` runs `holloway` on the file
-//! itself, and the `#>` lines after it are the output. `HOLLOWAY_BLESS=1` writes them anew.
+//! Each is a file of trace text. A line `#$ COMMAND ARG...` runs `holloway` on the file itself, and
+//! the `#>` lines after it are the output. Settings may go in brackets before the command.
+//! `HOLLOWAY_BLESS=1` writes them anew.
 
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 
