@@ -1,0 +1,514 @@
+//! Loads and stores of whole values, scalar by scalar, each with its alias class.
+//!
+//! Safe Rust never views one location as two types, so an access names the type that it touches and
+//! the field or array that holds it. Variants overlap, so a payload takes its class from its enum.
+
+use holloway_ir::{
+    Abi, AliasClass, CallDescr, Effects, MemDescr, Opcode, Purity, Regions, Scalar, Type,
+};
+
+use super::control::Join;
+use super::place::Place;
+use super::{Builder, Flow, Leaf, Value};
+use crate::graph::{Action, Arg, Exit};
+use crate::reflect::{EnumLayout, PointerKind, Shim, StandardEnum};
+use crate::types::{Enum, Kind, POINTER_SIZE, Ty, Types, Variant};
+
+/// The alignment of a frame's memory for locals.
+const SCRATCH_ALIGN: usize = 16;
+
+/// The containers that are not fields. 0 is any container.
+const ELEMENT: u32 = 1;
+const GROWABLE_HEADER: u32 = 2;
+const _: () = assert!(GROWABLE_HEADER < Types::FIRST_FIELD);
+
+/// The location `base + index * scale + offset`.
+#[derive(Clone, PartialEq, Debug)]
+pub(super) struct Memory {
+    pub base: Arg,
+    pub index: Option<(Arg, u32)>,
+    pub offset: usize,
+    /// The length or the vtable, if what lies here has no size.
+    pub extent: Option<Arg>,
+    pub container: u32,
+    /// The class of everything inside, where types do not tell locations apart.
+    pub class: Option<AliasClass>,
+    /// Whether it can change only through a unique borrow, so never while its address is a constant.
+    pub folds: bool,
+    pub is_raw: bool,
+}
+
+impl Memory {
+    pub fn at(base: Arg, extent: Option<Arg>) -> Memory {
+        Memory {
+            base,
+            index: None,
+            offset: 0,
+            extent,
+            container: 0,
+            class: None,
+            folds: true,
+            is_raw: false,
+        }
+    }
+
+    pub fn within(&self, offset: usize, container: u32) -> Memory {
+        Memory { offset: self.offset + offset, container, extent: None, ..self.clone() }
+    }
+
+    fn class_of(&self, content: Ty) -> AliasClass {
+        self.class.unwrap_or(AliasClass { content: content.number(), container: self.container })
+    }
+}
+
+impl Builder<'_> {
+    pub(super) fn address(&mut self, memory: &Memory) -> Arg {
+        let mut address = memory.base;
+        if let Some((index, scale)) = memory.index {
+            let bytes = self.op_with(Opcode::IntMul, index, scale.into());
+            address = self.convert(Opcode::PtrAdd, Type::Ref, &[address, bytes]);
+        }
+        self.convert(Opcode::PtrAdd, Type::Ref, &[address, Arg::word(memory.offset)])
+    }
+
+    pub(super) fn element(&mut self, array: &Memory, index: Arg, item: Ty) -> Memory {
+        let (mut memory, size) = (array.within(0, ELEMENT), self.writer.types.facts(item).size);
+        if memory.index.is_some() {
+            (memory.base, memory.offset) = (self.address(&memory), 0);
+        }
+        memory.index = Some(match u32::try_from(size) {
+            Ok(scale) => (index, scale),
+            Err(_) => (self.op_with(Opcode::IntMul, index, size as i128), 1),
+        });
+        memory
+    }
+
+    /// A part of the frame's memory that nothing else uses.
+    pub(super) fn reserve(&mut self, ty: Ty) -> Flow<Place> {
+        let facts = self.writer.types.facts(ty);
+        if facts.align > SCRATCH_ALIGN || facts.needs_drop {
+            return self.refuse_type(
+                "taking the address of a local of type",
+                ty,
+                "make it in the caller, and pass a reference",
+            );
+        }
+        let offset = self.graph.scratch;
+        self.graph.scratch += facts.size.next_multiple_of(SCRATCH_ALIGN) as u32;
+        Ok(Place::in_memory(
+            ty,
+            Memory::at(self.emit(Action::Scratch(offset), &[], &[Type::Ref])[0], None),
+        ))
+    }
+
+    pub(super) fn spill(&mut self, value: &Value) -> Flow<Place> {
+        let place = self.reserve(value.ty)?;
+        self.write(&place, value)?;
+        Ok(place)
+    }
+
+    /// The descriptor, base and index of an access.
+    fn access(
+        &mut self,
+        memory: &Memory,
+        scalar: Scalar,
+        content: Ty,
+    ) -> (holloway_ir::MemId, [Arg; 2]) {
+        let class = memory.class_of(content);
+        let ((index, scale), base, offset) = match i32::try_from(memory.offset) {
+            Ok(offset) => (memory.index.unwrap_or((Arg::word(0), 1)), memory.base, offset),
+            Err(_) => ((Arg::word(0), 1), self.address(memory), 0),
+        };
+        (self.writer.descrs.memory(MemDescr { scalar, scale, offset, class }), [base, index])
+    }
+
+    pub(super) fn load_scalar(
+        &mut self,
+        memory: &Memory,
+        scalar: Scalar,
+        ty: Type,
+        content: Ty,
+    ) -> Arg {
+        let (descr, args) = self.access(memory, scalar, content);
+        self.emit(Action::Load { descr, ty, folds: memory.folds }, &args, &[ty])[0]
+    }
+
+    fn store_scalar(&mut self, memory: &Memory, scalar: Scalar, value: Arg, content: Ty) {
+        let (descr, [base, index]) = self.access(memory, scalar, content);
+        self.emit(Action::Store(descr), &[base, index, value], &[]);
+    }
+
+    /// One word of a `Vec`.
+    pub(super) fn load_header(&mut self, vector: &Place, offset: usize, ty: Type) -> Arg {
+        let memory = self.memory(vector).within(offset, GROWABLE_HEADER);
+        self.load_scalar(&memory, ty.into(), ty, vector.ty)
+    }
+
+    pub(super) fn store_header(&mut self, vector: &Place, offset: usize, word: Arg) {
+        let memory = self.memory(vector).within(offset, GROWABLE_HEADER);
+        self.store_scalar(&memory, Type::WORD.into(), word, vector.ty);
+    }
+
+    /// The form in memory of each leaf of a number or a pointer. They lie a word apart.
+    fn scalars(&self, ty: Ty) -> Option<Vec<Scalar>> {
+        if let Some(int) = self.writer.types.int(ty) {
+            return Some(vec![int.scalar()]);
+        }
+        let is_plain = matches!(
+            self.kind(ty),
+            Kind::Float(_) | Kind::Pointer(..) | Kind::Boxed(_) | Kind::Function
+        );
+        is_plain.then(|| self.writer.types.leaves(ty).iter().map(|&leaf| leaf.into()).collect())
+    }
+
+    /// The places of a struct's fields, an array's items or a cell's content.
+    fn components(&mut self, ty: Ty, memory: &Memory) -> Option<Vec<Place>> {
+        let place = Place::in_memory(ty, memory.clone());
+        Some(match self.kind(ty) {
+            Kind::Never => Vec::new(),
+            Kind::Struct(_, fields) => {
+                (0..fields.len()).map(|index| self.field(&place, index)).collect()
+            }
+            Kind::Array(item, count) => {
+                let size = self.writer.types.facts(item).size;
+                (0..count)
+                    .map(|index| Place::in_memory(item, memory.within(index * size, ELEMENT)))
+                    .collect()
+            }
+            Kind::Cell(content) => vec![Self::cell_content(&place, content)],
+            _ => return None,
+        })
+    }
+
+    /// For an `Option` that is null when it is `None`: the pointer's type.
+    fn nullable(&self, data: &Enum) -> Option<Ty> {
+        let payload =
+            data.variants.get(1).filter(|_| data.standard == Some(StandardEnum::Option))?.fields[0]
+                .ty;
+        let is_non_null = matches!(
+            self.kind(payload),
+            Kind::Pointer(PointerKind::Shared | PointerKind::Unique, _)
+                | Kind::Boxed(_)
+                | Kind::Function
+        );
+        (is_non_null && self.writer.types.leaves(payload).len() == 1).then_some(payload)
+    }
+
+    fn enum_data(&self, ty: Ty) -> std::rc::Rc<Enum> {
+        let Kind::Enum(data) = self.kind(ty) else { panic!("only enums have variants") };
+        data
+    }
+
+    fn payload_class(&self, ty: Ty, memory: &Memory) -> AliasClass {
+        let data = self.enum_data(ty);
+        let is_flat = data
+            .variants
+            .iter()
+            .flat_map(|v| &v.fields)
+            .all(|field| self.scalars(field.ty).is_some());
+        let first_field = data.variants.iter().flat_map(|variant| &variant.fields).next();
+        let own = first_field
+            .filter(|_| is_flat)
+            .map(|field| AliasClass { content: 0, container: field.number });
+        memory.class.or(own).unwrap_or(AliasClass::ANY)
+    }
+
+    /// The effects of native code that only looks at memory.
+    fn looking() -> Effects {
+        Effects { purity: Purity::Impure, reads: Regions::All, ..Effects::PURE }
+    }
+
+    pub(super) fn load_tag(&mut self, ty: Ty, memory: &Memory) -> Arg {
+        let data = self.enum_data(ty);
+        match (self.nullable(&data), data.layout) {
+            (Some(pointer), _) => {
+                let address = self.load_scalar(memory, Scalar::Ref, Type::Ref, pointer);
+                self.op(Opcode::PtrNe, &[address, Arg::address(0)])
+            }
+            (None, EnumLayout::Tagged(scalar)) => {
+                let leaf = if scalar == Scalar::I64 { Type::I64 } else { Type::WORD };
+                let tag = self.load_scalar(memory, scalar, leaf, ty);
+                if leaf == Type::WORD {
+                    tag
+                } else {
+                    self.convert(Opcode::IntTruncate, Type::WORD, &[tag])
+                }
+            }
+            (None, EnumLayout::Hidden { tag, .. }) => {
+                let address = self.address(memory);
+                self.call_helper(
+                    tag as usize,
+                    &[address],
+                    Type::WORD,
+                    Self::looking(),
+                    memory.folds,
+                )
+            }
+        }
+    }
+
+    pub(super) fn payload_in_memory(
+        &mut self,
+        ty: Ty,
+        memory: &Memory,
+        variant: &Variant,
+        index: usize,
+    ) -> Place {
+        let (data, field) = (self.enum_data(ty), &variant.fields[index]);
+        let memory = match (self.nullable(&data), data.layout) {
+            (Some(_), _) => memory.clone(),
+            (None, EnumLayout::Tagged(_)) => Memory {
+                class: Some(self.payload_class(ty, memory)),
+                ..memory.within(field.offset, 0)
+            },
+            (None, EnumLayout::Hidden { field, context, .. }) => {
+                let args = [self.address(memory), Arg::word(index), Arg::address(context as usize)];
+                let base = self.call_helper(
+                    field as usize,
+                    &args,
+                    Type::Ref,
+                    Self::looking(),
+                    memory.folds,
+                );
+                Memory {
+                    base,
+                    index: None,
+                    offset: 0,
+                    class: Some(self.payload_class(ty, memory)),
+                    ..memory.clone()
+                }
+            }
+        };
+        Place::in_memory(field.ty, memory)
+    }
+
+    /// Builds `case` for each variant with fields, under a test of the tag, and joins what they give.
+    fn by_variant(
+        &mut self,
+        data: &Enum,
+        tag: Arg,
+        rest: Value,
+        mut case: impl FnMut(&mut Self, &Variant) -> Flow<Value>,
+    ) -> Flow<Value> {
+        let mut join = Join::default();
+        for variant in data.variants.iter().filter(|variant| !variant.fields.is_empty()) {
+            let next = self.graph.block();
+            self.require(Opcode::IntEq, &[tag, Arg::int(Type::WORD, variant.tag as i128)], next);
+            let value = case(self, variant);
+            self.join(&mut join, value)?;
+            self.current = next;
+        }
+        if data.variants.iter().any(|variant| variant.fields.is_empty()) {
+            self.join(&mut join, Ok(rest))?;
+        }
+        self.finish(join)
+    }
+
+    pub(super) fn load(&mut self, ty: Ty, memory: &Memory) -> Flow<Value> {
+        let leaves = self.leaf_types(ty)?;
+        if let Some(scalars) = self.scalars(ty) {
+            let words = scalars.into_iter().zip(leaves.iter()).enumerate().map(
+                |(index, (scalar, &leaf))| {
+                    self.load_scalar(
+                        &memory.within(index * POINTER_SIZE, memory.container),
+                        scalar,
+                        leaf,
+                        ty,
+                    )
+                },
+            );
+            return Ok(Value::new(ty, words));
+        }
+        if let Some(components) = self.components(ty, memory) {
+            let parts = components.iter().map(|part| self.read(part)).collect::<Flow<Vec<_>>>()?;
+            return Ok(Value {
+                ty,
+                leaves: parts.into_iter().flat_map(|part| part.leaves).collect(),
+            });
+        }
+        if let Kind::Enum(data) = self.kind(ty) {
+            if let Some(pointer) = self.nullable(&data) {
+                let address = self.load_scalar(memory, Scalar::Ref, Type::Ref, pointer);
+                return Ok(Value::new(
+                    ty,
+                    [self.op(Opcode::PtrNe, &[address, Arg::address(0)]), address],
+                ));
+            }
+            if let EnumLayout::Tagged(_) = data.layout {
+                let tag = self.load_tag(ty, memory);
+                let mut bare = self.zeroed(ty)?;
+                bare.leaves[0] = Leaf::Arg(tag);
+                return self.by_variant(&data, tag, bare, |this, variant| {
+                    let load = |index| {
+                        let field = this.payload_in_memory(ty, memory, variant, index);
+                        this.read(&field)
+                    };
+                    let fields = (0..variant.fields.len()).map(load).collect::<Flow<Vec<_>>>()?;
+                    this.variant(ty, variant, &fields)
+                });
+            }
+        }
+        match self.writer.types.facts(ty).read {
+            Some(shim) => self.read_natively(shim, ty, memory, ty),
+            None => self.refuse_type("moving a value of type", ty, "use it by reference"),
+        }
+    }
+
+    /// Calls a shim from the address of a `ty` to a `result`.
+    pub(super) fn read_natively(
+        &mut self,
+        shim: Shim,
+        ty: Ty,
+        memory: &Memory,
+        result: Ty,
+    ) -> Flow<Value> {
+        let folds = memory.folds && (result != ty || !self.writer.types.may_have_cell(ty));
+        let address = self.address(memory);
+        self.call_shim(shim, vec![address], result, Self::looking(), folds)
+    }
+
+    /// Calls one of a type's own shims, which take no target.
+    fn call_shim(
+        &mut self,
+        shim: Shim,
+        mut args: Vec<Arg>,
+        result: Ty,
+        effects: Effects,
+        folds: bool,
+    ) -> Flow<Value> {
+        args.sort_by_key(|&arg| self.graph.type_of(arg));
+        let params = args.iter().map(|&arg| self.graph.type_of(arg).into()).collect();
+        let results = self.writer.packed(&[result]).into_iter().map(Scalar::from).collect();
+        let descr =
+            self.writer.descrs.call(CallDescr { abi: Abi::Packed, params, results, effects });
+        args.insert(0, Arg::address(shim as usize));
+        self.emit_call(Action::Residual { descr, folds }, &args, result)
+    }
+
+    pub(super) fn store(&mut self, memory: &Memory, value: &Value) -> Flow<()> {
+        let (ty, facts) = (value.ty, self.writer.types.facts(value.ty));
+        if !facts.needs_drop && self.store_inline(memory, value)? {
+            return Ok(());
+        }
+        let Some(shim) = facts.assign else {
+            return self.refuse_type("assigning a value of type", ty, "do so in a plain function");
+        };
+        let writing = Effects { writes: Regions::All, ..Self::looking() };
+        let args = [self.address(memory)].into_iter().chain(self.args(value)).collect();
+        self.call_shim(
+            shim,
+            args,
+            Ty::UNIT,
+            if facts.needs_drop { Effects::WORST } else { writing },
+            false,
+        )
+        .map(drop)
+    }
+
+    /// Stores a value scalar by scalar, if its layout is known.
+    fn store_inline(&mut self, memory: &Memory, value: &Value) -> Flow<bool> {
+        let ty = value.ty;
+        if let Some(scalars) = self.scalars(ty) {
+            for (index, (scalar, arg)) in scalars.into_iter().zip(self.args(value)).enumerate() {
+                self.store_scalar(
+                    &memory.within(index * POINTER_SIZE, memory.container),
+                    scalar,
+                    arg,
+                    ty,
+                );
+            }
+        } else if let Some(components) = self.components(ty, memory) {
+            let mut leaves = value.leaves.iter().copied();
+            for part in components {
+                let leaves =
+                    leaves.by_ref().take(self.writer.types.leaves(part.ty).len()).collect();
+                self.write(&part, &Value { ty: part.ty, leaves })?;
+            }
+        } else if let Kind::Enum(data) = self.kind(ty) {
+            let tag = self.scalar(value);
+            match (self.nullable(&data), data.layout) {
+                // An unused slot is 0, which here means `None`.
+                (Some(pointer), _) => {
+                    let address = self.arg(value.leaves[1]);
+                    self.store_scalar(memory, Scalar::Ref, address, pointer);
+                }
+                (None, EnumLayout::Tagged(scalar)) => {
+                    let needs_widening = scalar == Scalar::I64 && Type::WORD == Type::I32;
+                    let stored = if needs_widening {
+                        self.convert(Opcode::IntExtend, Type::I64, &[tag])
+                    } else {
+                        tag
+                    };
+                    self.store_scalar(memory, scalar, stored, ty);
+                    self.by_variant(&data, tag, Value::UNIT, |this, variant| {
+                        for (index, field) in this.fields_of(value, variant).into_iter().enumerate()
+                        {
+                            let place = this.payload_in_memory(ty, memory, variant, index);
+                            this.write(&place, &field)?;
+                        }
+                        Ok(Value::UNIT)
+                    })?;
+                }
+                (None, EnumLayout::Hidden { .. }) => return Ok(false),
+            }
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    /// Drops a value that nothing took.
+    pub(super) fn discard(&mut self, value: &Value) -> Flow<()> {
+        let facts = self.writer.types.facts(value.ty);
+        let Some(shim) = facts.discard else { return Ok(()) };
+        let done = self.graph.block();
+        if let (Kind::Enum(data), false) = (self.kind(value.ty), facts.has_destructor) {
+            let is_inert = |variant: &&Variant| {
+                !variant.fields.iter().any(|field| self.writer.types.needs_drop(field.ty))
+            };
+            let inert: Vec<_> =
+                data.variants.iter().filter(is_inert).map(|variant| variant.tag).collect();
+            for tag in inert {
+                let (actual, next) = (self.scalar(value), self.graph.block());
+                self.end(
+                    Exit::Branch(Opcode::IntEq),
+                    &[actual, Arg::int(Type::WORD, tag as i128)],
+                    &[done, next],
+                );
+                self.current = next;
+            }
+        }
+        let args = self.args(value).to_vec();
+        self.call_shim(shim, args, Ty::UNIT, Effects::WORST, false)?;
+        self.goto(done);
+        self.current = done;
+        Ok(())
+    }
+
+    pub(super) fn zeroed(&mut self, ty: Ty) -> Flow<Value> {
+        Ok(Value::new(ty, self.leaf_types(ty)?.iter().map(|&leaf| Arg::int(leaf, 0))))
+    }
+
+    /// The value of an enum that is this variant.
+    pub(super) fn variant(&mut self, ty: Ty, variant: &Variant, fields: &[Value]) -> Flow<Value> {
+        let mut value = self.zeroed(ty)?;
+        value.leaves[0] = Leaf::Arg(Arg::int(Type::WORD, variant.tag as i128));
+        for (slots, field) in self.writer.types.slots(ty, variant).into_iter().zip(fields) {
+            slots
+                .into_iter()
+                .zip(&field.leaves)
+                .for_each(|(slot, &leaf)| value.leaves[slot] = leaf);
+        }
+        Ok(value)
+    }
+
+    /// The fields of the variant that an enum's value is known to be.
+    pub(super) fn fields_of(&self, value: &Value, variant: &Variant) -> Vec<Value> {
+        let slots = self.writer.types.slots(value.ty, variant);
+        let field = |(slots, field): (Vec<usize>, &crate::types::Field)| Value {
+            ty: field.ty,
+            leaves: slots.into_iter().map(|slot| value.leaves[slot]).collect(),
+        };
+        slots.into_iter().zip(&variant.fields).map(field).collect()
+    }
+}

@@ -1,0 +1,31 @@
+//! From a function's twin to its jitcode. **Internal**: depend on `holloway` instead.
+//!
+//! A [`Codewriter`] does all its work at first need, on the thread that will run the result.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`reflect`] | what macro-generated code says about types and functions |
+//! | `types` | those types, interned, and split into scalars |
+//! | `build` | a syntax tree to a flow `graph`: the one place that knows what Rust means |
+//! | `rewrite`, `simplify`, `liveness` | propagation, fusion, switches and dead code |
+//! | `flatten` | a graph to [`JitCode`], with registers and their liveness |
+//! | `effects` | what a call that is not traced may do |
+//! | `writer` | the table of functions |
+
+mod build;
+mod effects;
+mod flatten;
+mod graph;
+mod helpers;
+mod jitcode;
+mod liveness;
+pub mod reflect;
+mod rewrite;
+mod simplify;
+mod types;
+mod writer;
+
+pub use graph::{Action, Hint};
+pub use helpers::{CSignature, same_bytes};
+pub use jitcode::{Insn, JitCode, Pc, Reg, Step};
+pub use writer::{Codewriter, Function, FunctionId, GreenLeaf, Refusal, Residual};

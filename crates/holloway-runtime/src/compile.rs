@@ -1,0 +1,197 @@
+//! What becomes of a recording: code, or a reason why not.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use holloway_backend::{BackendError, CodeId, ExitId};
+use holloway_codewriter::reflect;
+use holloway_ir::text::Printer;
+use holloway_ir::{ExitPlan, Trace, Type, Value, verify};
+use holloway_opt::{Optimised, optimise};
+use rustc_hash::FxHashMap;
+
+use crate::Visit;
+use crate::jit::{Jit, Portal};
+use crate::log::{Compilation, Event};
+use crate::places::{Heat, Key};
+
+/// Where a trace starts.
+#[derive(Clone)]
+pub(crate) enum Origin {
+    Place(Key, Visit),
+    Guard(ExitId),
+}
+
+/// A finished recording.
+pub(crate) struct Recorded {
+    pub origin: Origin,
+    /// Where that is in the guest, if there is a log to tell.
+    pub location: String,
+    pub trace: Trace,
+    pub began: Instant,
+    /// The counter that the trace increments, if runs are counted.
+    pub runs: Option<Box<Cell<u64>>>,
+}
+
+/// A compiled trace. The optimised form is all the resume data that its guards need.
+pub(crate) struct Compiled {
+    pub optimised: Optimised,
+    /// Each guard that has failed.
+    pub guards: FxHashMap<Value, (Heat, ExitPlan)>,
+    /// The trace from which this one descends by bridges, and for that trace the count of them.
+    pub root: CodeId,
+    pub bridges: u32,
+    pub location: String,
+    pub runs: Option<Box<Cell<u64>>>,
+}
+
+impl Jit {
+    /// The guest's name for a place, if there is a log to tell.
+    pub fn locate(&self, portal: &Portal, key: &Key) -> String {
+        if self.config.log.is_none() {
+            return String::new();
+        }
+        let (name, locator) = {
+            let writer = self.writer.borrow();
+            (writer[portal.id].name().to_owned(), writer[portal.id].locator())
+        };
+        let greens = &key.words[..portal.greens.len()];
+        let mut text = String::new();
+        if let Some(locator) = locator {
+            let types = portal.greens.iter().map(|green| portal.params[green.position]);
+            let mut args: Vec<_> = types.zip(greens.iter().copied()).collect();
+            args.extend([(Type::Ref, &raw mut text as u64), (Type::Ref, locator.target as u64)]);
+            args.sort_by_key(|&(ty, _)| ty);
+            let mut words: Vec<u64> = args.into_iter().map(|(_, word)| word).collect();
+            // SAFETY: the site takes the greens, which are live at a merge point, and then a `&mut String`.
+            if unsafe { (locator.shim)(words.as_mut_ptr()) } == 0 {
+                return text;
+            }
+            drop(reflect::take_panic());
+        }
+        format!("{name}{greens:?}")
+    }
+
+    /// Compiles a trace whose jump, unless it is a loop's, goes to `jump_to`.
+    pub fn compile(
+        &self,
+        portal: &Portal,
+        recorded: Recorded,
+        jump_to: Option<CodeId>,
+    ) -> Option<CodeId> {
+        let tracing = recorded.began.elapsed();
+        let (optimised, result, times) = self.assemble(&recorded, jump_to);
+        let code = match result {
+            Ok(code) => code,
+            Err(error) => {
+                self.abort(&recorded.origin, &recorded.location, &error.to_string(), true);
+                self.refused_by_backend(&error);
+                return None;
+            }
+        };
+        let parent = if let Origin::Guard(exit) = recorded.origin { Some(exit) } else { None };
+        self.log(|| {
+            let writer = self.writer.borrow();
+            let mut printer = Printer::new(&writer.descrs, &[]);
+            printer.trace(&optimised.trace, None);
+            Event::Compiled(Box::new(Compilation {
+                id: code.index(),
+                kind: match recorded.origin {
+                    Origin::Place(_, Visit::Loop) => "loop",
+                    Origin::Place(_, Visit::Call) => "function",
+                    Origin::Guard(_) => "bridge",
+                },
+                location: &recorded.location,
+                parent: parent.map(|exit| (exit.code.index(), exit.at.index())),
+                jumps_to: jump_to.map(CodeId::index),
+                recorded_operations: recorded.trace.len(),
+                code_bytes: self.backend.as_ref().map_or(0, |backend| backend.code_size(code)),
+                tracing_us: tracing.as_micros() as u64,
+                optimising_us: times[0].as_micros() as u64,
+                assembling_us: times[1].as_micros() as u64,
+                trace: printer.finish(),
+            }))
+        });
+
+        let mut all = self.compiled.borrow_mut();
+        let root = parent.map_or(code, |exit| all[exit.code.index()].root);
+        assert_eq!(code.index(), all.len(), "code is numbered in order");
+        let Recorded { origin, location, runs, .. } = recorded;
+        all.push(Compiled {
+            optimised,
+            guards: FxHashMap::default(),
+            root,
+            bridges: 0,
+            location,
+            runs,
+        });
+        match origin {
+            Origin::Place(key, _) => {
+                self.places.borrow_mut().install(&key, portal.slot(&key), code);
+                self.count(|statistics| &mut statistics.traces);
+            }
+            Origin::Guard(_) => {
+                all[root.index()].bridges += 1;
+                self.count(|statistics| &mut statistics.bridges);
+            }
+        }
+        Some(code)
+    }
+
+    fn assemble(
+        &self,
+        recorded: &Recorded,
+        jump_to: Option<CodeId>,
+    ) -> (Optimised, Result<CodeId, BackendError>, [Duration; 2]) {
+        let (writer, all, began) = (self.writer.borrow(), self.compiled.borrow(), Instant::now());
+        let check = |trace: &Trace, stage: &str| {
+            if self.config.check
+                && let Err(error) = verify(trace, &writer.descrs)
+            {
+                panic!(
+                    "holloway: the {stage} made a bad trace: operation {}: {error}",
+                    error.at.index()
+                );
+            }
+        };
+        check(&recorded.trace, "tracer");
+        let destination = jump_to.map(|code| &all[code.index()].optimised);
+        let optimised = optimise(&recorded.trace, &writer.descrs, self.config.passes, destination);
+        check(&optimised.trace, "optimiser");
+        let optimising = began.elapsed();
+        let parent = if let Origin::Guard(exit) = recorded.origin { Some(exit) } else { None };
+        let backend = self.backend.as_ref().expect("tracing needs a back end");
+        let code = backend.compile(&optimised.trace, &writer.descrs, parent, jump_to);
+        (optimised, code, [optimising, began.elapsed() - optimising])
+    }
+
+    fn refused_by_backend(&self, error: &BackendError) {
+        let is_limit = matches!(error, BackendError::CodeLimit { .. });
+        if is_limit || matches!(error, BackendError::MemoryRefused { .. }) {
+            self.is_full.set(true);
+            self.log(|| Event::Disabled { reason: "no more code memory is to be had" });
+        }
+        // Reaching a limit that the user set is no failure of the compiler's.
+        if !is_limit {
+            self.give_up(&error.to_string());
+        }
+    }
+
+    /// Gives a trace up. With a `penalty` its origin must become much hotter before the next.
+    pub fn abort(&self, origin: &Origin, location: &str, reason: &str, penalty: bool) {
+        self.count(|statistics| &mut statistics.aborts);
+        self.log(|| Event::Aborted { location, reason });
+        match origin {
+            Origin::Place(key, _) => self.places.borrow_mut().place(key).heat.settle(penalty),
+            Origin::Guard(exit) => {
+                let mut all = self.compiled.borrow_mut();
+                all[exit.code.index()]
+                    .guards
+                    .get_mut(&exit.at)
+                    .expect("the guard has failed")
+                    .0
+                    .settle(penalty);
+            }
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! The settings, and their text.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use holloway_opt::{Pass, Passes};
+
+use crate::log::LogFile;
+
+/// The JIT's settings. `docs/settings.md` describes each.
+///
+/// Start from [`Config::from_env`] or [`Config::default`], and [`install`](Config::install) the result
+/// on each thread that runs a guest. A thread that installs none has the defaults.
+#[derive(Clone, Debug)]
+#[must_use = "settings do nothing until they are installed"]
+pub struct Config {
+    pub(crate) enabled: bool,
+    pub(crate) threshold: u32,
+    pub(crate) function_threshold: u32,
+    pub(crate) bridge_threshold: u32,
+    pub(crate) trace_limit: u32,
+    pub(crate) code_limit: usize,
+    pub(crate) passes: Passes,
+    pub(crate) strict: bool,
+    pub(crate) check: bool,
+    pub(crate) count_runs: bool,
+    pub(crate) log: Option<Arc<LogFile>>,
+}
+
+/// A setting that is unknown, or has a bad value.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(String);
+
+impl Default for Config {
+    fn default() -> Self {
+        Config {
+            enabled: true,
+            threshold: 200,
+            function_threshold: 400,
+            bridge_threshold: 40,
+            trace_limit: 20_000,
+            code_limit: 256 << 20,
+            passes: Passes::ALL,
+            strict: false,
+            check: cfg!(debug_assertions),
+            count_runs: false,
+            log: None,
+        }
+    }
+}
+
+const KEYS: &str = "off, threshold=N, function_threshold=N, bridge_threshold=N, trace_limit=N, \
+    code_limit=SIZE, tier=auto|trace, strict, check, count_runs";
+
+impl Config {
+    /// The defaults, changed by the variables `HOLLOWAY_JIT` and `HOLLOWAY_LOG`.
+    ///
+    /// # Errors
+    /// If `HOLLOWAY_JIT` has an unknown key or a bad value. The message lists the valid ones.
+    pub fn from_env() -> Result<Config, ConfigError> {
+        let settings = std::env::var_os("HOLLOWAY_JIT").unwrap_or_default();
+        let config = Config::default().with(&settings.to_string_lossy());
+        let config = config.map_err(|error| ConfigError(format!("HOLLOWAY_JIT: {error}")))?;
+        Ok(match std::env::var_os("HOLLOWAY_LOG").filter(|path| !path.is_empty()) {
+            Some(path) => config.log(path),
+            None => config,
+        })
+    }
+
+    /// Applies a list in the form of `HOLLOWAY_JIT`, such as `threshold=3, no-peel`.
+    ///
+    /// # Errors
+    /// If it has an unknown key or a bad value. The message lists the valid ones.
+    pub fn with(self, settings: &str) -> Result<Config, ConfigError> {
+        let settings = settings.to_lowercase().replace(char::is_whitespace, "");
+        settings.split(',').filter(|setting| !setting.is_empty()).try_fold(self, Config::with_one)
+    }
+
+    fn with_one(self, setting: &str) -> Result<Config, ConfigError> {
+        let (key, value) =
+            setting.split_once('=').map_or((setting, None), |(key, value)| (key, Some(value)));
+        let bad = |wanted: &str| {
+            ConfigError(format!("bad setting `{}`: `{key}` takes {wanted}", setting.escape_debug()))
+        };
+        let count = || {
+            let count = value.and_then(|value| value.parse().ok()).filter(|&count| count > 0);
+            count.ok_or_else(|| bad(&format!("a whole number from 1 to {}", u32::MAX)))
+        };
+        Ok(match (key, value) {
+            ("off", None) => self.enabled(false),
+            ("strict", None) => self.strict(true),
+            ("check", None) => Config { check: true, ..self },
+            ("count_runs", None) => Config { count_runs: true, ..self },
+            ("off" | "strict" | "check" | "count_runs", Some(_)) => return Err(bad("no value")),
+            ("threshold", _) => self.threshold(count()?),
+            ("function_threshold", _) => self.function_threshold(count()?),
+            ("bridge_threshold", _) => self.bridge_threshold(count()?),
+            ("trace_limit", _) => self.trace_limit(count()?),
+            ("code_limit", _) => self.code_limit(
+                value
+                    .and_then(parse_size)
+                    .ok_or_else(|| bad("a size, such as 4096, 512K or 64M"))?,
+            ),
+            ("tier", Some("auto" | "trace")) => self,
+            ("tier", _) => return Err(bad("auto or trace")),
+            _ => {
+                let switch = |pass: &Pass| format!("no-{}", pass.name());
+                let Some(&pass) = Pass::ALL.iter().find(|pass| switch(pass) == setting) else {
+                    let passes = Pass::ALL.iter().map(switch).collect::<Vec<_>>().join(", ");
+                    return Err(ConfigError(format!(
+                        "unknown setting `{}`; the settings are {KEYS}, {passes}",
+                        setting.escape_debug()
+                    )));
+                };
+                Config { passes: self.passes.without(pass), ..self }
+            }
+        })
+    }
+
+    /// Whether anything is compiled.
+    pub fn enabled(self, enabled: bool) -> Config {
+        Config { enabled, ..self }
+    }
+
+    /// How often a guest loop goes round before it is traced.
+    pub fn threshold(self, threshold: u32) -> Config {
+        Config { threshold, ..self }
+    }
+
+    /// How often a guest function is called before it is traced.
+    pub fn function_threshold(self, function_threshold: u32) -> Config {
+        Config { function_threshold, ..self }
+    }
+
+    /// How often a guard fails before a bridge is traced from it.
+    pub fn bridge_threshold(self, bridge_threshold: u32) -> Config {
+        Config { bridge_threshold, ..self }
+    }
+
+    /// The count of operations at which a trace is cut short.
+    pub fn trace_limit(self, trace_limit: u32) -> Config {
+        Config { trace_limit, ..self }
+    }
+
+    /// The most bytes of machine code that one thread may have.
+    pub fn code_limit(self, code_limit: usize) -> Config {
+        Config { code_limit, ..self }
+    }
+
+    /// Whether it is a panic, rather than a line in the log, when something cannot be compiled.
+    pub fn strict(self, strict: bool) -> Config {
+        Config { strict, ..self }
+    }
+
+    /// Writes what the JIT does to this file. Clones of the settings share it.
+    pub fn log(self, path: impl Into<PathBuf>) -> Config {
+        Config { log: Some(Arc::new(LogFile::new(path.into()))), ..self }
+    }
+
+    /// Gives the current thread a new JIT with these settings, and frees the code of its old one.
+    pub fn install(self) {
+        crate::install(self);
+    }
+
+    #[doc(hidden)]
+    pub fn passes(&self) -> Passes {
+        self.passes
+    }
+
+    #[doc(hidden)]
+    pub fn is_enabled(&self) -> bool {
+        self.enabled
+    }
+}
+
+fn parse_size(text: &str) -> Option<usize> {
+    let (digits, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let shift = match unit {
+        "" | "b" => 0,
+        "k" | "kb" | "kib" => 10,
+        "m" | "mb" | "mib" => 20,
+        "g" | "gb" | "gib" => 30,
+        _ => return None,
+    };
+    digits.parse::<usize>().ok()?.checked_mul(1 << shift)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spaces_and_case_do_not_matter() {
+        let config =
+            Config::default().with(" Threshold = 3 ,, STRICT,code_limit=2 MiB,\t").unwrap();
+        assert_eq!((config.threshold, config.strict, config.code_limit), (3, true, 2 << 20));
+    }
+
+    #[test]
+    fn each_pass_can_be_switched_off_alone() {
+        for &pass in Pass::ALL {
+            let config = Config::default().with(&format!("no-{}", pass.name())).unwrap();
+            assert_eq!(config.passes, Passes::ALL.without(pass));
+        }
+    }
+
+    #[test]
+    fn errors_name_the_setting_and_what_is_valid() {
+        for (setting, expected) in [
+            ("fast", "unknown setting `fast`; the settings are off, threshold=N"),
+            ("no-magic", "unknown setting `no-magic`"),
+            ("threshold", "bad setting `threshold`: `threshold` takes a whole number"),
+            ("threshold=0", "bad setting `threshold=0`"),
+            ("trace_limit=-1", "bad setting `trace_limit=-1`"),
+            (
+                "code_limit=99999999999g",
+                "bad setting `code_limit=99999999999g`: `code_limit` takes a size",
+            ),
+            ("off=1", "bad setting `off=1`: `off` takes no value"),
+            ("tier=fast", "bad setting `tier=fast`: `tier` takes auto or trace"),
+        ] {
+            let error = Config::default().with(setting).unwrap_err().to_string();
+            assert!(error.starts_with(expected), "{error}");
+        }
+    }
+}

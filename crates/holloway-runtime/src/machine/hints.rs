@@ -1,0 +1,73 @@
+//! What the tracer does with a hint. The blackhole passes over most.
+
+use holloway_codewriter::{Hint, same_bytes};
+use holloway_ir::{Abi, CallDescr, Effects, Opcode, Purity, Regions, Scalar, Type};
+
+use super::{Context, Machine, Next, Tracked};
+
+impl Machine {
+    pub(super) fn hint(&mut self, context: Context, hint: Hint) -> Next {
+        let answer = |holds: bool| [Tracked::constant(Type::WORD, holds.into())];
+        let is_tracing = self.recording.is_some();
+        match hint {
+            Hint::MergePoint => return self.merge_point(context),
+            Hint::LoopHeader => self.top().at_header = true,
+            Hint::Promote => {
+                let constant = self.promote(self.arg(context, 0));
+                self.set_results(context, &[constant]);
+            }
+            Hint::PromoteBytes => self.promote_bytes(context),
+            Hint::WeAreJitted => self.set_results(context, &answer(is_tracing)),
+            Hint::IsConstant => {
+                let is_constant = is_tracing && self.args(context).iter().all(Tracked::is_constant);
+                self.set_results(context, &answer(is_constant));
+            }
+            Hint::IsVirtual => {
+                let is_local = self
+                    .recording
+                    .as_ref()
+                    .is_some_and(|recording| recording.is_local(self.arg(context, 0).value));
+                self.set_results(context, &answer(is_local));
+            }
+            Hint::Marker(opcode) => drop(self.record(opcode, None, &self.args(context))),
+            Hint::Cold => self.cut_trace(context),
+        }
+        Next::On
+    }
+
+    /// Guards that some bytes are what they are now, and gives a constant copy of them.
+    fn promote_bytes(&mut self, context: Context) {
+        let [mut address, mut length] = [0, 1].map(|position| self.arg(context, position));
+        if self.recording.is_some() && !(address.is_constant() && length.is_constant()) {
+            length = self.promote(length);
+            // SAFETY: the operands are those of a live `&str`.
+            let bytes = unsafe {
+                std::slice::from_raw_parts(address.bits as *const u8, length.bits as usize)
+            };
+            // The guest may keep the copy for as long as it could the original, which has no bound.
+            let copy =
+                Tracked::constant(Type::Ref, Box::<[u8]>::leak(bytes.into()).as_ptr() as u64);
+            let effects = Effects { purity: Purity::Impure, reads: Regions::All, ..Effects::PURE };
+            let (params, results) =
+                (vec![Scalar::Ref, Scalar::Ref, Type::WORD.into()], vec![Type::WORD.into()]);
+            let descr = context.jit.writer.borrow_mut().descrs.call(CallDescr {
+                abi: Abi::C,
+                params,
+                results,
+                effects,
+            });
+            let args = [
+                Tracked::constant(Type::Ref, same_bytes as *const () as u64),
+                address,
+                copy,
+                length,
+            ];
+            let same = self
+                .residual(context.jit, Opcode::Call, descr, &args, false)
+                .expect("a C function cannot panic");
+            self.guard_condition(same[0]);
+            address = copy;
+        }
+        self.set_results(context, &[address, length]);
+    }
+}

@@ -1,0 +1,229 @@
+//! Where traces begin and end.
+//!
+//! A trace ends at a loop header of its outermost frame: its own, which closes a loop, or one with
+//! code, to which it jumps. Meeting a header without code for the second time, it stops there and waits
+//! while that loop is traced.
+
+use holloway_backend::{CodeId, ExitId};
+use holloway_ir::{Detail, Opcode, Operand, Target, Trace};
+
+use super::recording::Recording;
+use super::{Context, End, Machine, Next, Operands, Tracked};
+use crate::Visit;
+use crate::compile::Origin;
+use crate::jit::{Jit, Portal};
+use crate::places::Key;
+
+/// How often a loop is traced afresh because the turn that was recorded happened to be its last.
+const MAX_STRAYS: u32 = 2;
+
+impl Machine {
+    /// Traces from the merge point whose parameters are the machine's words.
+    pub fn trace_root(&mut self, jit: &Jit, portal: &Portal, key: Key, visit: Visit) -> End {
+        let args: Operands = portal
+            .params
+            .iter()
+            .zip(&self.words)
+            .map(|(&ty, &word)| Tracked::constant(ty, word))
+            .collect();
+        self.push_frame(jit, portal.id, portal.code.clone(), &args);
+        self.begin_root(jit, portal, key, visit);
+        self.run(jit, portal)
+    }
+
+    /// Starts the only frame again, with its red parameters as the inputs of a new trace.
+    fn begin_root(&mut self, jit: &Jit, portal: &Portal, key: Key, visit: Visit) {
+        let mut trace = Trace::default();
+        for (position, register) in self.registers.iter_mut().enumerate() {
+            register.value = (position < portal.params.len() && !portal.is_green(position))
+                .then(|| trace.input(register.ty));
+        }
+        let location = jit.locate(portal, &key);
+        self.recording =
+            Some(Recording::new(Origin::Place(key, visit), location, trace, jit.config.count_runs));
+        self.top().pc = 0;
+    }
+
+    /// Starts to trace from the guard at which the machine has just resumed.
+    pub fn trace_bridge(
+        &mut self,
+        jit: &Jit,
+        exit: ExitId,
+        location: String,
+        (trace, operands): (Trace, Vec<Operand>),
+    ) {
+        self.attach(&operands);
+        self.recording =
+            Some(Recording::new(Origin::Guard(exit), location, trace, jit.config.count_runs));
+    }
+
+    pub(super) fn merge_point(&mut self, context: Context) -> Next {
+        let Context { jit, portal, .. } = context;
+        let at_header = self.top().at_header;
+        if self.frames.len() > 1 {
+            return self.inner_merge_point(context);
+        }
+        if at_header && self.recording.is_some() {
+            if self.loop_header(context) {
+                return Next::Reload;
+            }
+        } else if self.is_too_long(jit) && !self.blame_callee(jit) {
+            self.cut_trace(context);
+        }
+        self.top().at_header = false;
+        if self.recording.is_some() {
+            return Next::On;
+        }
+        self.words.clear();
+        self.words
+            .extend(self.registers[..portal.params.len()].iter().map(|register| register.bits));
+        Next::End(End::MergePoint { at_header })
+    }
+
+    /// An inlined guest function is left to a call of the portal from the moment that it loops, or
+    /// that nothing is being recorded.
+    fn inner_merge_point(&mut self, context: Context) -> Next {
+        self.check_length(context.jit);
+        if self.recording.is_some() && !self.top().at_header {
+            return Next::On;
+        }
+        let (function, args) = (self.top().function, self.args(context));
+        self.pop_frame();
+        let Ok(results) = self.natively(context.jit, function, &args) else { return Next::Unwind };
+        self.deliver(context, &results)
+    }
+
+    /// Ends the recording if it should end here. Gives whether another has begun.
+    fn loop_header(&mut self, context: Context) -> bool {
+        let Context { jit, portal, .. } = context;
+        let key = Key::new(portal.id, &portal.greens, |position| self.registers[position].bits);
+        let recording = self.recording.as_mut().expect("checked by the caller");
+        let is_own =
+            matches!(&recording.recorded.origin, Origin::Place(origin, _) if *origin == key);
+        let code = jit.places.borrow().code(&key);
+        if is_own || code.is_some() {
+            if is_own || !self.retry_stray(jit) {
+                let mut recording = self.end_with_jump(portal);
+                recording.trace().target = if is_own { Target::Own } else { Target::Entry };
+                compile(jit, portal, recording, code.filter(|_| !is_own));
+            }
+            return false;
+        }
+        let is_repeated = !recording.headers.insert(key.clone());
+        if !(is_repeated && jit.places.borrow_mut().place(&key).heat.warm(0, 0)) {
+            if self.is_too_long(jit) && !self.blame_callee(jit) {
+                self.cut_trace(context);
+            }
+            return false;
+        }
+        let waiting = self.end_with_jump(portal);
+        self.begin_root(jit, portal, key, Visit::Loop);
+        self.recording.as_mut().expect("just begun").waiting = Some(waiting);
+        true
+    }
+
+    /// Gives up a loop's trace that has not come back to its header, the first few times.
+    fn retry_stray(&mut self, jit: &Jit) -> bool {
+        let Some(Recording { recorded, waiting: None, .. }) = self.recording.as_deref() else {
+            return false;
+        };
+        let Origin::Place(key, Visit::Loop) = &recorded.origin else { return false };
+        let strays = {
+            let mut places = jit.places.borrow_mut();
+            places.place(key).strays += 1;
+            places.place(key).strays
+        };
+        if strays <= MAX_STRAYS {
+            self.abort(jit, "it left its loop", false);
+        }
+        strays <= MAX_STRAYS
+    }
+
+    fn end_with_jump(&mut self, portal: &Portal) -> Box<Recording> {
+        // A guard that the optimiser adds here must not resume into the very same jump.
+        self.top().at_header = false;
+        let snapshot = self.snapshot(false).expect("there is a recording");
+        let params = self.registers[..portal.params.len()].iter().enumerate();
+        let reds: Operands = params
+            .filter(|(position, _)| !portal.is_green(*position))
+            .map(|(_, &red)| red)
+            .collect();
+        let mut recording = self.recording.take().expect("there is a recording");
+        recording.record(Opcode::Jump, None, &reds, Detail::Exit(snapshot));
+        recording
+    }
+
+    /// Ends the recording, if there is one, with the portal's return.
+    pub(super) fn finish_trace(&mut self, context: Context, results: &[Tracked]) {
+        if !self.retry_stray(context.jit)
+            && let Some(mut recording) = self.recording.take()
+        {
+            recording.record(Opcode::Finish, None, results, Detail::None);
+            compile(context.jit, context.portal, recording, None);
+        }
+    }
+
+    /// Ends the recording, if there is one, with an exit to the current instruction.
+    pub(super) fn cut_trace(&mut self, context: Context) {
+        self.guard(Opcode::GuardAlwaysFails, &[]);
+        if let Some(mut recording) = self.recording.take() {
+            recording.record(Opcode::Finish, None, &[], Detail::None);
+            compile(context.jit, context.portal, recording, None);
+        }
+    }
+
+    fn is_too_long(&self, jit: &Jit) -> bool {
+        self.recording
+            .as_ref()
+            .is_some_and(|recording| recording.length() > jit.config.trace_limit as usize)
+    }
+
+    /// Called wherever a trace could go on without end away from its outermost merge point.
+    pub(super) fn check_length(&mut self, jit: &Jit) {
+        let Some(recording) = &mut self.recording else { return };
+        recording.turns += 1;
+        if recording.length() > 2 * jit.config.trace_limit as usize && !self.blame_callee(jit) {
+            self.abort(jit, "it is too long", true);
+        }
+    }
+
+    /// If one inlined call is most of the trace, gives the trace up, to try again without that call.
+    fn blame_callee(&mut self, jit: &Jit) -> bool {
+        let Some(recording) = &mut self.recording else { return false };
+        for (callee, start) in self.frames.iter().filter_map(|frame| frame.inlined.clone()) {
+            recording.note_inlined(callee, start);
+        }
+        let mut suspects = recording.longest.iter_mut().filter_map(Option::take);
+        let Some((_, callee)) =
+            suspects.find(|(length, _)| *length > jit.config.trace_limit as usize / 2)
+        else {
+            return false;
+        };
+        jit.places.borrow_mut().never_inlined.insert(callee);
+        self.abort(jit, "an inlined call made it too long, and will no longer be inlined", false);
+        true
+    }
+
+    /// Gives up the recording, if there is one, and any that wait for it.
+    pub(super) fn abort(&mut self, jit: &Jit, reason: &str, penalty: bool) {
+        abandon(jit, self.recording.take(), reason, penalty);
+    }
+}
+
+fn abandon(jit: &Jit, mut recording: Option<Box<Recording>>, reason: &str, penalty: bool) {
+    while let Some(abandoned) = recording {
+        jit.abort(&abandoned.recorded.origin, &abandoned.recorded.location, reason, penalty);
+        recording = abandoned.waiting;
+    }
+}
+
+/// Compiles a recording, and then each that waits to jump to the one before.
+fn compile(jit: &Jit, portal: &Portal, recording: Box<Recording>, mut jump_to: Option<CodeId>) {
+    let mut next = Some(recording);
+    while let Some(recording) = next {
+        (jump_to, next) = (jit.compile(portal, recording.recorded, jump_to), recording.waiting);
+        if jump_to.is_none() {
+            return abandon(jit, next, "the loop that it leads to was not compiled", true);
+        }
+    }
+}

@@ -1,0 +1,374 @@
+//! The interpreter of jitcode.
+//!
+//! While it has a recording it is the *tracer*: it follows calls, and writes down each operation whose
+//! operands are not all constants. Without one it is the *blackhole*: it finishes what a failed guard
+//! left undone, up to the next merge point. Both are one machine, so they cannot disagree, and a trace
+//! is given up by dropping its recording.
+
+mod calls;
+mod hints;
+mod loops;
+mod recording;
+mod resume;
+
+use std::rc::Rc;
+
+use holloway_backend::NativeHost;
+use holloway_codewriter::{Action, FunctionId, Insn, JitCode, Pc, Reg, Step, reflect};
+use holloway_ir::eval::Host;
+use holloway_ir::{Class, Const, Detail, Inputs, MemId, Opcode, SnapshotId, Type, Value};
+use smallvec::SmallVec;
+
+use self::recording::Recording;
+use crate::jit::{Jit, Portal};
+use crate::places::Callee;
+use crate::scratch;
+
+/// What a register holds, and what stands for that in the trace.
+#[derive(Clone, Copy, Debug)]
+struct Tracked {
+    bits: u64,
+    ty: Type,
+    /// Nothing for a constant. Without a recording it has no meaning.
+    value: Option<Value>,
+}
+
+impl Tracked {
+    fn constant(ty: Type, bits: u64) -> Tracked {
+        Tracked { bits, ty, value: None }
+    }
+
+    fn is_constant(&self) -> bool {
+        self.value.is_none()
+    }
+}
+
+impl From<Const> for Tracked {
+    fn from(constant: Const) -> Tracked {
+        Tracked::constant(constant.ty(), constant.bits())
+    }
+}
+
+type Operands = SmallVec<[Tracked; 8]>;
+
+struct Frame {
+    function: FunctionId,
+    code: Rc<JitCode>,
+    /// The instruction being run. In a caller, that is the call.
+    pc: Pc,
+    /// Where its registers start.
+    base: usize,
+    /// Where its memory for locals starts.
+    scratch: u32,
+    /// Whether it has passed a loop header since its last merge point.
+    at_header: bool,
+    /// The snapshot of its callers, once a guard has needed it.
+    callers: Option<SnapshotId>,
+    /// What it is a call of, and the length of the trace when that began.
+    inlined: Option<(Callee, usize)>,
+}
+
+/// How the outermost frame stopped.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum End {
+    MergePoint { at_header: bool },
+    Return,
+    Panic,
+}
+
+/// What to do after an instruction.
+enum Next {
+    On,
+    Target,
+    /// The frames have changed.
+    Reload,
+    Unwind,
+    End(End),
+}
+
+#[derive(Default)]
+pub(crate) struct Machine {
+    /// The portal's parameters or its result, on the way in and out.
+    pub words: Vec<u64>,
+    /// What compiled code handed back.
+    pub delivered: Vec<u64>,
+    frames: Vec<Frame>,
+    registers: Vec<Tracked>,
+    recording: Option<Box<Recording>>,
+    /// Whether a panic is pending, and the top frame stands at the call that it came from.
+    is_unwinding: bool,
+    /// The panics whose handlers are running.
+    held_panics: Vec<Box<dyn std::any::Any + Send>>,
+}
+
+/// What every step needs.
+#[derive(Clone, Copy)]
+struct Context<'a> {
+    jit: &'a Jit,
+    portal: &'a Portal,
+    code: &'a JitCode,
+    insn: &'a Insn,
+    base: usize,
+}
+
+fn host() -> NativeHost {
+    // SAFETY: jitcode accesses and calls just what the native code of the same functions would.
+    unsafe { NativeHost::new() }
+}
+
+impl Machine {
+    pub fn is_idle(&self) -> bool {
+        self.frames.is_empty()
+    }
+
+    fn top(&mut self) -> &mut Frame {
+        self.frames.last_mut().expect("the machine is running")
+    }
+
+    /// Where the memory for the locals of one more frame would start.
+    fn free_scratch(&self) -> u32 {
+        self.frames.last().map_or(0, |top| top.scratch + top.code.scratch)
+    }
+
+    fn push_frame(&mut self, jit: &Jit, function: FunctionId, code: Rc<JitCode>, args: &[Tracked]) {
+        let (base, scratch) = (self.registers.len(), self.free_scratch());
+        jit.scratch.note_use(scratch + code.scratch);
+        self.registers.extend(args);
+        self.registers.resize(base + code.registers.len(), Tracked::constant(Type::I64, 0));
+        self.frames.push(Frame {
+            function,
+            code,
+            pc: 0,
+            base,
+            scratch,
+            at_header: false,
+            callers: None,
+            inlined: None,
+        });
+    }
+
+    fn pop_frame(&mut self) {
+        let frame = self.frames.pop().expect("the machine is running");
+        self.registers.truncate(frame.base);
+        if let (Some(recording), Some((callee, start))) = (&mut self.recording, frame.inlined) {
+            recording.note_inlined(callee, start);
+        }
+    }
+
+    #[inline]
+    fn get(&self, context: Context, operand: Reg) -> Tracked {
+        context
+            .code
+            .constant(operand)
+            .map_or_else(|| self.registers[context.base + operand.index()], Tracked::from)
+    }
+
+    #[inline]
+    fn arg(&self, context: Context, position: usize) -> Tracked {
+        self.get(context, context.code.args(context.insn)[position])
+    }
+
+    fn args(&self, context: Context) -> Operands {
+        context.code.args(context.insn).iter().map(|&operand| self.get(context, operand)).collect()
+    }
+
+    /// The operands of an operation, which has at most three.
+    #[inline]
+    fn few_args(&self, context: Context) -> ([Tracked; 3], usize) {
+        let (mut args, operands) =
+            ([Tracked::constant(Type::I64, 0); 3], context.code.args(context.insn));
+        args.iter_mut().zip(operands).for_each(|(arg, &operand)| *arg = self.get(context, operand));
+        (args, operands.len())
+    }
+
+    #[inline]
+    fn set_results(&mut self, context: Context, results: &[Tracked]) {
+        for (register, &result) in context.code.results(context.insn).iter().zip(results) {
+            self.registers[context.base + register.index()] = result;
+        }
+    }
+
+    /// Runs until the outermost frame reaches a merge point at which nothing is being recorded, or ends.
+    pub fn run(&mut self, jit: &Jit, portal: &Portal) -> End {
+        loop {
+            let (code, base) = (self.top().code.clone(), self.top().base);
+            let next = loop {
+                let insn = &code.insns[self.top().pc as usize];
+                let context = Context { jit, portal, code: &code, insn, base };
+                match if self.is_unwinding { Next::Unwind } else { self.step(context) } {
+                    Next::On => self.top().pc += 1,
+                    Next::Target => {
+                        self.top().pc = insn.target.expect("the instruction has a target")
+                    }
+                    other => break other,
+                }
+            };
+            let next = if let Next::Unwind = next { self.unwind(jit) } else { next };
+            if let Next::End(end) = next {
+                self.frames.clear();
+                self.registers.clear();
+                return end;
+            }
+        }
+    }
+
+    #[inline]
+    fn step(&mut self, context: Context) -> Next {
+        match context.insn.step {
+            Step::Do(Action::Move) => self.set_results(context, &[self.arg(context, 0)]),
+            Step::Do(Action::Op(opcode, ty)) => return self.operation(context, opcode, ty),
+            Step::Do(Action::Load { descr, ty, folds }) => self.load(context, descr, ty, folds),
+            Step::Do(Action::Store(descr)) => self.store(context, descr),
+            Step::Do(Action::CopyMemory) => self.copy_memory(context),
+            Step::Do(Action::Scratch(offset)) => self.scratch_address(context, offset),
+            Step::Do(Action::Timestamp) => {
+                let value = self.record(Opcode::ReadTimestamp, Some(Type::I64), &[]);
+                self.set_results(
+                    context,
+                    &[Tracked { bits: host().timestamp(), ty: Type::I64, value }],
+                );
+            }
+            Step::Do(Action::Hint(hint)) => return self.hint(context, hint),
+            Step::Do(call) => return self.call(context, call),
+            Step::Goto => return self.jump(context),
+            Step::GotoUnless(test, ty) => return self.branch(context, test, ty),
+            Step::Switch(table) => return self.switch(context, table),
+            Step::Return => return self.finish_frame(context, &self.args(context)),
+            Step::Unwind => {
+                reflect::restore_panic(self.held_panics.pop().expect("a handler is running"));
+                return Next::Unwind;
+            }
+            Step::Unreachable => unreachable!("jitcode reached what its function never does"),
+        }
+        Next::On
+    }
+
+    fn record(&mut self, opcode: Opcode, ty: Option<Type>, args: &[Tracked]) -> Option<Value> {
+        Some(self.recording.as_mut()?.record(opcode, ty, args, Detail::None))
+    }
+
+    /// Records a pure operation, unless its operands are constants.
+    #[inline]
+    fn track(&mut self, opcode: Opcode, ty: Type, args: &[Tracked], bits: u64) -> Tracked {
+        let is_constant = args.iter().all(Tracked::is_constant);
+        Tracked {
+            bits,
+            ty,
+            value: if is_constant { None } else { self.record(opcode, Some(ty), args) },
+        }
+    }
+
+    /// Performs a pure operation that jitcode does not spell out.
+    fn derive(&mut self, opcode: Opcode, ty: Type, args: &[Tracked]) -> Tracked {
+        let constants: SmallVec<[Const; 3]> =
+            args.iter().map(|arg| Const::new(arg.ty, arg.bits)).collect();
+        let (result, _) = opcode.fold(ty, &constants).expect("a pure operation folds");
+        self.track(opcode, ty, args, result.bits())
+    }
+
+    #[inline]
+    fn operation(&mut self, context: Context, opcode: Opcode, ty: Type) -> Next {
+        let (args, count) = self.few_args(context);
+        let inputs = Inputs { ty: args[count - 1].ty, result: ty, args: args.map(|arg| arg.bits) };
+        let (bits, overflowed) =
+            opcode.compute(&inputs).expect("jitcode's operations depend on their operands alone");
+        let result = self.track(opcode, ty, &args[..count], bits);
+        if !result.is_constant() && opcode.class() == Class::Checked {
+            self.guard(
+                if overflowed { Opcode::GuardOverflow } else { Opcode::GuardNoOverflow },
+                &[],
+            );
+        }
+        self.set_results(context, &[result]);
+        if overflowed { Next::Target } else { Next::On }
+    }
+
+    #[inline]
+    fn branch(&mut self, context: Context, test: Opcode, ty: Type) -> Next {
+        let (args, count) = self.few_args(context);
+        let inputs = Inputs { ty, result: Type::WORD, args: args.map(|arg| arg.bits) };
+        let (bits, _) = test.compute(&inputs).expect("a comparison depends on its operands alone");
+        let condition = if test == Opcode::IntIsTrue {
+            args[0]
+        } else {
+            self.track(test, Type::WORD, &args[..count], bits)
+        };
+        self.guard_condition(condition);
+        if bits != 0 { Next::On } else { self.jump(context) }
+    }
+
+    #[inline]
+    fn jump(&mut self, context: Context) -> Next {
+        if self.recording.is_some() && context.insn.target <= Some(self.top().pc) {
+            self.check_length(context.jit);
+        }
+        Next::Target
+    }
+
+    fn switch(&mut self, context: Context, table: u16) -> Next {
+        let key = self.arg(context, 0);
+        let case = context.code.case(table, key.bits as i64);
+        if case.is_some() {
+            self.promote(key);
+        } else if self.recording.is_some() && !key.is_constant() {
+            self.guard_no_case(key, &context.code.keys(table).collect::<Vec<_>>());
+        }
+        self.top().pc = case.or(context.insn.target).expect("a switch has a default");
+        Next::Reload
+    }
+
+    /// Guards that `key` lies outside each run of consecutive keys.
+    fn guard_no_case(&mut self, key: Tracked, keys: &[i64]) {
+        for run in keys.chunk_by(|a, b| a + 1 == *b) {
+            let [first, length] =
+                [run[0], run.len() as i64].map(|number| Const::int(key.ty, number).into());
+            let distance = self.derive(Opcode::IntSub, key.ty, &[key, first]);
+            let is_inside = self.derive(Opcode::UintLt, Type::WORD, &[distance, length]);
+            self.guard_condition(is_inside);
+        }
+    }
+
+    fn load(&mut self, context: Context, id: MemId, ty: Type, folds: bool) {
+        let (place, descr) =
+            ([self.arg(context, 0), self.arg(context, 1)], context.jit.writer.borrow().descrs[id]);
+        let bits =
+            ty.canonical(host().load(descr.address(place[0].bits, place[1].bits), descr.scalar));
+        let is_constant = folds && place.iter().all(Tracked::is_constant);
+        let value = self
+            .recording
+            .as_mut()
+            .filter(|_| !is_constant)
+            .and_then(|recording| recording.load(place, id, ty));
+        self.set_results(context, &[Tracked { bits, ty, value }]);
+    }
+
+    fn store(&mut self, context: Context, id: MemId) {
+        let (([base, index, value], _), writer) =
+            (self.few_args(context), context.jit.writer.borrow());
+        let descr = writer.descrs[id];
+        host().store(descr.address(base.bits, index.bits), descr.scalar, value.bits);
+        if let Some(recording) = &mut self.recording {
+            recording.store([base, index], id, value, &writer.descrs);
+        }
+    }
+
+    fn copy_memory(&mut self, context: Context) {
+        let (args, _) = self.few_args(context);
+        host().copy(args[0].bits, args[1].bits, args[2].bits);
+        if let Some(recording) = &mut self.recording {
+            recording.record(Opcode::CopyMemory, None, &args, Detail::None);
+            recording.forget(&holloway_ir::Regions::All, &context.jit.writer.borrow().descrs);
+        }
+    }
+
+    fn scratch_address(&mut self, context: Context, offset: u32) {
+        let value = self.recording.as_mut().map(|recording| recording.scratch_base());
+        let offset = Tracked::constant(Type::WORD, (self.top().scratch + offset).into());
+        let address = self.derive(
+            Opcode::PtrAdd,
+            Type::Ref,
+            &[Tracked { bits: scratch::base(), ty: Type::Ref, value }, offset],
+        );
+        self.set_results(context, &[address]);
+    }
+}

@@ -1,0 +1,154 @@
+//! A trace being recorded.
+
+use std::cell::Cell;
+use std::time::Instant;
+
+use holloway_ir::{
+    Const, Descrs, Detail, MemId, Opcode, Operand, Regions, Target, Trace, Type, Value,
+};
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use super::Tracked;
+use crate::compile::{Origin, Recorded};
+use crate::places::{Callee, Key};
+use crate::scratch;
+
+/// How many locations the tracer remembers. The optimiser does the thorough job.
+const CACHED_LOCATIONS: usize = 8;
+
+/// A location, and the value that it holds, or nothing for a constant.
+struct Cached {
+    place: [Operand; 2],
+    descr: MemId,
+    value: Option<Value>,
+}
+
+pub(super) struct Recording {
+    pub recorded: Recorded,
+    /// The loop headers without code that it has passed.
+    pub headers: FxHashSet<Key>,
+    /// The recording that stopped at this one's origin, to jump here once this one has code.
+    pub waiting: Option<Box<Recording>>,
+    /// The longest inlined call of a guest function, and of a helper, with its count of operations.
+    pub longest: [Option<(usize, Callee)>; 2],
+    /// Loops of the interpreter's own that it has gone round, which may record nothing at all.
+    pub turns: usize,
+    cache: SmallVec<[Cached; CACHED_LOCATIONS]>,
+    scratch_base: Option<Value>,
+}
+
+impl Recording {
+    /// Takes over a trace that has its inputs.
+    pub fn new(
+        origin: Origin,
+        location: String,
+        mut trace: Trace,
+        count_runs: bool,
+    ) -> Box<Recording> {
+        (trace.speculative, trace.target) = (true, Target::Entry);
+        let runs = count_runs.then(|| Box::new(Cell::new(0)));
+        if let Some(runs) = &runs {
+            let counter = trace.intern(Const::new(Type::Ref, runs.as_ptr() as u64));
+            trace.push(Opcode::IncrementDebugCounter, None, &[counter], Detail::None);
+        }
+        let recorded = Recorded { origin, location, trace, began: Instant::now(), runs };
+        let (headers, waiting, longest, turns, cache, scratch_base) = Default::default();
+        Box::new(Recording { recorded, headers, waiting, longest, turns, cache, scratch_base })
+    }
+
+    pub fn trace(&mut self) -> &mut Trace {
+        &mut self.recorded.trace
+    }
+
+    #[inline]
+    pub fn operand(&mut self, tracked: Tracked) -> Operand {
+        match tracked.value {
+            Some(value) => value.into(),
+            None => self.trace().intern(Const::new(tracked.ty, tracked.bits)),
+        }
+    }
+
+    #[inline]
+    pub fn record(
+        &mut self,
+        opcode: Opcode,
+        ty: Option<Type>,
+        args: &[Tracked],
+        detail: Detail,
+    ) -> Value {
+        let args: SmallVec<[Operand; 8]> = args.iter().map(|&arg| self.operand(arg)).collect();
+        self.trace().push(opcode, ty, &args, detail)
+    }
+
+    /// Records a load, unless what it gives is known already.
+    pub fn load(&mut self, place: [Tracked; 2], descr: MemId, ty: Type) -> Option<Value> {
+        let place = place.map(|part| self.operand(part));
+        if let Some(cached) =
+            self.cache.iter().find(|cached| cached.place == place && cached.descr == descr)
+        {
+            return cached.value;
+        }
+        let value = Some(self.trace().push(Opcode::Load, Some(ty), &place, Detail::Memory(descr)));
+        self.remember(Cached { place, descr, value });
+        value
+    }
+
+    pub fn store(
+        &mut self,
+        [base, index]: [Tracked; 2],
+        descr: MemId,
+        stored: Tracked,
+        descrs: &Descrs,
+    ) {
+        let args = [base, index, stored].map(|arg| self.operand(arg));
+        self.trace().push(Opcode::Store, None, &args, Detail::Memory(descr));
+        self.cache
+            .retain(|cached| !descrs.may_alias(descrs[cached.descr].class, descrs[descr].class));
+        self.remember(Cached { place: [args[0], args[1]], descr, value: stored.value });
+    }
+
+    fn remember(&mut self, cached: Cached) {
+        if self.cache.len() == CACHED_LOCATIONS {
+            self.cache.remove(0);
+        }
+        self.cache.push(cached);
+    }
+
+    pub fn forget(&mut self, written: &Regions, descrs: &Descrs) {
+        self.cache.retain(|cached| !descrs.touches(written, descrs[cached.descr].class));
+    }
+
+    pub fn scratch_base(&mut self) -> Value {
+        *self.scratch_base.get_or_insert_with(|| {
+            let trace = &mut self.recorded.trace;
+            let offset = scratch::base_offset().expect("checked before the JIT was enabled");
+            let offset = trace.intern(Const::int(Type::I64, offset.into()));
+            trace.push(Opcode::ThreadLocalGet, Some(Type::Ref), &[offset], Detail::None)
+        })
+    }
+
+    /// Whether a value is an address in the memory for locals.
+    pub fn is_local(&self, value: Option<Value>) -> bool {
+        let trace = &self.recorded.trace;
+        let base = |&value: &Value| {
+            trace.args(value).first().filter(|_| trace[value].opcode == Opcode::PtrAdd)?.value()
+        };
+        std::iter::successors(value, base)
+            .any(|value| trace[value].opcode == Opcode::ThreadLocalGet)
+    }
+
+    /// Notes an inlined call that began when the trace had `start` operations.
+    pub fn note_inlined(&mut self, callee: Callee, start: usize) {
+        let length = self.length().saturating_sub(start);
+        let longest = &mut self.longest[usize::from(matches!(callee, Callee::Helper(_)))];
+        if longest.as_ref().is_none_or(|(record, _)| length > *record) {
+            *longest = Some((length, callee));
+        }
+    }
+
+    /// What counts against the trace limit.
+    pub fn length(&self) -> usize {
+        self.recorded.trace.len() + self.turns
+    }
+}

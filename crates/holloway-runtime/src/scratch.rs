@@ -1,0 +1,71 @@
+//! Memory for the locals whose address is taken.
+//!
+//! Such a local must keep its address when a guard fails, so it cannot lie in a compiled frame. It lies
+//! here, at a fixed offset from a base that each entry into the JIT sets, and that compiled code reads
+//! from a thread-local. The offsets follow from the frames alone, so snapshots need not hold them.
+
+use std::cell::{Cell, OnceCell};
+use std::mem::MaybeUninit;
+
+/// The most that the frames of one entry may use together.
+pub(crate) const WINDOW: u32 = 64 << 10;
+/// Address space for all nested entries; only what they touch is ever committed.
+const CAPACITY: usize = 16 << 20;
+
+#[repr(align(16))]
+struct Unit(#[expect(dead_code, reason = "reached through addresses")] MaybeUninit<[u8; 16]>);
+
+thread_local! {
+    static BASE: Cell<usize> = const { Cell::new(0) };
+}
+
+/// The address of the current entry's memory.
+pub(crate) fn base() -> u64 {
+    BASE.get() as u64
+}
+
+/// Where compiled code finds that address.
+pub(crate) fn base_offset() -> Option<i32> {
+    BASE.with(|base| holloway_backend::thread_offset(base.as_ptr().cast_const().cast()))
+}
+
+#[derive(Default)]
+pub(crate) struct Scratch {
+    memory: OnceCell<Vec<Unit>>,
+    /// The offset of the innermost entry, if there is one.
+    entered: Cell<Option<usize>>,
+    /// The most that any entry has used so far, which bounds what a suspended one still holds.
+    extent: Cell<u32>,
+}
+
+/// One entry's claim, given up when it is dropped.
+pub(crate) struct Claim<'a> {
+    scratch: &'a Scratch,
+    outer: (Option<usize>, usize),
+}
+
+impl Scratch {
+    /// Nothing, if entries are nested too deeply for another.
+    pub fn claim(&self) -> Option<Claim<'_>> {
+        let offset = self.entered.get().map_or(0, |outer| outer + self.extent.get() as usize);
+        let memory = self.memory.get_or_init(|| Vec::with_capacity(CAPACITY / size_of::<Unit>()));
+        (offset + WINDOW as usize <= CAPACITY).then(|| {
+            let outer = (
+                self.entered.replace(Some(offset)),
+                BASE.replace(memory.as_ptr() as usize + offset),
+            );
+            Claim { scratch: self, outer }
+        })
+    }
+
+    pub fn note_use(&self, end: u32) {
+        self.extent.set(self.extent.get().max(end));
+    }
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.scratch.entered.set(self.outer.0);
+        BASE.set(self.outer.1);
+    }
+}

@@ -1,0 +1,53 @@
+//! `holloway-bf`: Brainfuck, with a JIT.
+
+#![forbid(unsafe_code)]
+
+mod interpreter;
+mod program;
+
+use std::io::{ErrorKind, Write};
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+use holloway::{Config, Frozen};
+
+use crate::interpreter::{Console, Fault};
+
+/// Runs a Brainfuck program, compiling its hot loops to machine code.
+///
+/// Cells have 8 bits and wrap. At the end of the input, `,` leaves its cell as it is.
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES)]
+struct Arguments {
+    /// The program
+    file: PathBuf,
+    /// The length of the tape
+    #[arg(long, default_value = "1048576")]
+    cells: NonZeroU32,
+}
+
+const EXAMPLES: &str = "Examples:
+  holloway-bf hello.b
+  HOLLOWAY_JIT=off holloway-bf hello.b
+  HOLLOWAY_LOG=jit.log holloway-bf --cells 30000 hello.b";
+
+fn run(Arguments { file, cells }: Arguments) -> Result<(), String> {
+    Config::from_env().map_err(|error| error.to_string())?.install();
+    let name = file.display();
+    let source = std::fs::read(&file).map_err(|error| format!("cannot read {name}: {error}"))?;
+    let code = Frozen::new(program::parse(&source).map_err(|error| format!("{name}:{error}"))?);
+    let (mut tape, mut console) = (vec![0; cells.get() as usize], Console::new());
+    let outcome = interpreter::run(&code, 0, tape.len(), &mut tape, 0, &mut console);
+    match outcome.and(console.flush()) {
+        Err(Fault::Output(error)) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.map_err(|fault| format!("{name}: {fault}")),
+    }
+}
+
+fn main() -> ExitCode {
+    let Err(message) = run(Arguments::parse()) else { return ExitCode::SUCCESS };
+    let _ = writeln!(std::io::stderr(), "holloway-bf: {message}");
+    ExitCode::FAILURE
+}
