@@ -66,8 +66,26 @@ impl Heat {
 pub(crate) struct Place {
     pub heat: Heat,
     pub code: Option<CodeId>,
-    /// How many traces from here were thrown away because they did not come back.
-    pub strays: u32,
+    /// Whether a trace from here has come back here.
+    pub is_loop: bool,
+    /// To throw away a trace that did not, and to replace one that was compiled all the same.
+    pub retries: Chances,
+    pub retraces: Chances,
+}
+
+/// Two chances at something.
+#[derive(Default)]
+pub(crate) struct Chances {
+    spent: u8,
+}
+
+impl Chances {
+    /// Takes one, if one is left.
+    pub fn spend(&mut self) -> bool {
+        let is_left = self.spent < 2;
+        self.spent += u8::from(is_left);
+        is_left
+    }
 }
 
 /// Something that the tracer can be told not to follow.
@@ -116,16 +134,17 @@ impl Places {
             return Verdict::Run(code);
         }
         let is_shared = self.saturated.get(usize::from(slot.0)) == Some(&true);
-        if !is_shared {
-            slot.reset();
-        }
         if !self
             .place(key)
             .heat
             .warm(if is_shared { 1 } else { counters::limit(threshold) }, threshold)
         {
+            if !is_shared {
+                slot.reset();
+            }
             return Verdict::Interpret;
         }
+        // The counter stays full, so that a trace given up without a penalty is retried at once.
         self.became_hot += 1;
         if self.became_hot.is_multiple_of(DECAY_PERIOD) {
             counters::decay();

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, Read, StdinLock, StdoutLock, Write};
 
-use holloway::{Frozen, Jit, jit, loop_header, merge_point};
+use holloway::{Frozen, Jit, jit, loop_header, merge_point, promote};
 
 use crate::program::Op;
 
@@ -53,18 +53,17 @@ impl Console {
 pub fn run(
     code: &Frozen<Vec<Op>>,
     mut pc: usize,
-    cells: usize,
     tape: &mut [u8],
     mut head: usize,
     console: &mut Console,
 ) -> Result<(), Fault> {
     loop {
-        merge_point!(green(code, pc, cells), location = describe);
+        merge_point!(green(code, pc), location = describe);
+        // With a constant length, a run of moves needs only one check.
+        let cells = promote(tape.len());
         match code[pc] {
-            Op::Right if head + 1 >= cells => return Err(Fault::OffRight),
-            Op::Right => head += 1,
-            Op::Left if head == 0 => return Err(Fault::OffLeft),
-            Op::Left => head -= 1,
+            Op::Right => head = within(head + 1, cells).ok_or(Fault::OffRight)?,
+            Op::Left => head = within(head.wrapping_sub(1), cells).ok_or(Fault::OffLeft)?,
             Op::Increment => tape[head] = tape[head].wrapping_add(1),
             Op::Decrement => tape[head] = tape[head].wrapping_sub(1),
             Op::Write => console.write(tape[head])?,
@@ -74,13 +73,20 @@ pub fn run(
                 pc = start as usize;
                 loop_header!();
             }
-            Op::Open(_) | Op::Close(_) => {}
+            // Entering a loop and repeating it both lead to its first command.
+            Op::Open(_) => loop_header!(),
+            Op::Close(_) => {}
             Op::End => return Ok(()),
         }
         pc += 1;
     }
 }
 
-fn describe(_: &Frozen<Vec<Op>>, pc: usize, _: usize) -> String {
+#[jit]
+fn within(head: usize, cells: usize) -> Option<usize> {
+    if head < cells { Some(head) } else { None }
+}
+
+fn describe(_: &Frozen<Vec<Op>>, pc: usize) -> String {
     format!("command {pc}")
 }

@@ -39,7 +39,7 @@ fn run(Arguments { file, cells }: Arguments) -> Result<(), String> {
     let source = std::fs::read(&file).map_err(|error| format!("cannot read {name}: {error}"))?;
     let code = Frozen::new(program::parse(&source).map_err(|error| format!("{name}:{error}"))?);
     let (mut tape, mut console) = (vec![0; cells.get() as usize], Console::new());
-    let outcome = interpreter::run(&code, 0, tape.len(), &mut tape, 0, &mut console);
+    let outcome = interpreter::run(&code, 0, &mut tape, 0, &mut console);
     match outcome.and(console.flush()) {
         Err(Fault::Output(error)) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome.map_err(|fault| format!("{name}: {fault}")),

@@ -8,14 +8,14 @@ use holloway_backend::{CodeId, ExitId};
 use holloway_ir::{Detail, Opcode, Operand, Target, Trace};
 
 use super::recording::Recording;
-use super::{Context, End, Machine, Next, Operands, Tracked};
+use super::{Context, End, Machine, Next, Operands, Tracked, splice};
 use crate::Visit;
 use crate::compile::Origin;
 use crate::jit::{Jit, Portal};
 use crate::places::Key;
 
-/// How often a loop is traced afresh because the turn that was recorded happened to be its last.
-const MAX_STRAYS: u32 = 2;
+/// How many straight loops a bridge goes on through. Were it all, k in a row could breed 2^k bridges.
+const MAX_BRIDGE_SPLICES: u32 = 2;
 
 impl Machine {
     /// Traces from the merge point whose parameters are the machine's words.
@@ -93,61 +93,109 @@ impl Machine {
         self.deliver(context, &results)
     }
 
-    /// Ends the recording if it should end here. Gives whether another has begun.
+    /// Ends the recording if it should end here. Gives whether the machine has moved.
     fn loop_header(&mut self, context: Context) -> bool {
         let Context { jit, portal, .. } = context;
         let key = Key::new(portal.id, &portal.greens, |position| self.registers[position].bits);
-        let recording = self.recording.as_mut().expect("checked by the caller");
-        let is_own =
-            matches!(&recording.recorded.origin, Origin::Place(origin, _) if *origin == key);
+        if matches!(self.origin(), Some(Origin::Place(origin, _)) if *origin == key) {
+            let mut recording = self.end_with_jump(portal);
+            recording.trace().target = Target::Own;
+            jit.places.borrow_mut().place(&key).is_loop = true;
+            compile(jit, portal, recording, None);
+            return false;
+        }
+        if self.retry_stray(jit) {
+            return false;
+        }
         let code = jit.places.borrow().code(&key);
-        if is_own || code.is_some() {
-            if is_own || !self.retry_stray(jit) {
-                let mut recording = self.end_with_jump(portal);
-                recording.trace().target = if is_own { Target::Own } else { Target::Entry };
-                compile(jit, portal, recording, code.filter(|_| !is_own));
-            }
-            return false;
+        match code {
+            Some(code) => self.header_with_code(context, key, code),
+            None => self.header_without_code(context, key),
         }
-        let is_repeated = !recording.headers.insert(key.clone());
-        if !(is_repeated && jit.places.borrow_mut().place(&key).heat.warm(0, 0)) {
-            if self.is_too_long(jit) && !self.blame_callee(jit) {
-                self.cut_trace(context);
+    }
+
+    fn origin(&self) -> Option<&Origin> {
+        Some(&self.recording.as_ref()?.recorded.origin)
+    }
+
+    fn header_with_code(&mut self, context: Context, key: Key, code: CodeId) -> bool {
+        let Context { jit, portal, .. } = context;
+        let is_root = matches!(self.origin(), Some(Origin::Place(..)));
+        let straight = splice::sole_exit(&jit.compiled.borrow()[code.index()].optimised);
+        let is_too_long = self.is_too_long(jit);
+        let splices = &mut self.recording.as_mut().expect("there is a recording").splices;
+        if let Some(exit) =
+            straight.filter(|_| !is_too_long && (is_root || *splices < MAX_BRIDGE_SPLICES))
+        {
+            *splices += 1;
+            if let Some(ended) = self.splice(context, code, exit) {
+                compile(jit, portal, ended, Some(code));
             }
-            return false;
+            return true;
         }
+        if self.closes_stray(jit, &key, code) {
+            self.wait_for(context, key);
+            return true;
+        }
+        compile(jit, portal, self.end_with_jump(portal), Some(code));
+        false
+    }
+
+    fn header_without_code(&mut self, context: Context, key: Key) -> bool {
+        let jit = context.jit;
+        let headers = &mut self.recording.as_mut().expect("there is a recording").headers;
+        if !headers.insert(key.clone()) && jit.places.borrow_mut().place(&key).heat.warm(0, 0) {
+            self.wait_for(context, key);
+            return true;
+        }
+        if self.is_too_long(jit) && !self.blame_callee(jit) {
+            self.cut_trace(context);
+        }
+        false
+    }
+
+    /// Ends the recording with a jump to the loop at this header, and starts to trace that loop.
+    fn wait_for(&mut self, Context { jit, portal, .. }: Context, key: Key) {
         let waiting = self.end_with_jump(portal);
         self.begin_root(jit, portal, key, Visit::Loop);
         self.recording.as_mut().expect("just begun").waiting = Some(waiting);
-        true
     }
 
-    /// Gives up a loop's trace that has not come back to its header, the first few times.
+    /// Gives up a loop's trace that meets anything before its own header, the first few times: the
+    /// turn that was recorded may have been the loop's last.
     fn retry_stray(&mut self, jit: &Jit) -> bool {
         let Some(Recording { recorded, waiting: None, .. }) = self.recording.as_deref() else {
             return false;
         };
         let Origin::Place(key, Visit::Loop) = &recorded.origin else { return false };
-        let strays = {
-            let mut places = jit.places.borrow_mut();
-            places.place(key).strays += 1;
-            places.place(key).strays
-        };
-        if strays <= MAX_STRAYS {
-            self.abort(jit, "it left its loop", false);
+        let is_retried = jit.places.borrow_mut().place(key).retries.spend();
+        if is_retried {
+            self.abort(jit, "it may have left its loop", false);
         }
-        strays <= MAX_STRAYS
+        is_retried
     }
 
-    fn end_with_jump(&mut self, portal: &Portal) -> Box<Recording> {
+    /// Whether this is a bridge that comes back round to its own root, which is no loop. The loop is
+    /// then traced afresh, since only a root can be optimised as one.
+    fn closes_stray(&self, jit: &Jit, key: &Key, code: CodeId) -> bool {
+        let root = |exit: &ExitId| jit.compiled.borrow()[exit.code.index()].root;
+        let comes_back = matches!(self.origin(), Some(Origin::Guard(exit)) if root(exit) == code);
+        let mut places = jit.places.borrow_mut();
+        let place = places.place(key);
+        comes_back && !place.is_loop && place.retraces.spend()
+    }
+
+    /// The red parameters of the only frame, which is at its merge point.
+    pub(super) fn reds(&self, portal: &Portal) -> Operands {
+        let params = self.registers[..portal.params.len()].iter().enumerate();
+        params.filter(|(position, _)| !portal.is_green(*position)).map(|(_, &red)| red).collect()
+    }
+
+    pub(super) fn end_with_jump(&mut self, portal: &Portal) -> Box<Recording> {
         // A guard that the optimiser adds here must not resume into the very same jump.
         self.top().at_header = false;
         let snapshot = self.snapshot(false).expect("there is a recording");
-        let params = self.registers[..portal.params.len()].iter().enumerate();
-        let reds: Operands = params
-            .filter(|(position, _)| !portal.is_green(*position))
-            .map(|(_, &red)| red)
-            .collect();
+        let reds = self.reds(portal);
         let mut recording = self.recording.take().expect("there is a recording");
         recording.record(Opcode::Jump, None, &reds, Detail::Exit(snapshot));
         recording

@@ -1,0 +1,119 @@
+//! Brainfuck, beside a direct translation to C under `gcc -O2`, which also gives the right output.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::Outcome;
+use crate::measure::{geometric_mean, race, succeed, time};
+
+const CHECKOUT: &str = "brainfuck-benchmark";
+const EAGER: &str = "strict,threshold=3,function_threshold=3,bridge_threshold=2";
+
+struct Program {
+    name: String,
+    source: PathBuf,
+    translation: PathBuf,
+    expected: Vec<u8>,
+}
+
+fn translate(source: &[u8]) -> String {
+    let statement = |command: &u8| match command {
+        b'>' => "++p;\n",
+        b'<' => "--p;\n",
+        b'+' => "++*p;\n",
+        b'-' => "--*p;\n",
+        b'.' => "putchar(*p);\n",
+        b',' => "if ((c = getchar()) != EOF) *p = c;\n",
+        b'[' => "while (*p) {\n",
+        b']' => "}\n",
+        _ => "",
+    };
+    let body: String = source.iter().map(statement).collect();
+    format!(
+        "#include <stdio.h>\nstatic unsigned char tape[1048576];\nint main(void) {{\nunsigned char *p = tape; int c;\n{body}}}\n"
+    )
+}
+
+fn prepare(source: PathBuf, work: &Path) -> Outcome<Program> {
+    let name = source.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let (translation, c) = (work.join(&name), work.join(format!("{name}.c")));
+    let written = std::fs::read(&source).and_then(|text| std::fs::write(&c, translate(&text)));
+    written.map_err(|error| format!("cannot translate {}: {error}", source.display()))?;
+    succeed(Command::new("gcc").arg("-O2").arg(c).arg("-o").arg(&translation))?;
+    Ok(Program { name, source, expected: succeed(&mut Command::new(&translation))?, translation })
+}
+
+/// Calls `visit` with each program, and a way to make the guest's command for given settings.
+fn each_program(
+    checkouts: &Path,
+    mut visit: impl FnMut(&Program, &dyn Fn(&str) -> Command) -> Outcome<()>,
+) -> Outcome<()> {
+    let folder = checkouts.join(CHECKOUT).join("benches");
+    let entries = std::fs::read_dir(&folder).map_err(|error| {
+        format!(
+            "cannot read {}: {error}; clone github.com/cwfitzgerald/{CHECKOUT} into {}",
+            folder.display(),
+            checkouts.display()
+        )
+    })?;
+    let mut sources: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+    sources.retain(|path| path.extension().is_some_and(|extension| extension == "b"));
+    sources.sort();
+    if sources.is_empty() {
+        return Err(format!("{} holds no programs", folder.display()));
+    }
+    let (guest, work) =
+        (crate::build("holloway-bf")?, TempDir::new().map_err(|error| error.to_string())?);
+    sources.into_iter().try_for_each(|source| {
+        let program = prepare(source, work.path())?;
+        visit(&program, &|settings| {
+            let mut command = Command::new(&guest);
+            command.arg(&program.source).env("HOLLOWAY_JIT", settings).env_remove("HOLLOWAY_LOG");
+            command
+        })
+    })
+}
+
+pub fn suite(checkouts: &Path) -> Outcome<()> {
+    each_program(checkouts, |program, guest| {
+        for settings in ["strict,off", "strict", EAGER, &format!("{EAGER},check")] {
+            time(&mut guest(settings), &program.expected)?;
+        }
+        println!("{:16} right with the JIT off, on and eager", program.name);
+        Ok(())
+    })
+}
+
+pub fn bench(checkouts: &Path, runs: usize) -> Outcome<()> {
+    let mut results = Vec::new();
+    each_program(checkouts, |program, guest| {
+        let [gcc, jit, off] = race(
+            [Command::new(&program.translation), guest("strict"), guest("off")],
+            &program.expected,
+            runs,
+        )?;
+        if results.is_empty() {
+            println!(
+                "{:16} {:>9} {:>9} {:>9} {:>9} {:>9}",
+                "program", "gcc ms", "JIT ms", "off ms", "JIT/gcc", "off/JIT"
+            );
+        }
+        let [a, b, c] = [gcc, jit, off].map(|seconds| seconds * 1000.0);
+        println!("{:16} {a:9.1} {b:9.1} {c:9.1} {:9.2} {:9.2}", program.name, jit / gcc, off / jit);
+        results.push([gcc, jit, off]);
+        Ok(())
+    })?;
+    // gcc works some long programs out almost wholly at compile time, so "long" has two meanings.
+    for (meaning, column, seconds) in [("under gcc", 0, 0.05), ("with the JIT off", 2, 0.25)] {
+        let long = results.iter().filter(|times| times[column] >= seconds);
+        let ratios: Vec<f64> = long.map(|[gcc, jit, _]| jit / gcc).collect();
+        println!(
+            "JIT/gcc, geometric mean of the {} that take {seconds} s {meaning}: {:.2}",
+            ratios.len(),
+            geometric_mean(&ratios)
+        );
+    }
+    Ok(())
+}
