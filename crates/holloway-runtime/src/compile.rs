@@ -11,7 +11,7 @@ use holloway_opt::{Optimised, optimise};
 use rustc_hash::FxHashMap;
 
 use crate::Visit;
-use crate::jit::{Jit, Portal};
+use crate::jit::{BRIDGE_BUDGET, Jit, Portal};
 use crate::log::{Compilation, Event};
 use crate::places::{Heat, Key};
 
@@ -132,6 +132,9 @@ impl Jit {
             }
             Origin::Guard(_) => {
                 all[root.index()].bridges += 1;
+                if all[root.index()].bridges == BRIDGE_BUDGET {
+                    self.log(|| Event::Exhausted { id: root.index() });
+                }
                 self.count(|statistics| &mut statistics.bridges);
             }
         }

@@ -1,7 +1,7 @@
 //! The settings, and their text.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use holloway_opt::{Pass, Passes};
 
@@ -38,7 +38,7 @@ impl Default for Config {
             enabled: true,
             threshold: 200,
             function_threshold: 400,
-            bridge_threshold: 40,
+            bridge_threshold: 100,
             trace_limit: 20_000,
             code_limit: 256 << 20,
             passes: Passes::ALL,
@@ -62,10 +62,13 @@ impl Config {
         let settings = std::env::var_os("HOLLOWAY_JIT").unwrap_or_default();
         let config = Config::default().with(&settings.to_string_lossy());
         let config = config.map_err(|error| ConfigError(format!("HOLLOWAY_JIT: {error}")))?;
-        Ok(match std::env::var_os("HOLLOWAY_LOG").filter(|path| !path.is_empty()) {
-            Some(path) => config.log(path),
-            None => config,
-        })
+        // Threads that each ask must share the file, or each would write over the others.
+        static LOG: OnceLock<Option<Arc<LogFile>>> = OnceLock::new();
+        let log = LOG.get_or_init(|| {
+            let path = std::env::var_os("HOLLOWAY_LOG").filter(|path| !path.is_empty())?;
+            Some(Arc::new(LogFile::new(path.into())))
+        });
+        Ok(Config { log: log.clone(), ..config })
     }
 
     /// Applies a list in the form of `HOLLOWAY_JIT`, such as `threshold=3, no-peel`.

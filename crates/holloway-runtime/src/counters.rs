@@ -5,7 +5,7 @@ use std::cell::Cell;
 
 use crate::Config;
 
-const SLOT_BITS: u32 = 14;
+pub(crate) const SLOT_BITS: u32 = 14;
 pub(crate) const SLOTS: usize = 1 << SLOT_BITS;
 
 /// Why native code is at a merge point.
@@ -18,7 +18,7 @@ pub enum Visit {
 }
 
 /// One counter.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Debug)]
 pub(crate) struct Slot(pub(crate) u16);
 
 struct Counters {

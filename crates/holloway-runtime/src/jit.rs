@@ -7,8 +7,8 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use holloway_backend::{Backend, CodeId, ExitId, NativeHost, Options};
-use holloway_codewriter::reflect::{self, MaybeTwin};
-use holloway_codewriter::{Codewriter, FunctionId, GreenLeaf, JitCode};
+use holloway_codewriter::reflect::MaybeTwin;
+use holloway_codewriter::{Codewriter, FunctionId, GreenLeaf, JitCode, Refusal};
 use holloway_ir::{Detail, Type, eval};
 use rustc_hash::FxHashMap;
 
@@ -21,7 +21,7 @@ use crate::scratch::{self, Scratch};
 use crate::{Config, Statistics, Visit};
 
 /// The most bridges that may grow from one trace and its descendants.
-const BRIDGE_BUDGET: u32 = 4096;
+pub(crate) const BRIDGE_BUDGET: u32 = 4096;
 
 /// How the JIT leaves a portal's words.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -78,12 +78,17 @@ pub fn install(config: Config) {
     JIT.set(Some(Rc::new(Jit::new(config))));
 }
 
-/// Nothing, while the thread's locals are being destroyed.
+/// Nothing, before the thread has a JIT and while its locals are being destroyed.
+#[inline]
 fn current() -> Option<Rc<Jit>> {
-    JIT.try_with(|jit| {
-        jit.borrow_mut().get_or_insert_with(|| Rc::new(Jit::new(Config::default()))).clone()
-    })
-    .ok()
+    JIT.try_with(|jit| jit.borrow().clone()).ok()?
+}
+
+/// The first tick on a thread overflows only because nothing has set the counters' limits.
+#[cold]
+fn install_default() {
+    // It fails only while the thread ends, when there is nothing left to speed up.
+    let _ = JIT.try_with(|jit| jit.replace(Some(Rc::new(Jit::new(Config::default())))));
 }
 
 /// What the current thread's JIT has done since its settings were installed.
@@ -104,26 +109,26 @@ pub fn jitcode_text(twin: MaybeTwin) -> Result<String, String> {
 /// # Safety
 /// `words` holds the parameters of the portal that `twin` belongs to, and has room for its result.
 pub unsafe fn enter(twin: fn() -> MaybeTwin, seed: u64, visit: Visit, words: *mut u64) -> Outcome {
-    let Some(jit) = current() else { return Outcome::Continue };
-    let (Some(portal), Some(_claim)) = (jit.portal(twin, seed), jit.scratch.claim()) else {
+    let Some(jit) = current() else {
+        install_default();
         return Outcome::Continue;
     };
+    let Some(portal) = jit.portal(twin, seed) else { return Outcome::Continue };
+    let Some(_claim) = jit.scratch.claim() else { return Outcome::Continue };
     let mut machine = jit.idle_machines.borrow_mut().pop().unwrap_or_default();
     // SAFETY: the caller vouches for the parameters.
     let params = unsafe { std::slice::from_raw_parts(words, portal.params.len()) };
     machine.words.clear();
     machine.words.extend(params);
-    let end = jit.drive(&portal, visit, &mut machine);
-    if end != End::Panic {
-        // SAFETY: these are the parameters or the result, and the caller vouches for the room.
-        unsafe { words.copy_from(machine.words.as_ptr(), machine.words.len()) };
-    }
-    jit.idle_machines.borrow_mut().push(machine);
-    match end {
+    let outcome = match jit.drive(&portal, visit, &mut machine) {
         End::MergePoint { .. } => Outcome::Continue,
         End::Return => Outcome::Return,
-        End::Panic => std::panic::resume_unwind(reflect::take_panic()),
-    }
+        End::Panic => machine.unwind(&jit, &portal),
+    };
+    // SAFETY: these are the parameters or the result, and the caller vouches for the room.
+    unsafe { words.copy_from(machine.words.as_ptr(), machine.words.len()) };
+    jit.idle_machines.borrow_mut().push(machine);
+    outcome
 }
 
 impl Jit {
@@ -182,7 +187,7 @@ impl Jit {
     pub fn report_refusals(&self) {
         let refusals = std::mem::take(&mut self.writer.borrow_mut().refusals);
         for refusal in refusals {
-            let holloway_codewriter::Refusal { function, file, line, reason } = &refusal;
+            let Refusal { function, file, line, reason } = &refusal;
             self.log(|| Event::Refused { function, file, line: *line, reason });
             self.give_up(&refusal.to_string());
         }
@@ -195,7 +200,13 @@ impl Jit {
         let portal = twin().filter(|_| self.config.enabled).and_then(|twin| {
             let mut writer = self.writer.borrow_mut();
             let id = writer.function(twin);
-            let code = writer.jitcode(id).filter(|code| code.scratch <= scratch::WINDOW)?;
+            let code = writer.jitcode(id)?;
+            if self.scratch.home(id, 0, code.scratch).is_none() {
+                let reason = "the locals whose address it takes are too large: box them".into();
+                let function = writer[id].name().into();
+                writer.refusals.push(Refusal { function, file: twin.file, line: 0, reason });
+                return None;
+            }
             Some(Rc::new(Portal {
                 id,
                 seed,

@@ -34,6 +34,7 @@ pub(crate) enum Event<'a> {
     Compiled(Box<Compilation<'a>>),
     Aborted { location: &'a str, reason: &'a str },
     Refused { function: &'a str, file: &'a str, line: u32, reason: &'a str },
+    Exhausted { id: usize },
     Disabled { reason: &'a str },
     Summary { statistics: Statistics, runs: Vec<u64> },
 }

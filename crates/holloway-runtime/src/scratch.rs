@@ -3,14 +3,21 @@
 //! Such a local must keep its address when a guard fails, so it cannot lie in a compiled frame. It lies
 //! here, at a fixed offset from a base that each entry into the JIT sets, and that compiled code reads
 //! from a thread-local. The offsets follow from the frames alone, so snapshots need not hold them.
+//!
+//! This is no stack: each function has bytes of its own. The optimiser takes it that accesses of
+//! different types never overlap, which would not hold if one function's locals followed another's.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::hash_map::Entry;
 use std::mem::MaybeUninit;
 
-/// The most that the frames of one entry may use together.
-pub(crate) const WINDOW: u32 = 64 << 10;
+use holloway_codewriter::FunctionId;
+use rustc_hash::FxHashMap;
+
+/// The most that the locals of all traced functions may take together.
+const WINDOW: u32 = 1 << 20;
 /// Address space for all nested entries; only what they touch is ever committed.
-const CAPACITY: usize = 16 << 20;
+const CAPACITY: usize = 32 << 20;
 
 #[repr(align(16))]
 struct Unit(#[expect(dead_code, reason = "reached through addresses")] MaybeUninit<[u8; 16]>);
@@ -34,7 +41,9 @@ pub(crate) struct Scratch {
     memory: OnceCell<Vec<Unit>>,
     /// The offset of the innermost entry, if there is one.
     entered: Cell<Option<usize>>,
-    /// The most that any entry has used so far, which bounds what a suspended one still holds.
+    /// The offset of a function's locals, by the count of its frames that lie further out.
+    homes: RefCell<FxHashMap<(FunctionId, usize), u32>>,
+    /// The end of the last home, which bounds what a suspended entry holds.
     extent: Cell<u32>,
 }
 
@@ -58,8 +67,16 @@ impl Scratch {
         })
     }
 
-    pub fn note_use(&self, end: u32) {
-        self.extent.set(self.extent.get().max(end));
+    /// The offset for `size` bytes of locals, in a frame of `function` that has `outer` others of it
+    /// among its callers. Nothing, if there is no more room.
+    pub fn home(&self, function: FunctionId, outer: usize, size: u32) -> Option<u32> {
+        match self.homes.borrow_mut().entry((function, outer)) {
+            Entry::Occupied(home) => Some(*home.get()),
+            Entry::Vacant(home) => {
+                let end = self.extent.get().checked_add(size).filter(|&end| end <= WINDOW)?;
+                Some(*home.insert(self.extent.replace(end)))
+            }
+        }
     }
 }
 

@@ -1,15 +1,15 @@
-//! Calls, returns and panics.
+//! Calls and returns.
 
-use holloway_codewriter::reflect::{self, Shim};
-use holloway_codewriter::{Action, CSignature, FunctionId, Residual, Step};
+use holloway_codewriter::reflect::Shim;
+use holloway_codewriter::{Action, CSignature, FunctionId, Residual};
 use holloway_ir::eval::{Host, Panicked};
 use holloway_ir::{Abi, AliasClass, CallId, Detail, Kind, MemDescr, Opcode, Purity, Scalar, Type};
 use smallvec::{SmallVec, smallvec};
 
-use super::{Context, End, Machine, Next, Operands, Tracked, host};
+use super::{Context, End, Frame, Machine, Next, Operands, Tracked, host};
+use crate::counters::Slot;
 use crate::jit::Jit;
 use crate::places::{Callee, Key};
-use crate::scratch;
 
 /// The most frames that a trace may have inlined at once.
 const MAX_DEPTH: usize = 48;
@@ -151,27 +151,25 @@ impl Machine {
             return false;
         };
         let mut writer = jit.writer.borrow_mut();
-        let (callee, limit) = match &writer[function].greens {
-            Some(greens) => (
-                Callee::Guest(Key::new(function, greens, |position| args[position].bits)),
-                MAX_GUEST_RECURSION,
-            ),
-            None => (Callee::Helper(function), MAX_HELPER_RECURSION),
+        let (guest, callee, limit) = match &writer[function].greens {
+            Some(greens) => {
+                let key = Key::new(function, greens, |position| args[position].bits);
+                (Slot::of(1, key.words.iter().copied()), Callee::Guest(key), MAX_GUEST_RECURSION)
+            }
+            None => (Slot::default(), Callee::Helper(function), MAX_HELPER_RECURSION),
         };
-        let is_active = |frame: &&super::Frame| {
-            frame.inlined.as_ref().is_some_and(|(active, _)| *active == callee)
-        };
+        let is_active = |frame: &&Frame| (frame.function, frame.guest) == (function, guest);
         let is_wanted = (writer[function].is_inlined() || writer[function].greens.is_some())
             && self.frames.len() < MAX_DEPTH
             && self.frames.iter().filter(is_active).count() < limit
             && !jit.places.borrow().never_inlined.contains(&callee);
         let code = is_wanted.then(|| writer.jitcode(function)).flatten();
-        let Some(code) = code.filter(|code| self.free_scratch() + code.scratch <= scratch::WINDOW)
-        else {
+        let Some(code) = code.filter(|code| self.scratch_for(jit, function, code).is_some()) else {
             return false;
         };
         self.push_frame(jit, function, code, args);
-        self.top().inlined = Some((callee, start));
+        let frame = self.top();
+        (frame.inlined, frame.guest) = (Some((callee, start)), guest);
         true
     }
 
@@ -197,23 +195,6 @@ impl Machine {
             results,
         );
         Next::Reload
-    }
-
-    /// Takes a pending panic to the nearest frame that has something to drop, or out of the portal.
-    pub(super) fn unwind(&mut self, jit: &Jit) -> Next {
-        self.abort(jit, "a panic", true);
-        self.is_unwinding = false;
-        while let Some(top) = self.frames.last_mut() {
-            let insn = &top.code.insns[top.pc as usize];
-            if let (Step::Do(_), Some(handler)) = (insn.step, insn.target) {
-                top.pc = handler;
-                // The handler may run code that panics and catches, which must not lose this one.
-                self.held_panics.push(reflect::take_panic());
-                return Next::Reload;
-            }
-            self.pop_frame();
-        }
-        Next::End(End::Panic)
     }
 
     /// Calls a C function whose signature is a constant, with arguments that lie in an array of words.

@@ -8,18 +8,21 @@
 mod calls;
 mod hints;
 mod loops;
+mod panics;
 mod recording;
 mod resume;
+mod splice;
 
 use std::rc::Rc;
 
 use holloway_backend::NativeHost;
-use holloway_codewriter::{Action, FunctionId, Insn, JitCode, Pc, Reg, Step, reflect};
+use holloway_codewriter::{Action, FunctionId, Insn, JitCode, Pc, Reg, Step};
 use holloway_ir::eval::Host;
 use holloway_ir::{Class, Const, Detail, Inputs, MemId, Opcode, SnapshotId, Type, Value};
 use smallvec::SmallVec;
 
 use self::recording::Recording;
+use crate::counters::Slot;
 use crate::jit::{Jit, Portal};
 use crate::places::Callee;
 use crate::scratch;
@@ -66,20 +69,32 @@ struct Frame {
     callers: Option<SnapshotId>,
     /// What it is a call of, and the length of the trace when that began.
     inlined: Option<(Callee, usize)>,
+    /// For an inlined guest function, a hash of which it is. Snapshots keep this, so that a bridge
+    /// knows how deep a recursion already is.
+    guest: Slot,
+}
+
+impl Frame {
+    fn insn(&self) -> &Insn {
+        &self.code.insns[self.pc as usize]
+    }
 }
 
 /// How the outermost frame stopped.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum End {
-    MergePoint { at_header: bool },
+    MergePoint {
+        at_header: bool,
+    },
     Return,
+    /// A panic is pending, and the frames still stand, for [`Machine::unwind`].
     Panic,
 }
 
 /// What to do after an instruction.
 enum Next {
     On,
-    Target,
+    Goto(Pc),
     /// The frames have changed.
     Reload,
     Unwind,
@@ -97,8 +112,6 @@ pub(crate) struct Machine {
     recording: Option<Box<Recording>>,
     /// Whether a panic is pending, and the top frame stands at the call that it came from.
     is_unwinding: bool,
-    /// The panics whose handlers are running.
-    held_panics: Vec<Box<dyn std::any::Any + Send>>,
 }
 
 /// What every step needs.
@@ -109,6 +122,12 @@ struct Context<'a> {
     code: &'a JitCode,
     insn: &'a Insn,
     base: usize,
+}
+
+impl Context<'_> {
+    fn jump(self) -> Next {
+        Next::Goto(self.insn.target.expect("the instruction has a target"))
+    }
 }
 
 fn host() -> NativeHost {
@@ -125,14 +144,18 @@ impl Machine {
         self.frames.last_mut().expect("the machine is running")
     }
 
-    /// Where the memory for the locals of one more frame would start.
-    fn free_scratch(&self) -> u32 {
-        self.frames.last().map_or(0, |top| top.scratch + top.code.scratch)
+    /// Where the memory for the locals of one more frame would start, if there is room for them.
+    fn scratch_for(&self, jit: &Jit, function: FunctionId, code: &JitCode) -> Option<u32> {
+        if code.scratch == 0 {
+            return Some(0);
+        }
+        let outer = self.frames.iter().filter(|frame| frame.function == function).count();
+        jit.scratch.home(function, outer, code.scratch)
     }
 
     fn push_frame(&mut self, jit: &Jit, function: FunctionId, code: Rc<JitCode>, args: &[Tracked]) {
-        let (base, scratch) = (self.registers.len(), self.free_scratch());
-        jit.scratch.note_use(scratch + code.scratch);
+        let base = self.registers.len();
+        let scratch = self.scratch_for(jit, function, &code).expect("its room was checked");
         self.registers.extend(args);
         self.registers.resize(base + code.registers.len(), Tracked::constant(Type::I64, 0));
         self.frames.push(Frame {
@@ -144,6 +167,7 @@ impl Machine {
             at_header: false,
             callers: None,
             inlined: None,
+            guest: Slot::default(),
         });
     }
 
@@ -190,26 +214,37 @@ impl Machine {
 
     /// Runs until the outermost frame reaches a merge point at which nothing is being recorded, or ends.
     pub fn run(&mut self, jit: &Jit, portal: &Portal) -> End {
+        if std::mem::take(&mut self.is_unwinding) {
+            return End::Panic;
+        }
         loop {
             let (code, base) = (self.top().code.clone(), self.top().base);
-            let next = loop {
+            loop {
                 let insn = &code.insns[self.top().pc as usize];
-                let context = Context { jit, portal, code: &code, insn, base };
-                match if self.is_unwinding { Next::Unwind } else { self.step(context) } {
+                match self.step(Context { jit, portal, code: &code, insn, base }) {
                     Next::On => self.top().pc += 1,
-                    Next::Target => {
-                        self.top().pc = insn.target.expect("the instruction has a target")
+                    Next::Goto(target) => self.goto(jit, target),
+                    Next::Reload => break,
+                    Next::Unwind => {
+                        self.abort(jit, "a panic", true);
+                        return End::Panic;
                     }
-                    other => break other,
+                    Next::End(end) => {
+                        self.frames.clear();
+                        self.registers.clear();
+                        return end;
+                    }
                 }
-            };
-            let next = if let Next::Unwind = next { self.unwind(jit) } else { next };
-            if let Next::End(end) = next {
-                self.frames.clear();
-                self.registers.clear();
-                return end;
             }
         }
+    }
+
+    #[inline]
+    fn goto(&mut self, jit: &Jit, target: Pc) {
+        if self.recording.is_some() && target <= self.top().pc {
+            self.check_length(jit);
+        }
+        self.top().pc = target;
     }
 
     #[inline]
@@ -230,14 +265,11 @@ impl Machine {
             }
             Step::Do(Action::Hint(hint)) => return self.hint(context, hint),
             Step::Do(call) => return self.call(context, call),
-            Step::Goto => return self.jump(context),
+            Step::Goto => return context.jump(),
             Step::GotoUnless(test, ty) => return self.branch(context, test, ty),
             Step::Switch(table) => return self.switch(context, table),
             Step::Return => return self.finish_frame(context, &self.args(context)),
-            Step::Unwind => {
-                reflect::restore_panic(self.held_panics.pop().expect("a handler is running"));
-                return Next::Unwind;
-            }
+            Step::Unwind => return Next::Unwind,
             Step::Unreachable => unreachable!("jitcode reached what its function never does"),
         }
         Next::On
@@ -280,7 +312,7 @@ impl Machine {
             );
         }
         self.set_results(context, &[result]);
-        if overflowed { Next::Target } else { Next::On }
+        if overflowed { context.jump() } else { Next::On }
     }
 
     #[inline]
@@ -294,15 +326,7 @@ impl Machine {
             self.track(test, Type::WORD, &args[..count], bits)
         };
         self.guard_condition(condition);
-        if bits != 0 { Next::On } else { self.jump(context) }
-    }
-
-    #[inline]
-    fn jump(&mut self, context: Context) -> Next {
-        if self.recording.is_some() && context.insn.target <= Some(self.top().pc) {
-            self.check_length(context.jit);
-        }
-        Next::Target
+        if bits != 0 { Next::On } else { context.jump() }
     }
 
     fn switch(&mut self, context: Context, table: u16) -> Next {
@@ -313,8 +337,7 @@ impl Machine {
         } else if self.recording.is_some() && !key.is_constant() {
             self.guard_no_case(key, &context.code.keys(table).collect::<Vec<_>>());
         }
-        self.top().pc = case.or(context.insn.target).expect("a switch has a default");
-        Next::Reload
+        case.map_or_else(|| context.jump(), Next::Goto)
     }
 
     /// Guards that `key` lies outside each run of consecutive keys.

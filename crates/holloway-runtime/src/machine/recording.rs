@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::time::Instant;
 
 use holloway_ir::{
-    Const, Descrs, Detail, MemId, Opcode, Operand, Regions, Target, Trace, Type, Value,
+    Const, Descrs, Detail, MemId, Opcode, Operand, Regions, Scalar, Target, Trace, Type, Value,
 };
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -21,6 +21,7 @@ const CACHED_LOCATIONS: usize = 8;
 struct Cached {
     place: [Operand; 2],
     descr: MemId,
+    ty: Type,
     value: Option<Value>,
 }
 
@@ -34,6 +35,8 @@ pub(super) struct Recording {
     pub longest: [Option<(usize, Callee)>; 2],
     /// Loops of the interpreter's own that it has gone round, which may record nothing at all.
     pub turns: usize,
+    /// The straight loops that it has gone on through.
+    pub splices: u32,
     cache: SmallVec<[Cached; CACHED_LOCATIONS]>,
     scratch_base: Option<Value>,
 }
@@ -54,7 +57,16 @@ impl Recording {
         }
         let recorded = Recorded { origin, location, trace, began: Instant::now(), runs };
         let (headers, waiting, longest, turns, cache, scratch_base) = Default::default();
-        Box::new(Recording { recorded, headers, waiting, longest, turns, cache, scratch_base })
+        Box::new(Recording {
+            splices: 0,
+            recorded,
+            headers,
+            waiting,
+            longest,
+            turns,
+            cache,
+            scratch_base,
+        })
     }
 
     pub fn trace(&mut self) -> &mut Trace {
@@ -84,13 +96,13 @@ impl Recording {
     /// Records a load, unless what it gives is known already.
     pub fn load(&mut self, place: [Tracked; 2], descr: MemId, ty: Type) -> Option<Value> {
         let place = place.map(|part| self.operand(part));
-        if let Some(cached) =
-            self.cache.iter().find(|cached| cached.place == place && cached.descr == descr)
-        {
+        let is_same =
+            |cached: &&Cached| (cached.place, cached.descr, cached.ty) == (place, descr, ty);
+        if let Some(cached) = self.cache.iter().find(is_same) {
             return cached.value;
         }
         let value = Some(self.trace().push(Opcode::Load, Some(ty), &place, Detail::Memory(descr)));
-        self.remember(Cached { place, descr, value });
+        self.remember(Cached { place, descr, ty, value });
         value
     }
 
@@ -105,7 +117,11 @@ impl Recording {
         self.trace().push(Opcode::Store, None, &args, Detail::Memory(descr));
         self.cache
             .retain(|cached| !descrs.may_alias(descrs[cached.descr].class, descrs[descr].class));
-        self.remember(Cached { place: [args[0], args[1]], descr, value: stored.value });
+        // A narrow store drops bits. The optimiser knows when there are none to drop.
+        if stored.is_constant() || descrs[descr].scalar == Scalar::from(stored.ty) {
+            let Tracked { ty, value, .. } = stored;
+            self.remember(Cached { place: [args[0], args[1]], descr, ty, value });
+        }
     }
 
     fn remember(&mut self, cached: Cached) {

@@ -8,6 +8,7 @@ use holloway_ir::{Detail, Opcode, Operand, SnapshotId, Trace};
 use smallvec::SmallVec;
 
 use super::{Frame, Machine, Tracked};
+use crate::counters::{SLOT_BITS, Slot};
 use crate::jit::Jit;
 
 /// Where a frame stands, in the one word that a snapshot has for it.
@@ -15,25 +16,37 @@ use crate::jit::Jit;
 struct Position {
     function: FunctionId,
     pc: Pc,
+    guest: Slot,
     at_header: bool,
     /// Whether the call here has panicked.
     is_unwinding: bool,
 }
 
 impl Position {
+    /// The width of each field, in their order.
+    const BITS: [u32; 5] = [22, 40 - SLOT_BITS, SLOT_BITS, 1, 1];
+
     fn pack(self) -> u64 {
-        u64::from(self.function.index()) << 34
-            | u64::from(self.pc) << 2
-            | u64::from(self.at_header) << 1
-            | u64::from(self.is_unwinding)
+        let Position { function, pc, guest, at_header, is_unwinding } = self;
+        let fields = [function.index(), pc, guest.0.into(), at_header.into(), is_unwinding.into()];
+        fields.into_iter().zip(Self::BITS).rfold(0, |word, (field, bits)| {
+            assert!(field >> bits == 0, "a position fits in a word");
+            word << bits | u64::from(field)
+        })
     }
 
-    fn unpack(word: u64) -> Position {
+    fn unpack(mut word: u64) -> Position {
+        let [function, pc, guest, at_header, is_unwinding] = Self::BITS.map(|bits| {
+            let field = word as u32 & ((1 << bits) - 1);
+            word >>= bits;
+            field
+        });
         Position {
-            function: FunctionId::at((word >> 34) as u32),
-            pc: (word >> 2) as Pc,
-            at_header: word & 2 != 0,
-            is_unwinding: word & 1 != 0,
+            function: FunctionId::at(function),
+            pc,
+            guest: Slot(guest as u16),
+            at_header: at_header != 0,
+            is_unwinding: is_unwinding != 0,
         }
     }
 
@@ -46,7 +59,8 @@ impl Position {
 
 impl Frame {
     fn position(&self, is_unwinding: bool) -> Position {
-        Position { function: self.function, pc: self.pc, at_header: self.at_header, is_unwinding }
+        let Frame { function, pc, guest, at_header, .. } = *self;
+        Position { function, pc, guest, at_header, is_unwinding }
     }
 }
 
@@ -109,7 +123,8 @@ impl Machine {
             let code = jit.writer.borrow_mut().jitcode(position.function).expect("it was traced");
             self.push_frame(jit, position.function, code.clone(), &[]);
             let frame = self.top();
-            (frame.pc, frame.at_header) = (position.pc, position.at_header);
+            Position { pc: frame.pc, guest: frame.guest, at_header: frame.at_header, .. } =
+                position;
             let base = frame.base;
             for ((register, &operand), &bits) in
                 position.live(&code).iter().zip(trace.frame_values(id)).zip(&mut words)
@@ -123,9 +138,7 @@ impl Machine {
 
     /// Whether a bridge may start where the machine has just resumed.
     pub fn can_be_traced(&self) -> bool {
-        let is_cold = |top: &Frame| {
-            top.code.insns[top.pc as usize].step == Step::Do(Action::Hint(Hint::Cold))
-        };
+        let is_cold = |top: &Frame| top.insn().step == Step::Do(Action::Hint(Hint::Cold));
         !self.is_unwinding && !self.frames.last().is_some_and(is_cold)
     }
 
