@@ -1,0 +1,21 @@
+//! The tracer and the runtime, as a guest's author sees them. Every test runs its program with the JIT
+//! off and then eager, and wants the same result from compiled code.
+
+#![cfg(all(feature = "jit", target_arch = "x86_64", target_os = "linux"))]
+
+#[macro_use]
+mod harness;
+
+mod bridges;
+mod effects;
+mod ffi;
+mod helpers;
+mod hints;
+mod limits;
+mod locals;
+mod log;
+mod machine;
+mod panics;
+mod portals;
+mod random;
+mod traces;
