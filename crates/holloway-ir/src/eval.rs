@@ -129,7 +129,11 @@ pub fn recover(
             trace.args(step).iter().map(|&arg| word(&computed, arg)).collect();
         computed.push(perform(trace, descrs, host, step, &args).0);
     }
-    trace.exit_values(snapshot).map(|operand| word(&computed, operand)).collect()
+    let mut words = SmallVec::new();
+    for frame in trace.frames(snapshot) {
+        words.extend(trace.frame_values(frame).iter().map(|&operand| word(&computed, operand)));
+    }
+    words
 }
 
 fn inputs(trace: &Trace, at: Value, args: &[u64]) -> Inputs {

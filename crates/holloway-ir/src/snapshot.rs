@@ -86,9 +86,11 @@ impl Trace {
     }
 
     /// This frame and its callers, outermost first.
+    #[inline]
     pub fn frames(&self, id: SnapshotId) -> SmallVec<[SnapshotId; 8]> {
-        let mut frames: SmallVec<_> =
-            std::iter::successors(Some(id), |&frame| self[frame].parent).collect();
+        let mut frames = SmallVec::new();
+        std::iter::successors(Some(id), |&frame| self[frame].parent)
+            .for_each(|frame| frames.push(frame));
         frames.reverse();
         frames
     }

@@ -1,6 +1,7 @@
 //! The trace: operations, operands and constants, each in an arena.
 
 use std::fmt;
+use std::num::NonZeroU32;
 use std::ops::{Index, Range};
 
 use rustc_hash::FxHashMap;
@@ -9,19 +10,20 @@ use crate::{CallId, Class, Const, MemId, Opcode, Snapshot, SnapshotId, Type};
 
 /// An operation of a trace, and the value that it gives. Values are ordered as their operations are.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Debug)]
-pub struct Value(u32);
+pub struct Value(NonZeroU32);
 
 impl Value {
     /// The operation at this position.
     #[inline]
     pub fn at(index: usize) -> Value {
-        Value(index as u32)
+        // One more than the position, so that an `Option<Value>` is no larger.
+        Value(NonZeroU32::MIN.saturating_add(index as u32))
     }
 
     /// The position, for side tables.
     #[inline]
     pub fn index(self) -> usize {
-        self.0 as usize
+        self.0.get() as usize - 1
     }
 }
 
@@ -41,7 +43,7 @@ impl Operand {
     /// The value, unless this is a constant.
     #[inline]
     pub fn value(self) -> Option<Value> {
-        (!self.is_constant()).then_some(Value(self.0))
+        (!self.is_constant()).then_some(Value::at(self.0 as usize))
     }
 
     /// Whether this is a constant.
@@ -70,14 +72,14 @@ impl Operand {
 impl From<Value> for Operand {
     #[inline]
     fn from(value: Value) -> Operand {
-        Operand(value.0)
+        Operand(value.index() as u32)
     }
 }
 
 impl fmt::Debug for Operand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.value() {
-            Some(value) => write!(f, "v{}", value.0),
+            Some(value) => write!(f, "v{}", value.index()),
             None if self.tag() == Self::POOLED => write!(f, "pool[{}]", self.0 & Self::PAYLOAD),
             None => write!(f, "{}", self.immediate()),
         }
@@ -272,7 +274,7 @@ impl Trace {
     /// Every operation, in order.
     #[inline]
     pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + use<> {
-        (0..self.ops.len() as u32).map(Value)
+        (0..self.ops.len()).map(Value::at)
     }
 
     /// The inputs.
@@ -282,12 +284,17 @@ impl Trace {
 
     /// The outputs of a label or call.
     pub fn outputs(&self, producer: Value) -> impl ExactSizeIterator<Item = Value> + Clone + use<> {
-        self.run_of(Opcode::Output, producer.0 + 1)
+        self.run_of(Opcode::Output, producer.index() + 1)
     }
 
-    fn run_of(&self, opcode: Opcode, start: u32) -> std::iter::Map<Range<u32>, fn(u32) -> Value> {
-        let count = self.ops[start as usize..].iter().take_while(|op| op.opcode == opcode).count();
-        (start..start + count as u32).map(Value)
+    #[inline]
+    fn run_of(
+        &self,
+        opcode: Opcode,
+        start: usize,
+    ) -> impl ExactSizeIterator<Item = Value> + Clone + use<> {
+        let count = self.ops[start..].iter().take_while(|op| op.opcode == opcode).count();
+        (start..start + count).map(Value::at)
     }
 
     /// The label, if there is one.

@@ -62,8 +62,18 @@ pub fn run(
         // With a constant length, a run of moves needs only one check.
         let cells = promote(tape.len());
         match code[pc] {
-            Op::Right => head = within(head + 1, cells).ok_or(Fault::OffRight)?,
-            Op::Left => head = within(head.wrapping_sub(1), cells).ok_or(Fault::OffLeft)?,
+            Op::Right => {
+                head += 1;
+                if head >= cells {
+                    return Err(Fault::OffRight);
+                }
+            }
+            Op::Left => {
+                head = head.wrapping_sub(1);
+                if head >= cells {
+                    return Err(Fault::OffLeft);
+                }
+            }
             Op::Increment => tape[head] = tape[head].wrapping_add(1),
             Op::Decrement => tape[head] = tape[head].wrapping_sub(1),
             Op::Write => console.write(tape[head])?,
@@ -80,11 +90,6 @@ pub fn run(
         }
         pc += 1;
     }
-}
-
-#[jit]
-fn within(head: usize, cells: usize) -> Option<usize> {
-    if head < cells { Some(head) } else { None }
 }
 
 fn describe(_: &Frozen<Vec<Op>>, pc: usize) -> String {

@@ -124,7 +124,11 @@ fn a_loop_round_straight_code_becomes_a_loop_of_its_own() {
     let mut run = Run::new("-[>+++++++[->++<]<-]>>.", EAGER);
     assert_eq!(run.stdout(b""), [(255 * 14 % 256) as u8]);
     let outer = &run.traces()[1];
-    assert_eq!(["label(", "int_lshift", "target="].map(|op| count(outer, op)), [1, 2, 0], "{outer}");
+    assert_eq!(
+        ["label(", "int_lshift", "target="].map(|op| count(outer, op)),
+        [1, 2, 0],
+        "{outer}"
+    );
 }
 
 #[test]
