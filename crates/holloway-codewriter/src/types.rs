@@ -418,8 +418,11 @@ impl Types {
 
     /// Whether a value of this type may change behind a shared reference.
     pub fn may_have_cell(&self, ty: Ty) -> bool {
-        let may_hide_one =
-            |part| matches!(self.kind(part), Kind::Opaque(_)) && !self.facts(part).may_be_copy;
+        // A `Copy` type has no cell, but of a generic one the derive cannot tell whether it is `Copy`.
+        let may_hide_one = |part| {
+            matches!(self.kind(part), Kind::Opaque(_))
+                && (!self.facts(part).may_be_copy || self.name(part).contains('<'))
+        };
         self.parts(ty, false)
             .into_iter()
             .any(|part| matches!(self.kind(part), Kind::Cell(_)) || may_hide_one(part))

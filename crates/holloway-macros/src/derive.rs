@@ -150,6 +150,7 @@ pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
     let (generics, arguments, where_clause) = item.generics.split_for_impl();
     let green = green.map(|tag| {
         quote! {
+            #[diagnostic::do_not_recommend]
             unsafe impl #generics __hw::Green for #name #arguments #where_clause {
                 #[inline]
                 fn word(&self) -> u64 { (#tag) as u64 }
@@ -160,6 +161,7 @@ pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
         #HIDDEN
         const _: () = {
             use ::holloway::__private::{self as __hw, Lacking as _};
+            #[diagnostic::do_not_recommend]
             unsafe impl #generics __hw::Jit for #name #arguments #where_clause {
                 const LEAVES: __hw::Leaves = #leaves;
                 const MAY_BE_COPY: bool = #is_generic || __hw::Traits::<Self>::COPY;
@@ -172,6 +174,7 @@ pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
                 #[inline]
                 unsafe fn join(words: &mut __hw::Words) -> Self { unsafe { #join } }
             }
+            impl #generics __hw::Named for #name #arguments #where_clause {}
             #green
         };
     })

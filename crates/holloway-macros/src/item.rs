@@ -10,9 +10,10 @@ use syn::{Error, ImplItem, Item, TraitItem, parse_quote};
 use crate::options::Options;
 use crate::portal::Disarm;
 use crate::twin::{Function, HIDDEN, Owner, has_type_parameters, register};
-use crate::{cfg, lower};
+use crate::{cfg, fragments, lower};
 
 pub fn expand(arguments: TokenStream, tokens: TokenStream) -> TokenStream {
+    let tokens = fragments::parenthesise(tokens);
     if let Some(forked) = cfg::fork(&arguments, &tokens) {
         return forked;
     }
@@ -107,6 +108,10 @@ fn standard_trait(name: &str) -> Option<(TokenStream, Option<(Operator, bool)>)>
     }
 }
 
+/// Other standard traits. Marking one would give an error for each twin that it has no room for.
+const NATIVE_TRAITS: &str =
+    "Clone Debug Deref DerefMut Display Drop Hash Index IndexMut Iterator Ord PartialOrd";
+
 fn impl_block(block: &mut syn::ItemImpl) -> syn::Result<TokenStream> {
     let self_ty = block.self_ty.clone();
     let is_generic = has_type_parameters(&block.generics);
@@ -116,6 +121,13 @@ fn impl_block(block: &mut syn::ItemImpl) -> syn::Result<TokenStream> {
         && let Some((module, operator)) = standard_trait(&last.ident.to_string())
     {
         return standard_impl(block, quote!(::core::#module::#last), operator);
+    }
+    if let Some(last) = last
+        && NATIVE_TRAITS.split(' ').any(|name| last.ident == name)
+    {
+        let message =
+            "this standard trait cannot be traced: remove `#[jit]`, and it is called natively";
+        return Err(Error::new(last.ident.span(), message));
     }
     let qualified = |ty: &dyn ToTokens| match &trait_path {
         Some(path) => quote!(<#ty as #path>::),
@@ -164,11 +176,17 @@ fn standard_impl(
     }
     let self_ty = block.self_ty.clone();
     let mut qualify = QualifyTypes(trait_path.clone());
+    // The codewriter takes `!=` to be the opposite of `==`.
+    let has_own_ne = block
+        .items
+        .iter()
+        .any(|item| matches!(item, ImplItem::Fn(method) if method.sig.ident == "ne"));
+    let operator = operator.filter(|_| !has_own_ne);
     let (mut twins, mut declarations, mut entries) = (Vec::new(), Vec::new(), Vec::new());
     for item in &mut block.items {
         let ImplItem::Fn(method) = item else { continue };
         let arguments = Options::take_from(&mut method.attrs);
-        let operator = operator.filter(|_| method.sig.ident != "ne");
+
         let prefix = quote!(<Self as #trait_path>::);
         let owner = Owner { prefix, is_generic: false, is_trait: false, operator };
         let mut method = method.clone();

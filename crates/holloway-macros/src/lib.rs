@@ -12,12 +12,14 @@
 //! | `lower` | a body, to its tree, its sites and its probed copy |
 //! | `portal` | the counters in the native code of a function with a merge point |
 //! | `options`, `cfg`, `overflow` | the attribute's arguments, and the build's settings |
+//! | `fragments` | the precedence of expressions that `macro_rules!` put in |
 //! | `derive` | descriptions of structs and enums |
 
 #![forbid(unsafe_code)]
 
 mod cfg;
 mod derive;
+mod fragments;
 mod item;
 mod lower;
 mod options;

@@ -12,6 +12,8 @@ use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Error, Expr, FnArg, Ident, Lifetime, Pat, Signature, Stmt, parse_quote};
 
+use crate::lower::same_name;
+
 /// The arguments of `merge_point!`.
 pub struct MergePoint {
     /// Each green parameter, with its position.
@@ -162,7 +164,7 @@ struct Jumps {
 
 impl Jumps {
     fn targets_dispatch(&self, label: &Option<Lifetime>) -> bool {
-        label.as_ref().map_or(self.depth == 0, |label| *label == self.label)
+        label.as_ref().map_or(self.depth == 0, |label| same_name(&label.ident, &self.label.ident))
     }
 }
 

@@ -112,6 +112,10 @@ impl<'a> Function<'a> {
         Ok(function)
     }
 
+    pub fn is_generic(&self) -> bool {
+        self.owner.is_generic || has_type_parameters(&self.signature.generics)
+    }
+
     pub fn refuse_merge_point(&self, place: &str) -> syn::Result<()> {
         match self.merge_point {
             None => Ok(()),
@@ -226,12 +230,12 @@ impl<'a> Function<'a> {
     /// The finders of an inherent function.
     pub fn finders(&self, visibility: &syn::Visibility, twin: &TokenStream) -> Vec<TokenStream> {
         let name = &self.signature.ident;
-        let is_generic = self.owner.is_generic || has_type_parameters(&self.signature.generics);
+
         let by_method = self
             .signature
             .receiver()
             .map(|_| self.finder(method_finder(name), Some(quote!(&self,)), twin));
-        let by_path = is_generic.then(|| self.finder(path_finder(name), None, twin));
+        let by_path = self.is_generic().then(|| self.finder(path_finder(name), None, twin));
         by_method
             .into_iter()
             .chain(by_path)

@@ -122,7 +122,6 @@ nodes! {
         pub look_inside_if: Option<Expr>,
         /// Whether it has a loop, other than a portal's dispatch loop.
         pub has_loops: bool,
-        pub is_generic: bool,
         /// Whether it is the default body of a trait's method.
         pub is_default: bool,
         /// The operator that it implements, and whether in the assigning form.
@@ -170,8 +169,8 @@ nodes! {
         /// A tuple, array, struct, variant or half-open range. Positions are named in decimal.
         Construct { ty: SiteId, name: Option<String>, fields: Vec<(String, Expr)>, rest: Option<Box<Expr>> },
         Repeat(Box<Expr>, SiteId),
-        /// `start..=end`, whose fields are private, so that only native code can make one.
-        Inclusive { start: Box<Expr>, end: Box<Expr>, native: SiteId },
+        /// Makes what only native code can: an iterator, or `start..=end`, whose fields are private.
+        Native { args: Vec<Expr>, native: SiteId },
         Call { args: Vec<Expr>, native: SiteId, item: SiteId, twin: Option<SiteId> },
         /// A call through a function pointer, which is the first argument.
         Indirect { args: Vec<Expr>, native: SiteId },
@@ -210,6 +209,8 @@ nodes! {
         pub twin: Option<SiteId>,
         /// Holds if the receiver is visibly a type whose methods the codewriter knows.
         pub standard: Option<SiteId>,
+        /// In generic code: holds unless the receiver's type is a parameter.
+        pub named: Option<SiteId>,
         /// For each container on the way to the method's type: holds if it has no such method itself.
         pub transparent: Vec<SiteId>,
         /// The closure of a combinator, where it can be inlined.
@@ -235,7 +236,7 @@ nodes! {
         /// How to count through the items, if the types turn out to allow it.
         pub sequence: Option<Sequence>,
         /// Otherwise: what makes the iterator, and the site that steps it.
-        pub iterator: Option<(Outlined, SiteId)>,
+        pub iterator: Option<(Expr, SiteId)>,
         pub body: Expr,
     }
 

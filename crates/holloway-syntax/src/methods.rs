@@ -23,18 +23,18 @@ pub fn is_built_in(name: &str) -> bool {
 /// Whether `Option` or `Result` has a method of this name that takes `self`.
 pub fn consumes_variant(name: &str) -> bool {
     listed("unwrap expect unwrap_or unwrap_or_default ok err ok_or or copied", name)
-        || closure_arity(name).is_some()
+        || handles_success(name)
         || handles_failure(name)
 }
 
-/// For a combinator whose closure is inlined, the count of that closure's parameters on an `Option`.
-pub fn closure_arity(name: &str) -> Option<usize> {
-    match name {
-        "map" | "map_or" | "and_then" | "filter" | "is_some_and" | "is_none_or" | "is_ok_and" => {
-            Some(1)
-        }
-        _ => None,
-    }
+/// Whether by convention a method of this name takes `self`, whatever its type.
+pub fn converts(name: &str) -> bool {
+    name == "into" || name == "try_into" || name.starts_with("into_")
+}
+
+/// Whether this combinator calls its closure on the payload of `Some` or `Ok`. That is inlined.
+pub fn handles_success(name: &str) -> bool {
+    listed("map map_or and_then filter is_some_and is_none_or is_ok_and", name)
 }
 
 /// Whether this combinator calls its closure only on `None` or `Err`.
@@ -45,6 +45,11 @@ pub fn handles_failure(name: &str) -> bool {
 /// Whether this method's result is by convention an iterator or a guard, which graphs cannot hold.
 pub fn starts_native_chain(name: &str) -> bool {
     const NAMES: &str = "iter iter_mut into_iter drain keys values values_mut entry chars char_indices \
-        bytes lines split split_whitespace splitn chunks windows borrow borrow_mut lock";
-    listed(NAMES, name)
+        bytes lines split split_whitespace splitn chunks windows";
+    listed(NAMES, name) || makes_guard(name)
+}
+
+/// Whether this method's result is by convention a guard, which lends its content until it is dropped.
+pub fn makes_guard(name: &str) -> bool {
+    listed("borrow borrow_mut lock", name)
 }

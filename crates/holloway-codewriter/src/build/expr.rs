@@ -83,10 +83,10 @@ impl Builder<'_> {
                 }
                 Ok(Value { ty, leaves: item.leaves.repeat(count).into() })
             }
-            ExprKind::Inclusive { start, end, native } => {
+            ExprKind::Native { args, native } => {
                 let native = self.site_native(*native);
                 let params = self.writer.signature(native).0;
-                let args = self.arguments([&**start, &**end], &params)?;
+                let args = self.arguments(args, &params)?;
                 self.call_native(native, args)
             }
             ExprKind::Call { args, native, item, twin } => {

@@ -288,8 +288,10 @@ impl Builder<'_> {
             return self.intrinsic(intrinsic, id, args);
         }
         for (pattern, value) in tree.params.iter().zip(&args) {
-            let place = self.bind_value(pattern, value.clone())?;
-            self.state.extend(place.filter(|_| tree.portal.is_some()));
+            match tree.portal {
+                Some(_) => self.bind_state(pattern, value.clone())?,
+                None => self.bind_value(pattern, value.clone())?,
+            }
         }
         if let Some(condition) = &tree.look_inside_if {
             let (inside, outside) = (self.graph.block(), self.graph.block());

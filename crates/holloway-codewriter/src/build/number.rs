@@ -370,7 +370,12 @@ impl Builder<'_> {
                 (early.map_or_else(|| self.read(&inner_left), Ok)?, self.read(&inner_right)?);
             return Ok(Value::new(Ty::BOOL, [self.compare(operator, &a, &b)]));
         }
+        // Only between equal depths of reference does `==` mean that of the targets.
+        let types = &self.writer.types;
+        let depth = |ty| std::iter::successors(Some(ty), |&ty| types.referent(ty)).count();
+        let is_text = self.is_text(inner_left.ty) && self.is_text(inner_right.ty);
         if let Operator::Eq | Operator::Ne = operator
+            && (is_text || depth(left.ty) == depth(right.ty))
             && let Some(equal) =
                 self.known_equality(operator, &inner_left, &inner_right, &operands[0])?
         {
@@ -383,6 +388,14 @@ impl Builder<'_> {
         self.call_native(native, args.into())
     }
 
+    /// Whether this is `str` or `String`.
+    pub(super) fn is_text(&self, ty: Ty) -> bool {
+        match self.kind(ty) {
+            Kind::Growable(slice, _) => self.is_text(slice),
+            kind => matches!(kind, Kind::Str(_)),
+        }
+    }
+
     /// `==` or `!=` on text, or on a type whose `PartialEq` is marked.
     fn known_equality(
         &mut self,
@@ -391,11 +404,7 @@ impl Builder<'_> {
         right: &Place,
         call: &Expr,
     ) -> Flow<Option<Value>> {
-        let is_text = |ty| {
-            matches!(self.kind(ty), Kind::Str(_))
-                || matches!(self.kind(ty), Kind::Growable(to, _) if matches!(self.kind(to), Kind::Str(_)))
-        };
-        let equal = if is_text(left.ty) && is_text(right.ty) {
+        let equal = if self.is_text(left.ty) && self.is_text(right.ty) {
             let (left, right) = (self.items(left.clone())?, self.items(right.clone())?);
             self.truth(|this, fail| {
                 this.require_same_bytes(&left, &right, fail);

@@ -1,10 +1,10 @@
 //! Tests patterns against places, and makes their bindings.
 
 use holloway_ir::{Effects, Opcode, Purity, Regions, Type};
-use holloway_syntax::{Bound, Expr, LocalId, Member, Operator, Pattern};
+use holloway_syntax::{Bound, Expr, ExprKind, LocalId, Member, Operator, Pattern};
 
 use super::control::Join;
-use super::place::{Items, Place};
+use super::place::{Items, Location, Place};
 use super::{Builder, Flow, Leaf, Value};
 use crate::graph::{Arg, BlockId};
 use crate::helpers;
@@ -42,8 +42,23 @@ fn children(pattern: &Pattern) -> Vec<&Pattern> {
     }
 }
 
-fn binds(pattern: &Pattern) -> bool {
-    matches!(pattern, Pattern::Bind { .. }) || children(pattern).into_iter().any(binds)
+/// The locals that a pattern binds. Each case of a `|` binds the same ones.
+fn bound_by(pattern: &Pattern) -> Vec<LocalId> {
+    match pattern {
+        Pattern::Bind { local, inner, .. } => [vec![*local], bound_by(inner)].concat(),
+        Pattern::Or(cases) => bound_by(&cases[0]),
+        _ => children(pattern).into_iter().flat_map(bound_by).collect(),
+    }
+}
+
+fn bound_by_condition(condition: &Expr) -> Vec<LocalId> {
+    match &condition.kind {
+        ExprKind::Let(pattern, _) => bound_by(pattern),
+        ExprKind::And(left, right) => {
+            [bound_by_condition(left), bound_by_condition(right)].concat()
+        }
+        _ => Vec::new(),
+    }
 }
 
 /// Every way to choose among a pattern's `|`s, in the order that Rust tries them.
@@ -67,13 +82,26 @@ fn alternatives(pattern: &Pattern) -> Option<Vec<Vec<usize>>> {
 }
 
 impl Builder<'_> {
-    /// Binds a pattern that cannot fail. Gives the local's place, if the pattern is just a name.
-    pub(super) fn bind_value(&mut self, pattern: &Pattern, value: Value) -> Flow<Option<Place>> {
+    /// Binds a pattern that cannot fail.
+    pub(super) fn bind_value(&mut self, pattern: &Pattern, value: Value) -> Flow<()> {
         let owner = self.owner(pattern);
         let (place, never) = (self.hold(value, owner, true)?, self.graph.block());
-        self.test(pattern, None, &place, never)?;
-        let Pattern::Bind { local, .. } = pattern else { return Ok(None) };
-        Ok(self.frame().locals[local.0 as usize].clone())
+        self.test(pattern, None, &place, never)
+    }
+
+    /// Binds a portal's parameter to its own variables, so that the way round the loop copies nothing.
+    pub(super) fn bind_state(&mut self, pattern: &Pattern, value: Value) -> Flow<()> {
+        let Pattern::Bind { local, .. } = *pattern else {
+            panic!("a portal's parameters are names")
+        };
+        self.bind(local, value.clone())?;
+        let place = self.frame().locals[local.0 as usize].as_mut().expect("just bound");
+        if let Location::Held { leaves, .. } = &mut place.at {
+            *leaves = value.leaves;
+        }
+        let place = place.clone();
+        self.state.push(place);
+        Ok(())
     }
 
     pub(super) fn examine<'a>(
@@ -112,7 +140,7 @@ impl Builder<'_> {
         fail: BlockId,
     ) -> Flow<()> {
         // A guard runs again for each alternative that matches, with that alternative's bindings.
-        let ways = match guard.is_some() || binds(pattern) {
+        let ways = match guard.is_some() || !bound_by(pattern).is_empty() {
             true => alternatives(pattern).map_or_else(
                 || self.refuse("a pattern with this many alternatives: split the arm"),
                 Ok,
@@ -156,7 +184,7 @@ impl Builder<'_> {
         })
     }
 
-    /// Tries one alternative, and gives the locals that it bound, in order.
+    /// Tries one alternative, and gives the locals that it and the guard bound, in order.
     fn try_way(
         &mut self,
         pattern: &Pattern,
@@ -177,7 +205,9 @@ impl Builder<'_> {
             self.bind(*local, value)?;
         }
         guard.map_or(Ok(()), |guard| self.condition(guard, fail))?;
-        Ok(trial.bindings.into_iter().map(|(local, ..)| local).collect())
+        let mut locals: Vec<_> = trial.bindings.into_iter().map(|(local, ..)| local).collect();
+        locals.extend(guard.into_iter().flat_map(bound_by_condition));
+        Ok(locals)
     }
 
     fn bind(&mut self, local: LocalId, value: Value) -> Flow<()> {

@@ -225,8 +225,11 @@ impl Builder<'_> {
         let (Kind::Pointer(_, ty) | Kind::Boxed(ty)) = self.kind(pointer.ty) else {
             panic!("expected a pointer")
         };
-        if let Leaf::Borrow(borrow) = pointer.leaves[0] {
-            return Place { ty, ..self.borrows[borrow].0.clone() };
+        // Variants share slots, so on a path that never runs the borrow may be of another type.
+        if let Leaf::Borrow(borrow) = pointer.leaves[0]
+            && self.borrows[borrow].0.ty == ty
+        {
+            return self.borrows[borrow].0.clone();
         }
         let args = self.args(pointer);
         let memory = Memory::at(args[0], args.get(1).copied());
@@ -376,7 +379,7 @@ impl Builder<'_> {
             self.failure(fail, |this| natively(this, index))?;
             return Ok(self.subslice(&items, ty, start, end));
         }
-        if access == Access::Unknown && self.item_type(base.ty).is_none() {
+        if access == Access::Unknown && !self.is_standard_collection(base.ty) {
             return self.refuse_type(
                 "a pattern or a method call on an item of",
                 base.ty,
@@ -385,6 +388,18 @@ impl Builder<'_> {
         }
         let reference = natively(self, index)?;
         Ok(self.pointee(&reference))
+    }
+
+    /// Whether auto-deref leads to a standard type, whose `Index` and `IndexMut` agree.
+    fn is_standard_collection(&self, ty: Ty) -> bool {
+        let types = &self.writer.types;
+        std::iter::successors(Some(ty), |&ty| types.deref(ty)).any(|ty| match self.kind(ty) {
+            Kind::Slice(_) | Kind::Array(..) | Kind::Str(_) => true,
+            Kind::Opaque(_) => {
+                ["alloc::", "std::"].iter().any(|root| types.name(ty).starts_with(root))
+            }
+            _ => false,
+        })
     }
 
     pub(super) fn is_half_open_range(&self, ty: Ty) -> bool {

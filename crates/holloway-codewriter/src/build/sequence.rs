@@ -40,8 +40,12 @@ enum Rule {
 impl Builder<'_> {
     pub(super) fn for_loop(&mut self, each: &ForLoop) -> Flow<Value> {
         let item_type = self.site_type(each.item);
-        let counter =
-            each.sequence.as_ref().map(|sequence| self.counter(sequence)).transpose()?.flatten();
+        let counter = each
+            .sequence
+            .as_ref()
+            .map(|sequence| self.try_counter(sequence))
+            .transpose()?
+            .flatten();
         let (head, done) = (self.graph.block(), self.graph.block());
         let item = match (counter, &each.iterator) {
             (Some(Counter { is_empty, last, rule }), _) => {
@@ -59,7 +63,10 @@ impl Builder<'_> {
                 self.item_at(&rule, position, item_type)?
             }
             (None, Some((start, step))) => {
-                let iterator = self.call_outlined(start, Vec::new())?;
+                let iterator = self.expr(start, Want::Any)?;
+                if self.writer.types.needs_drop(iterator.ty) {
+                    return self.refuse("a `for` loop over an iterator that needs dropping: loop over `.iter()`, or use `while let` with `.pop()`");
+                }
                 let state = self.spill(&iterator)?;
                 self.goto(head);
                 self.current = head;
@@ -84,6 +91,18 @@ impl Builder<'_> {
             this.current = done;
             Ok(Value::UNIT)
         })
+    }
+
+    /// Leaves no code behind if it fails, since the native iterator evaluates the same operands.
+    fn try_counter(&mut self, sequence: &Sequence) -> Flow<Option<Counter>> {
+        let (before, trial) = (self.current, self.graph.block());
+        self.goto(trial);
+        self.current = trial;
+        let counter = self.counter(sequence)?;
+        if counter.is_none() {
+            self.current = before;
+        }
+        Ok(counter)
     }
 
     fn counter(&mut self, sequence: &Sequence) -> Flow<Option<Counter>> {

@@ -1,7 +1,7 @@
 //! Calls of functions and methods, and the probes that look for their twins.
 
 use holloway_syntax::{Access, ExprKind, MethodCall, Outlined, Passing, Pattern, SiteId, methods};
-use proc_macro2::{Delimiter, Ident, TokenStream};
+use proc_macro2::{Delimiter, Group, Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::spanned::Spanned;
 use syn::{
@@ -22,7 +22,10 @@ fn is_native_argument(argument: &Expr) -> bool {
     match bare(argument) {
         Expr::Closure(_) => true,
         Expr::Macro(call) => last_name(&call.mac.path) == "format_args",
-        Expr::Reference(borrow) => matches!(bare(&borrow.expr), Expr::Macro(_) | Expr::Closure(_)),
+        Expr::Reference(borrow) => {
+            matches!(bare(&borrow.expr), Expr::Macro(_) | Expr::Closure(_))
+                || is_native_chain(&borrow.expr)
+        }
         Expr::MethodCall(call) => methods::starts_native_chain(&call.method.to_string()),
         _ => false,
     }
@@ -36,10 +39,19 @@ fn is_native_chain(receiver: &Expr) -> bool {
                 || matches!(bare(&call.receiver), Expr::Range(_)) && call.method != "contains"
                 || is_native_chain(&call.receiver)
         }
-        Expr::Field(field) => is_native_chain(&field.base),
+        Expr::Field(syn::ExprField { base, .. })
+        | Expr::Index(syn::ExprIndex { expr: base, .. })
+        | Expr::Unary(syn::ExprUnary { op: syn::UnOp::Deref(_), expr: base, .. }) => {
+            is_native_chain(base)
+        }
         Expr::Macro(call) => ["format", "vec"].contains(&last_name(&call.mac.path).as_str()),
         _ => false,
     }
+}
+
+/// Arguments in the user's own parentheses, from which a panic takes its line.
+fn parenthesised(arguments: TokenStream, parentheses: syn::token::Paren) -> Group {
+    spanned_group(Delimiter::Parenthesis, arguments, parentheses.span.join())
 }
 
 /// What a finder is called with: values of the arguments' types, and a probe of the result's.
@@ -166,7 +178,8 @@ impl Lowering {
         let Operands { trees: args, copies, probes, spans } = self.operands(&call.args)?;
         let result = self.probe();
         let names = argument_names(spans);
-        let closure = quote!(|#(#names),*| unsafe { #path(#(#names),*) });
+        let arguments = parenthesised(quote!(#(#names),*), call.paren_token);
+        let closure = quote!(|#(#names),*| unsafe { #path #arguments });
         let native = self.native(span, &probes, &result, closure)?;
         let (twin, search) = self.search_by_path(path, &probes, &result).unzip();
         let kind = ExprKind::Call { args, native, item: self.site("item", &[&item], None), twin };
@@ -247,8 +260,7 @@ impl Lowering {
         let (span, method, turbofish) = (call.method.span(), &call.method, &call.turbofish);
         let name = method.to_string();
         let whole = Expr::MethodCall(call.clone());
-        let is_combinator =
-            methods::closure_arity(&name).is_some() || methods::handles_failure(&name);
+        let is_combinator = methods::handles_success(&name) || methods::handles_failure(&name);
         let function = call.args.last().map(bare).filter(|last| {
             is_combinator
                 && (matches!(last, Expr::Closure(_))
@@ -261,14 +273,19 @@ impl Lowering {
             return self.outline(&whole);
         }
 
-        let is_consumed =
-            methods::consumes_variant(&name) && self.local_named(&call.receiver).is_some();
-        let passing = if self.is_place(&call.receiver) && !is_consumed {
+        let is_local = self.local_named(&call.receiver).is_some();
+        let is_converted = is_local && methods::converts(&name);
+        let is_consumed = is_converted || is_local && methods::consumes_variant(&name);
+        // What these return points into the array, which rustc therefore promotes to a static.
+        let is_promoted = self.is_constant_array(&call.receiver)
+            && ["get", "first", "last", "as_slice", "as_ptr"].contains(&name.as_str());
+        let passing = if is_promoted || self.is_place(&call.receiver) && !is_consumed {
             Passing::Address
         } else {
             Passing::Value
         };
-        let receiver = self.expr(&call.receiver, Context::Place(Access::Unknown))?;
+        let access = if is_promoted { Access::Read } else { Access::Unknown };
+        let receiver = self.expr(&call.receiver, Context::Place(access))?;
         let (receiver_probe, receiver_copy) = (self.probe(), &receiver.copy);
         let this = Ident::new("__this", call.receiver.span());
         let (receiver_copy, native_receiver, place) = match passing {
@@ -302,8 +319,10 @@ impl Lowering {
             (captures, addresses, ties) = (captured.locals, captured.params, Some(captured.ties));
             native_function = Some(captured.native);
         }
-        let native = quote!(|mut #this, #(#names,)* #(#addresses),*| unsafe {
-            #native_receiver.#method #turbofish (#(#names,)* #native_function)
+        let mutability = (!is_converted).then(|| quote!(mut));
+        let arguments = parenthesised(quote!(#(#names,)* #native_function), call.paren_token);
+        let native = quote!(|#mutability #this, #(#names,)* #(#addresses),*| unsafe {
+            #native_receiver.#method #turbofish #arguments
         });
         let call_site = Outlined {
             captures,
@@ -318,6 +337,7 @@ impl Lowering {
             call: call_site,
             twin: None,
             standard: None,
+            named: None,
             transparent: Vec::new(),
             closure,
         };
@@ -361,16 +381,24 @@ impl Lowering {
             let probe = question(self, quote!(__inner.is_standard()));
             tree.standard = Some(self.site("holds", &[&probe], None));
         }
-        let Some(call) = call else { return search };
+        // Every type has these by value, so no container is ever looked through to reach them.
+        let is_universal = method == "into" || method == "try_into";
+        let Some(call) = call.filter(|_| !is_universal) else { return search };
         let finder = method_finder(method);
         let import = self.catch_all_trait(&finder, quote!(&self,), call, Role::MethodFinder);
         let ask = call.ask(quote!(__inner.sized().#finder));
         let found = question(self, quote!({ #import #ask }));
         tree.twin = Some(self.site("twin", &[&found], None));
+        if self.is_generic {
+            let probe = question(self, quote!(__inner.is_named()));
+            tree.named = Some(self.site("holds", &[&probe], None));
+        }
 
         // The decoy has the lowest priority that a container's own method can have.
         let import = self.catch_all_trait(method, quote!(&mut self,), call, Role::Decoy);
         let containers = match is_built_in {
+            // A vector has several of each, and nothing in the question would choose one.
+            true if method == "as_ref" || method == "as_mut" => vec![quote!(__outer.pointer())],
             true => vec![quote!(__outer.pointer()), quote!(__inner.sequence())],
             false => vec![quote!(__hw::value(#found).or_nothing(__outer.pointer()))],
         };
@@ -389,7 +417,9 @@ impl Lowering {
         combinator: &str,
         function: &Expr,
     ) -> Option<((Vec<Pattern>, holloway_syntax::Expr), TokenStream)> {
-        methods::closure_arity(combinator)?;
+        if !methods::handles_success(combinator) {
+            return None;
+        }
         let closure: syn::ExprClosure = match function {
             Expr::Closure(closure) => closure.clone(),
             path => parse_quote!(|__item| #path(__item)),

@@ -143,9 +143,12 @@ impl Lowering {
                     "remove this type, or bind the value to a plain name first",
                 );
             }
+            // A wildcard leaves a place alone, so it must stay one.
+            let is_unread = matches!(pattern, Pat::Wild(_)) && self.is_place(&init.expr);
+            let copy = quote!(__hw::is(__hw::Probe::<#ty>::NEW, #copy));
             self.typed(
-                Lowered { tree, copy: quote!(__hw::is(__hw::Probe::<#ty>::NEW, #copy)) },
-                Context::Unknown,
+                Lowered { tree, copy },
+                if is_unread { Context::Known } else { Context::Unknown },
             )
         } else if is_simple {
             self.expr(&init.expr, Context::Unknown)?

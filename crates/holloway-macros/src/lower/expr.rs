@@ -1,6 +1,6 @@
 //! Expressions without control flow: constants, places, operators and constructors.
 
-use holloway_syntax::{Access, ExprKind, Literal, Operator};
+use holloway_syntax::{Access, ExprKind, Literal, Operator, methods};
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
@@ -69,6 +69,18 @@ fn takes_type_from_cast(expr: &Expr) -> bool {
     }
 }
 
+/// Whether this is a place inside a guard, such as `*cell.borrow_mut()`.
+fn is_guarded(place: &Expr) -> bool {
+    match bare(place) {
+        Expr::Field(syn::ExprField { base, .. })
+        | Expr::Index(syn::ExprIndex { expr: base, .. })
+        | Expr::Unary(syn::ExprUnary { op: UnOp::Deref(_), expr: base, .. }) => is_guarded(base),
+        Expr::MethodCall(call) if call.method == "unwrap" => is_guarded(&call.receiver),
+        Expr::MethodCall(call) => methods::makes_guard(&call.method.to_string()),
+        _ => false,
+    }
+}
+
 pub fn member_name(member: &syn::Member) -> String {
     match member {
         syn::Member::Named(name) => name.unraw().to_string(),
@@ -118,9 +130,31 @@ impl Lowering {
             return Ok(self
                 .typed(Lowered::new(span, ExprKind::Literal(literal), quote!((#expr))), context));
         }
+        let is_read = !matches!(context, Context::Place(Access::Write | Access::Unknown));
         match expr {
             Expr::Lit(_) | Expr::Const(_) => self.constant(expr),
+            // A place behind a guard lasts only as long as the guard, so all its use is native.
+            Expr::Field(_) | Expr::Index(_) | Expr::Unary(_) if is_read && is_guarded(expr) => {
+                self.outline(expr)
+            }
+            Expr::Assign(assign) if is_guarded(&assign.left) => self.outline(expr),
+            Expr::Binary(binary)
+                if is_guarded(&binary.left) && matches!(operator(&binary.op), Some((_, true))) =>
+            {
+                self.outline(expr)
+            }
             Expr::Cast(cast) if takes_type_from_cast(&cast.expr) => self.constant(expr),
+            // It may be a function, whose own type no graph can hold.
+            Expr::Cast(cast)
+                if matches!(bare(&cast.expr), Expr::Path(_)) && !self.is_place(&cast.expr) =>
+            {
+                self.constant(expr)
+            }
+            Expr::Array(_)
+                if context == Context::Place(Access::Read) && self.is_constant_array(expr) =>
+            {
+                self.static_place(expr)
+            }
             Expr::Path(path) => self.path(path, context),
             Expr::Field(field) => {
                 let ((base, copy), member) =
@@ -243,11 +277,12 @@ impl Lowering {
         if let Some((local, name)) = self.local_named(&Expr::Path(path.clone())) {
             return Ok(Lowered::new(path.span(), ExprKind::Local(local), quote!(#name)));
         }
-        if !matches!(context, Context::Place(_)) || !Self::may_be_static(path) {
-            return self.constant(path);
+        // What is visibly written to is a copy of a constant.
+        let is_shared = matches!(context, Context::Place(Access::Read | Access::Unknown));
+        match is_shared && Self::may_be_static(path) {
+            true => self.static_place(&Expr::Path(path.clone())),
+            false => self.constant(path),
         }
-        let (address, copy) = self.constant(&quote_spanned!(path.span()=> &#path))?.split();
-        Ok(Lowered::new(path.span(), ExprKind::Deref(address), quote!((*#copy))))
     }
 
     /// Lowers an expression that is used as a place. If it is a temporary, it must not need dropping.
@@ -279,15 +314,51 @@ impl Lowering {
         Ok(Lowered::new(span, ExprKind::Borrow { place, mutable, raw }, copy))
     }
 
+    /// Whether rustc promotes a borrow of this to a static. A wrong yes is an error in the site.
     fn is_constant_data(&self, expr: &Expr) -> bool {
+        let is_constant = |part| self.is_constant_data(part);
         match bare(expr) {
+            Expr::Lit(_) | Expr::Const(_) => true,
+            Expr::Path(_) => self.local_named(expr).is_none(),
             Expr::Array(syn::ExprArray { elems, .. })
-            | Expr::Tuple(syn::ExprTuple { elems, .. }) => {
-                elems.iter().all(|item| self.is_constant_data(item))
+            | Expr::Tuple(syn::ExprTuple { elems, .. }) => elems.iter().all(is_constant),
+            Expr::Call(call) => {
+                matches!(bare(&call.func), Expr::Path(path) if last_name(&path.path).starts_with(char::is_uppercase))
+                    && call.args.iter().all(is_constant)
             }
-            Expr::Lit(_) => true,
-            other => scalar_literal(other).is_some(),
+            Expr::Struct(literal) => literal
+                .fields
+                .iter()
+                .map(|field| &field.expr)
+                .chain(literal.rest.as_deref())
+                .all(is_constant),
+            Expr::Range(range) => {
+                matches!(range.limits, syn::RangeLimits::HalfOpen(_))
+                    && range.start.iter().chain(&range.end).all(|end| is_constant(end))
+            }
+            // Between two names, the operator may be a call.
+            Expr::Binary(syn::ExprBinary { left, op, right, .. }) => {
+                operator(op).is_some()
+                    && is_constant(left)
+                    && is_constant(right)
+                    && (scalar_literal(left).is_some() || scalar_literal(right).is_some())
+            }
+            Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_) | UnOp::Not(_), expr, .. })
+            | Expr::Reference(syn::ExprReference { mutability: None, expr, .. })
+            | Expr::Cast(syn::ExprCast { expr, .. })
+            | Expr::Repeat(syn::ExprRepeat { expr, .. }) => is_constant(expr),
+            _ => false,
         }
+    }
+
+    pub(super) fn is_constant_array(&self, expr: &Expr) -> bool {
+        matches!(bare(expr), Expr::Array(_)) && self.is_constant_data(expr)
+    }
+
+    /// The place of a static, or of constant data that is promoted to one.
+    fn static_place(&mut self, data: &Expr) -> Result<Lowered> {
+        let (address, copy) = self.constant(&quote_spanned!(data.span()=> &#data))?.split();
+        Ok(Lowered::new(data.span(), ExprKind::Deref(address), quote!((*#copy))))
     }
 
     fn index(&mut self, index: &syn::ExprIndex, context: Context) -> Result<Lowered> {
@@ -484,8 +555,7 @@ impl Lowering {
             let (result, copy) = self.probed(&quote!(#low..=#high));
             let native =
                 self.native(span, &probes, &result, quote!(|__start, __end| __start..=__end))?;
-            let [start, end] = <[_; 2]>::try_from(trees).expect("two operands").map(Box::new);
-            return Ok(Lowered::new(span, ExprKind::Inclusive { start, end, native }, copy));
+            return Ok(Lowered::new(span, ExprKind::Native { args: trees, native }, copy));
         }
         let ends = [("start", &range.start), ("end", &range.end)];
         let fields =

@@ -106,7 +106,10 @@ fn assertion(mac: &Macro) -> Result<Expr> {
     let message: Vec<Expr> = arguments.collect();
     let failure: TokenStream = match message.is_empty() {
         true => {
-            quote_spanned!(span=> ::std::panic::panic_any(::core::concat!("assertion failed: ", ::core::stringify!(#condition))))
+            // These tokens still have their spacing, which those of `condition` have lost.
+            let source = &mac.tokens;
+            let text = quote!(::core::concat!("assertion failed: ", ::core::stringify!(#source)));
+            quote_spanned!(span=> ::std::panic::panic_any(#text))
         }
         false => quote_spanned!(span=> ::core::panic!(#(#message),*)),
     };

@@ -20,8 +20,9 @@ use quote::{format_ident, quote};
 use syn::{Error, FnArg, Result};
 
 use self::scope::Scope;
+pub use self::scope::same_name;
 use crate::overflow;
-use crate::twin::{Function, has_type_parameters};
+use crate::twin::Function;
 
 /// The most values that one native site can take.
 const MAX_ARITY: usize = 16;
@@ -66,6 +67,7 @@ struct Lowering {
     const_parameters: Vec<Ident>,
     dispatch: Option<LabelId>,
     has_loops: bool,
+    is_generic: bool,
 }
 
 /// Whether `tokens` hold the identifier `name`.
@@ -94,6 +96,7 @@ pub fn twin(function: &Function) -> Result<TokenStream> {
         const_parameters: signature.generics.const_params().map(|p| p.ident.clone()).collect(),
         dispatch: None,
         has_loops: false,
+        is_generic: function.is_generic(),
     };
     let (tree, copy) = lowering.function(function)?;
     let tree = Literal::byte_string(&tree.to_bytes());
@@ -183,7 +186,7 @@ impl Lowering {
             body,
             look_inside_if,
             has_loops: self.has_loops,
-            is_generic: owner.is_generic || has_type_parameters(&signature.generics),
+
             is_default: owner.is_trait,
             operator: owner.operator,
             portal,

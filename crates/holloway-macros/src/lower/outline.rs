@@ -7,7 +7,7 @@ use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Error, Expr, Macro, Result, parse_quote};
 
-use super::expr::{last_name, spanned_group};
+use super::expr::{bare, last_name, spanned_group};
 use super::scope::{Scope, copied_name, same_name};
 use super::{Lowered, Lowering, macros, pattern};
 
@@ -48,16 +48,12 @@ impl Lowering {
     }
 
     pub(super) fn outline(&mut self, expr: &Expr) -> Result<Lowered> {
-        let (outlined, copy) = self.outlined(expr)?;
-        Ok(Lowered::new(expr.span(), ExprKind::Outlined(outlined), copy))
-    }
-
-    pub(super) fn outlined(&mut self, expr: &Expr) -> Result<(Outlined, TokenStream)> {
         let Captured { locals, params, probes, native, copy, .. } = self.capture(expr)?;
         let (result, copy) = self.probed(&copy);
         let closure = quote!(|#(#params),*| unsafe { #native });
         let native = self.native(expr.span(), &probes, &result, closure)?;
-        Ok((Outlined { captures: locals, read_only: only_formats(expr), native }, copy))
+        let outlined = Outlined { captures: locals, read_only: only_formats(expr), native };
+        Ok(Lowered::new(expr.span(), ExprKind::Outlined(outlined), copy))
     }
 }
 
@@ -164,7 +160,7 @@ impl Rewrite<'_> {
                 }
             }
             if let Some(Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(format), .. })) =
-                arguments.get(position).cloned()
+                arguments.get(position).map(bare).cloned()
             {
                 for name in format_captures(&format.value())
                     .into_iter()

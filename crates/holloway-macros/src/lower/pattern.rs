@@ -2,11 +2,11 @@
 
 use holloway_syntax::{Bound, Member, Pattern};
 use proc_macro2::{Ident, TokenStream};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, Pat, Result, parse_quote};
+use syn::{Expr, Pat, Result, parse_quote, parse_quote_spanned};
 
 use super::expr::{
     drop_check, is_capitalised, is_screaming, last_name, member_name, scalar_literal,
@@ -37,7 +37,8 @@ impl VisitMut for ExplicitBindings {
             && name.subpat.is_none()
             && is_binding(name)
         {
-            *pattern = parse_quote!((#name @ _));
+            // The span gives the pattern the user's edition, on which binding modes depend.
+            *pattern = parse_quote_spanned!(name.ident.span()=> (#name @ _));
         }
     }
 
@@ -54,7 +55,7 @@ impl Lowering {
         let tree = self.subpattern(pattern, self.scope.mark(), &mut checks)?;
         let mut copy = pattern.clone();
         ExplicitBindings.visit_pat_mut(&mut copy);
-        Ok(LoweredPattern { tree, copy: quote!((#copy)), checks })
+        Ok(LoweredPattern { tree, copy: quote_spanned!(pattern.span()=> (#copy)), checks })
     }
 
     pub(super) fn receiver(&mut self, receiver: &syn::Receiver) -> LoweredPattern {

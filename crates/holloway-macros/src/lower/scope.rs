@@ -86,8 +86,12 @@ impl Scope {
     }
 
     pub fn target(&self, label: &Option<Lifetime>) -> Option<LabelId> {
-        let meant =
-            |target: &&Target| if label.is_some() { target.name == *label } else { target.is_loop };
+        let meant = |target: &&Target| match label {
+            Some(label) => {
+                target.name.as_ref().is_some_and(|name| same_name(&name.ident, &label.ident))
+            }
+            None => target.is_loop,
+        };
         self.targets.iter().rev().find(meant).map(|target| target.id)
     }
 }

@@ -7,8 +7,8 @@ use quote::quote;
 use syn::spanned::Spanned;
 use syn::{Expr, Result, UnOp, parse_quote};
 
-use super::expr::bare;
-use super::{Context, Lowered, Lowering};
+use super::expr::{Operands, bare};
+use super::{Context, Lowered, Lowering, refuse};
 
 /// A sequence, and the copy of the expression that it stands for.
 struct Counted {
@@ -19,9 +19,9 @@ struct Counted {
 /// How far an iterable expression looks like one that can be counted through.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Form {
-    /// It is made of ranges, or of values that cannot be evaluated twice.
+    /// It is made of ranges, or of values that outlined code could not move.
     Counted,
-    /// Only its types can tell, and looking at them has no effect.
+    /// Only its types can tell.
     Either,
     Native,
 }
@@ -34,10 +34,27 @@ fn is_path_of_fields(expr: &Expr) -> bool {
     }
 }
 
+/// A closure that an adapter keeps. Its type in a site would differ from its type in the copy.
+fn kept_closure(iterable: &Expr) -> Option<&Expr> {
+    match bare(iterable) {
+        Expr::MethodCall(call) => {
+            kept_closure(&call.receiver).or_else(|| call.args.iter().find_map(kept_closure))
+        }
+        Expr::Call(call) => call.args.iter().find_map(kept_closure),
+        other => matches!(other, Expr::Closure(_)).then_some(other),
+    }
+}
+
 fn form(iterable: &Expr, is_adapted: bool) -> Form {
     let of_elements = |place| if is_path_of_fields(place) { Form::Either } else { Form::Counted };
     match bare(iterable) {
-        Expr::Range(range) if range.start.is_some() && range.end.is_some() => Form::Counted,
+        Expr::Range(syn::ExprRange { start: Some(start), end: Some(end), .. }) => {
+            // Only integers are counted, but a native fallback for every range would cost build time.
+            let is_letter = |bound| {
+                matches!(bare(bound), Expr::Lit(syn::ExprLit { lit: syn::Lit::Char(_), .. }))
+            };
+            if is_letter(start) || is_letter(end) { Form::Native } else { Form::Counted }
+        }
         Expr::Reference(borrow) => of_elements(&borrow.expr),
         Expr::Array(_) if !is_adapted => Form::Counted,
         place if is_path_of_fields(place) && !is_adapted => Form::Counted,
@@ -57,7 +74,8 @@ fn form(iterable: &Expr, is_adapted: bool) -> Form {
 
 impl Lowering {
     pub(super) fn for_loop(&mut self, each: &syn::ExprForLoop) -> Result<Lowered> {
-        let (form, iterable) = (form(&each.expr, false), &each.expr);
+        let iterable = &each.expr;
+        let form = if is_path_of_fields(iterable) { Form::Either } else { form(iterable, false) };
         let item = self.probe();
         let mut copy = TokenStream::new();
         let mut sequence = None;
@@ -68,7 +86,18 @@ impl Lowering {
         }
         let mut iterator = None;
         if form != Form::Counted {
-            let (start, source) = self.outlined(&parse_quote!(__hw::Iteration::new(#iterable)))?;
+            if let Some(closure) = kept_closure(iterable) {
+                return refuse(
+                    closure.span(),
+                    "a `for` loop cannot keep a closure: do its work in the loop's body",
+                );
+            }
+            // As an operand, a local is moved and a bound may jump. Outlined code can do neither.
+            let start = parse_quote!(__hw::iterate(#iterable));
+            let is_operand =
+                is_path_of_fields(iterable) || matches!(bare(iterable), Expr::Range(_));
+            let Lowered { tree: start, copy: source } =
+                if is_operand { self.iterate(iterable)? } else { self.outline(&start)? };
             let (state, next) = (self.probe(), self.probe());
             copy.extend(quote!(__hw::steps(#item, #next, __hw::is(#state, &mut #source));));
             iterator = Some((
@@ -85,6 +114,14 @@ impl Lowering {
         let tree =
             ForLoop { label, pattern: pattern.tree, item, sequence, iterator, body: body.tree };
         Ok(Lowered::new(each.span(), ExprKind::For(Box::new(tree)), copy))
+    }
+
+    /// Evaluates `iterable` in the graph, and makes its iterator natively.
+    fn iterate(&mut self, iterable: &Expr) -> Result<Lowered> {
+        let Operands { trees: args, copies, probes, .. } = self.operands([iterable])?;
+        let (result, copy) = self.probed(&quote!(__hw::iterate(#(#copies)*)));
+        let native = self.native(iterable.span(), &probes, &result, quote!(__hw::iterate))?;
+        Ok(Lowered::new(iterable.span(), ExprKind::Native { args, native }, copy))
     }
 
     /// Lowers an expression whose [`form`] is not native.

@@ -74,12 +74,9 @@ pub fn enter<State: Jit, Output: Jit>(
 }
 
 /// An iterator that is stepped natively.
-pub type Iteration<I> = Opaque<I>;
+pub fn iterate<I: IntoIterator>(iterable: I) -> Opaque<I::IntoIter> { Opaque(iterable.into_iter()) }
 
 impl<I: Iterator> Opaque<I> {
-    pub fn new(iterable: impl IntoIterator<IntoIter = I>) -> Self {
-        Opaque(iterable.into_iter())
-    }
 
     pub fn step(&mut self) -> Option<I::Item> {
         self.0.next()

@@ -71,6 +71,12 @@ impl<T: Standard + ?Sized> Place<T> {
     }
 }
 
+impl<T: Named + ?Sized> Place<T> {
+    pub fn is_named(self) -> Yes {
+        never_runs()
+    }
+}
+
 pub trait Fallback<T: ?Sized> {
     fn referent(&self) -> Place<T> {
         never_runs()
@@ -92,9 +98,9 @@ pub trait Fallback<T: ?Sized> {
         never_runs()
     }
 
-    fn is_standard(&self) -> Flag<false> {
-        never_runs()
-    }
+    fn is_standard(&self) -> Flag<false> { never_runs() }
+
+fn is_named(&self) -> Flag<false> { never_runs() }
 }
 
 impl<T: ?Sized> Fallback<T> for Place<T> {}
@@ -102,6 +108,11 @@ impl<T: ?Sized> Fallback<T> for Place<T> {}
 /// The types whose methods the codewriter may know. A type parameter is never visibly one of them, so
 /// a method that comes from its bounds is not mistaken for a standard one.
 pub trait Standard {}
+
+/// The types that may have inherent methods, which a type parameter never has.
+pub trait Named {}
+
+impl<T: Standard + ?Sized> Named for T {}
 
 macro_rules! standard {
     ($([$($generics:tt)*] $($ty:ty),*;)*) => { $(standard!(@each [$($generics)*] $($ty),*);)* };

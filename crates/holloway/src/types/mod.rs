@@ -47,8 +47,8 @@ pub unsafe trait Jit: Sized {
     unsafe fn join(words: &mut Words) -> Self;
 }
 
-/// A type whose values can be green, or [promoted](crate::promote): a number, a `bool`, a `char`, a
-/// raw pointer, an enum without fields that derives [`trait@Jit`], or a `&`[`Frozen`](crate::Frozen).
+/// A type whose values can be green, or [promoted](crate::promote): a number, a `bool`, a `char`, an
+/// enum without fields that derives [`trait@Jit`], or a `&`[`Frozen`](crate::Frozen).
 ///
 /// # Safety
 /// The value is one leaf, which the hidden method gives. That is internal, so only the derive can.
@@ -160,11 +160,12 @@ unsafe extern "C" fn discard<T: Jit>(words: *mut u64) -> u32 {
 
 /// Implements [`Jit`] for types that travel as their bytes.
 macro_rules! as_bytes {
-    ($([$($generics:tt)*] $ty:ty, $drops:literal, $shape:expr;)*) => {$(
+    ($([$($generics:tt)*] $ty:ty, $drops:literal, $shape:expr $(, $copy:ident)?;)*) => {$(
         // SAFETY: the leaves are the value's bytes.
+        #[diagnostic::do_not_recommend]
         unsafe impl<$($generics)*> Jit for $ty {
             const LEAVES: Leaves = Leaves::opaque::<Self>();
-            const MAY_BE_COPY: bool = false;
+            const MAY_BE_COPY: bool = false $(|| <crate::__private::Traits<Self>>::$copy)?;
             const HAS_DESTRUCTOR: bool = true;
             type Drops = Flag<$drops>;
 

@@ -27,6 +27,7 @@ macro_rules! pointers {
     ($([$($generics:tt)*] $ty:ty, $drops:literal, $shape:expr;)*) => {$(
         // SAFETY: the leaves are the pointer's one or two words.
         #[allow(coherence_leak_check, reason = "function pointers differ by where their lifetimes are bound")]
+        #[diagnostic::do_not_recommend]
         unsafe impl<$($generics)*> Jit for $ty {
             const LEAVES: Leaves = pointer_leaves::<Self>();
             const IS_ALWAYS_INLINE: bool = true;
@@ -136,16 +137,12 @@ pointees! {
     [] dyn std::error::Error + Send + Sync + '_, Shape::Dynamic;
 }
 
-macro_rules! green_pointers {
-    ($($ty:ty),*) => {$(
-        // SAFETY: a thin pointer's leaf is its address.
-        unsafe impl<T: Jit> Green for $ty {
-            #[inline]
-            fn word(&self) -> u64 {
-                *self as *const _ as *const () as usize as u64
-            }
-        }
-    )*};
+// A raw pointer is not green: promoting one would make a reference constant without its identity.
+// SAFETY: a thin pointer's leaf is its address.
+#[diagnostic::do_not_recommend]
+unsafe impl<T: Jit> Green for &Frozen<T> {
+    #[inline]
+    fn word(&self) -> u64 {
+        std::ptr::from_ref(*self).expose_provenance() as u64
+    }
 }
-
-green_pointers!(&Frozen<T>, *const T, *mut T);

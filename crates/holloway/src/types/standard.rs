@@ -78,11 +78,20 @@ opaque! {
     false: [T] RefCell<T>, [T] OnceCell<T>, [T] std::sync::Mutex<T>, [T] std::sync::OnceLock<T>,
         [T: 'static] std::thread::LocalKey<T>, [T] std::ops::RangeInclusive<T>, [] io::Stdin, [] io::Stdout, [] io::Stderr,
         [] atomic::AtomicBool, [] atomic::AtomicU32, [] atomic::AtomicU64, [] atomic::AtomicI64, [] atomic::AtomicUsize,
-        [] atomic::Ordering, [] io::ErrorKind, [] std::fmt::Error, [] std::time::Duration, [] std::time::Instant,
-        [] std::num::TryFromIntError, [] std::num::ParseIntError, [] std::num::ParseFloatError, [] std::convert::Infallible;
+        [] std::num::ParseIntError, [] std::num::ParseFloatError;
+}
+
+macro_rules! opaque_and_copy {
+    ($($ty:ty),*) => { as_bytes! { $([] $ty, false, Shape::Opaque(Vec::new()), COPY;)* } };
+}
+
+opaque_and_copy! {
+    atomic::Ordering, io::ErrorKind, std::fmt::Error, std::time::Duration, std::time::Instant,
+    std::num::TryFromIntError, std::convert::Infallible
 }
 
 // SAFETY: it is `#[repr(i8)]`, and its one leaf is its tag.
+#[diagnostic::do_not_recommend]
 unsafe impl Jit for std::cmp::Ordering {
     const LEAVES: Leaves = Leaves::TAG;
     const IS_ALWAYS_INLINE: bool = true;

@@ -6,11 +6,12 @@ mod pointer;
 mod slice;
 mod variant;
 
-use holloway_syntax::{Expr, ExprKind, MethodCall, Passing};
+use holloway_syntax::{Expr, ExprKind, MethodCall, Passing, methods};
 
 use super::place::Place;
 use super::{Builder, Flow, Value, Want, is_place};
 use crate::FunctionId;
+use crate::graph::BlockId;
 use crate::reflect::PointerKind;
 use crate::types::{Kind, Ty};
 
@@ -22,6 +23,8 @@ struct Invocation<'a> {
     target: Place,
     /// The target's value before the arguments ran, where a method could take it by value.
     early: Option<Value>,
+    /// The receiver's value before the arguments ran, if it is a reference that they could change.
+    early_reference: Option<Value>,
     /// The receiver's value, where the native site takes that.
     passed: Option<Value>,
     args: Vec<Value>,
@@ -75,8 +78,11 @@ impl Builder<'_> {
                 "move the whole expression into a plain function",
             );
         }
-        let is_copied = self.writer.types.referent(receiver.ty).is_some()
-            || self.writer.types.is_number(receiver.ty);
+        let is_reference = self.writer.types.referent(receiver.ty).is_some();
+        // The site of an `into` method cannot borrow its copy uniquely, so only a cell could change it.
+        let is_copied = is_reference
+            || self.writer.types.is_number(receiver.ty)
+            || methods::converts(&call.name) && !self.writer.types.may_have_cell(receiver.ty);
         if call.passing == Passing::Value && is_place(&call.receiver) && !is_variant && !is_copied {
             return self.refuse_type(
                 &format!("the method `{}` on a local of type", call.name),
@@ -89,12 +95,16 @@ impl Builder<'_> {
         let may_be_taken = facts.may_be_copy
             && !facts.needs_drop
             && facts.size > 0
-            && self.leaf_types(target.ty).is_ok();
-        let early = (may_be_taken && !call.args.iter().all(is_inert))
-            .then(|| self.read(&target))
+            && self.leaf_types(target.ty).is_ok()
+            && !self.writer.types.may_have_cell(target.ty);
+        let may_assign = !call.args.iter().all(is_inert);
+        let early = (may_be_taken && may_assign).then(|| self.read(&target)).transpose()?;
+        let early_reference = (is_reference && may_assign && passed.is_none())
+            .then(|| self.read(&receiver))
             .transpose()?;
+        let args = arguments(self)?;
         let invocation =
-            Invocation { call, receiver, target, early, passed, args: arguments(self)?, result };
+            Invocation { call, receiver, target, early, early_reference, passed, args, result };
         let known = if standard.is_some() { self.standard_method(&invocation)? } else { None };
         match known {
             Some(value) => self.coerce(value, result),
@@ -118,8 +128,9 @@ impl Builder<'_> {
         receiver: &Place,
     ) -> Flow<Option<(FunctionId, Value)>> {
         let Some(id) = self.site_twin(call.twin) else { return Ok(None) };
-        // Outside generic code, an inherent method could hide a trait's default without a trace.
-        let is_hidden = self.writer[id].tree.is_default && !self.frame().tree.is_generic;
+        // Except on a type parameter, an inherent method could hide a trait's default unseen.
+        let is_hidden =
+            self.writer[id].tree.is_default && call.named.is_none_or(|site| self.site_holds(site));
         if is_hidden || !call.transparent.first().is_some_and(|&site| self.site_holds(site)) {
             return Ok(None);
         }
@@ -209,17 +220,28 @@ impl Builder<'_> {
     }
 
     fn method_natively(&mut self, invocation: &Invocation) -> Flow<Value> {
-        let Invocation { call, receiver, target, early, passed, args, .. } = invocation;
+        let Invocation { call, receiver, target, early, early_reference, passed, args, .. } =
+            invocation;
         let call_with = |this: &mut Self, receiver: Value| {
             this.call_outlined(
                 &call.call,
                 [receiver].into_iter().chain(args.iter().cloned()).collect(),
             )
         };
-        let as_written = |this: &mut Self| {
-            let receiver =
-                passed.clone().unwrap_or_else(|| this.borrow(receiver, PointerKind::Unique));
-            call_with(this, receiver)
+        let call_on = |this: &mut Self, place: &Place| {
+            let address = this.borrow(place, PointerKind::Unique);
+            call_with(this, address)
+        };
+        let as_written = |this: &mut Self| match (passed, early_reference) {
+            (Some(passed), _) => call_with(this, passed.clone()),
+            (None, None) => call_on(this, receiver),
+            (None, Some(before)) => this.either(
+                |this, changed| {
+                    this.require_unchanged(before, receiver, changed)
+                        .and_then(|()| call_on(this, receiver))
+                },
+                |this| this.spill(before).and_then(|copy| call_on(this, &copy)),
+            ),
         };
         let Some(early) = early.as_ref().filter(|_| passed.is_none() || receiver.ty != target.ty)
         else {
@@ -227,16 +249,8 @@ impl Builder<'_> {
         };
         // The site reads its receiver after the arguments ran. If they changed it, the borrow checker
         // has shown that the method takes it by value, so it gets the value from before.
-        let late = self.read(target)?;
         let unchanged = |this: &mut Self, changed| {
-            for (&before, &after) in
-                early.leaves.iter().zip(&late.leaves).filter(|(before, after)| before != after)
-            {
-                let (before, after) = (this.arg(before), this.arg(after));
-                let same = this.identical(before, after);
-                this.require_true(same, changed);
-            }
-            as_written(this)
+            this.require_unchanged(early, target, changed).and_then(|()| as_written(this))
         };
         self.either(unchanged, |this| {
             let mut place = this.spill(early)?;
@@ -257,11 +271,22 @@ impl Builder<'_> {
         })
     }
 
+    /// Goes on if `place` still has the bits of `before`.
+    fn require_unchanged(&mut self, before: &Value, place: &Place, changed: BlockId) -> Flow<()> {
+        let after = self.read(place)?;
+        for (&before, &after) in before.leaves.iter().zip(&after.leaves).filter(|(a, b)| a != b) {
+            let (before, after) = (self.arg(before), self.arg(after));
+            let same = self.identical(before, after);
+            self.require_true(same, changed);
+        }
+        Ok(())
+    }
+
     /// `Some(value)`, or `None` if `value` goes to the block that it is given.
     fn optional(
         &mut self,
         ty: Ty,
-        value: impl FnOnce(&mut Self, crate::graph::BlockId) -> Flow<Value>,
+        value: impl FnOnce(&mut Self, BlockId) -> Flow<Value>,
     ) -> Flow<Value> {
         let Kind::Enum(option) = self.kind(ty) else { panic!("expected an `Option`") };
         let some = |this: &mut Self, none| {

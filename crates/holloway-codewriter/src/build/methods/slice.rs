@@ -13,10 +13,7 @@ impl Builder<'_> {
     pub(super) fn sequence_method(&mut self, invocation: &Invocation) -> Flow<Option<Value>> {
         let Invocation { call, target, result, .. } = invocation;
         let (name, kind) = (call.name.as_str(), self.kind(target.ty));
-        let is_text = matches!(
-            self.kind(self.writer.types.deref(target.ty).unwrap_or(target.ty)),
-            Kind::Str(_)
-        );
+        let is_text = self.is_text(target.ty);
         let is_own = match kind {
             Kind::Growable(..) => {
                 ["len", "is_empty", "push", "pop", "truncate", "clear"].contains(&name)

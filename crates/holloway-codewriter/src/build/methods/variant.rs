@@ -69,7 +69,7 @@ impl Builder<'_> {
             _ => name != "err",
         };
         let payload_type = data.variants[success].fields[0].ty;
-        let maps = methods::closure_arity(name).is_some();
+        let maps = methods::handles_success(name);
         // A function that is not written in place is a value, which only native code can call.
         let takes_function = methods::handles_failure(name) && !args.is_empty();
         let cannot_map =
