@@ -71,7 +71,7 @@ impl Record {
                 syn::Member::Unnamed(index) => index.index.to_string(),
             };
             let offset = offset(member);
-            quote!(__hw::FieldInfo { name: #name, offset: #offset, ty: __hw::describe::<#ty> })
+            quote!(__hw::FieldInfo { name: #name, offset: #offset, ty: <#ty as __hw::Jit>::DESCRIBE })
         });
         quote!(::std::vec![#(#fields),*])
     }
@@ -150,7 +150,6 @@ pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
     let (generics, arguments, where_clause) = item.generics.split_for_impl();
     let green = green.map(|tag| {
         quote! {
-            #[diagnostic::do_not_recommend]
             unsafe impl #generics __hw::Green for #name #arguments #where_clause {
                 #[inline]
                 fn word(&self) -> u64 { (#tag) as u64 }
@@ -161,7 +160,6 @@ pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
         #HIDDEN
         const _: () = {
             use ::holloway::__private::{self as __hw, Lacking as _};
-            #[diagnostic::do_not_recommend]
             unsafe impl #generics __hw::Jit for #name #arguments #where_clause {
                 const LEAVES: __hw::Leaves = #leaves;
                 const MAY_BE_COPY: bool = #is_generic || __hw::Traits::<Self>::COPY;

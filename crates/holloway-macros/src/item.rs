@@ -47,7 +47,8 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> TokenStream {
         outcome => {
             WithoutOptions.visit_item_mut(&mut plain);
             Disarm.visit_item_mut(&mut plain);
-            let error = outcome.err().map(Error::into_compile_error);
+            let error = outcome.err().filter(|error| !error.to_string().is_empty());
+            let error = error.map(Error::into_compile_error);
             quote!(#plain #error)
         }
     }

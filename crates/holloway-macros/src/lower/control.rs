@@ -1,13 +1,13 @@
 //! Blocks, statements, branches, loops and jumps.
 
 use holloway_syntax::{Access, Arm, ExprKind, LabelId, Statement};
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::{BinOp, Block, Expr, Item, Pat, Result, Stmt};
 
 use super::expr::bare;
-use super::{Context, Lowered, Lowering, refuse};
+use super::{Context, Lowered, Lowering, invalid, refuse};
 
 impl Lowering {
     /// The function's own block. Its items move out, to where the sites can see them too.
@@ -49,6 +49,7 @@ impl Lowering {
             Expr::ForLoop(each) => self.for_loop(each)?,
             Expr::Break(_) | Expr::Continue(_) | Expr::Return(_) => return self.jump(expr),
             Expr::Try(attempt) => return self.attempt(attempt),
+            Expr::Let(_) | Expr::Infer(_) => return Err(invalid(span)),
             _ => {
                 return refuse(
                     span,
@@ -247,7 +248,7 @@ impl Lowering {
             .transpose()?
             .map(Lowered::split)
             .unzip();
-        let target = |label| self.scope.target(label).ok_or_else(|| no_target(span));
+        let target = |label| self.scope.target(label).ok_or_else(|| invalid(span));
         Ok(match jump {
             Expr::Break(syn::ExprBreak { label, .. }) => Lowered::new(
                 span,
@@ -285,8 +286,4 @@ impl Lowering {
 /// A block yields a value, even where a place is wanted.
 fn value_context(context: Context) -> Context {
     if context == Context::Known { context } else { Context::Unknown }
-}
-
-fn no_target(span: Span) -> syn::Error {
-    syn::Error::new(span, "this is not inside a loop or a block of that name")
 }

@@ -1,12 +1,13 @@
 //! Expressions without control flow: constants, places, operators and constructors.
 
-use holloway_syntax::{Access, ExprKind, Literal, Operator, methods};
+use holloway_syntax::{Access, ExprKind, Operator, methods};
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{BinOp, Expr, Lit, Result, UnOp, parse_quote};
+use syn::{BinOp, Expr, Result, UnOp, parse_quote};
 
+use super::constant::{scalar_literal, takes_type_from_cast};
 use super::scope::copied_name;
 use super::{Context, Lowered, Lowering, argument_names, refuse};
 
@@ -25,48 +26,6 @@ pub fn is_screaming(name: &Ident) -> bool {
 
 pub fn is_capitalised(name: &Ident) -> bool {
     name.unraw().to_string().starts_with(char::is_uppercase)
-}
-
-/// The value of a number, `bool`, `char` or byte literal, perhaps negated.
-pub fn scalar_literal(expr: &Expr) -> Option<Literal> {
-    let float = |digits: &str| {
-        let (single, double) = (digits.parse::<f32>().ok()?, digits.parse::<f64>().ok()?);
-        Some(Literal::Float { single: single.to_bits(), double: double.to_bits() })
-    };
-    match bare(expr) {
-        Expr::Lit(literal) => match &literal.lit {
-            Lit::Int(int) if int.suffix().starts_with('f') => float(int.base10_digits()),
-            Lit::Int(int) => int.base10_parse().ok().map(Literal::Int),
-            Lit::Float(number) => float(number.base10_digits()),
-            Lit::Bool(flag) => Some(Literal::Int(flag.value.into())),
-            Lit::Char(letter) => Some(Literal::Int(u32::from(letter.value()).into())),
-            Lit::Byte(byte) => Some(Literal::Int(byte.value().into())),
-            _ => None,
-        },
-        Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_), expr, .. }) => {
-            Some(match scalar_literal(expr)? {
-                Literal::Int(value) => Literal::Int(-value),
-                Literal::Float { single, double } => {
-                    Literal::Float { single: single ^ 1 << 31, double: double ^ 1 << 63 }
-                }
-            })
-        }
-        _ => None,
-    }
-}
-
-/// Whether a cast gives this operand its type, as it does in `300 as u16`. A probe would hide that.
-fn takes_type_from_cast(expr: &Expr) -> bool {
-    match bare(expr) {
-        Expr::Lit(_) => true,
-        Expr::Unary(unary) => {
-            !matches!(unary.op, UnOp::Deref(_)) && takes_type_from_cast(&unary.expr)
-        }
-        Expr::Block(block) => {
-            matches!(&block.block.stmts[..], [syn::Stmt::Expr(tail, None)] if takes_type_from_cast(tail))
-        }
-        _ => false,
-    }
 }
 
 /// Whether this is a place inside a guard, such as `*cell.borrow_mut()`.
@@ -89,7 +48,7 @@ pub fn member_name(member: &syn::Member) -> String {
 }
 
 /// The operator, and whether it assigns.
-fn operator(op: &BinOp) -> Option<(Operator, bool)> {
+pub fn operator(op: &BinOp) -> Option<(Operator, bool)> {
     use Operator::*;
     let text = op.to_token_stream().to_string();
     let comparisons = [("==", Eq), ("!=", Ne), ("<", Lt), ("<=", Le), (">", Gt), (">=", Ge)];
@@ -241,26 +200,10 @@ impl Lowering {
         Ok(operands)
     }
 
-    /// The closure is a safe context, so that a `static mut` is an error and is never folded.
-    pub(super) fn constant(&mut self, expr: &dyn ToTokens) -> Result<Lowered> {
-        let (probe, copy) = self.probed(&expr.to_token_stream());
-        let site = self.native(expr.span(), &[], &probe, quote!(|| #expr))?;
-        Ok(Lowered::new(expr.span(), ExprKind::Constant(site), copy))
-    }
-
     pub(super) fn local_named(&self, expr: &Expr) -> Option<(holloway_syntax::LocalId, Ident)> {
         let Expr::Path(syn::ExprPath { qself: None, path, .. }) = bare(expr) else { return None };
         let name = path.get_ident()?;
         Some((self.scope.find(name)?, copied_name(name)))
-    }
-
-    /// Whether by its name this may be a `static`, whose address matters.
-    fn may_be_static(path: &syn::ExprPath) -> bool {
-        let mut names = path.path.segments.iter().rev().map(|segment| &segment.ident);
-        let is_type = |name: &Ident| is_capitalised(name) || super::call::is_primitive(name);
-        path.qself.is_none()
-            && names.next().is_some_and(is_screaming)
-            && !names.next().is_some_and(is_type)
     }
 
     pub(super) fn is_place(&self, expr: &Expr) -> bool {
@@ -290,9 +233,8 @@ impl Lowering {
         let mut lowered = self.expr(expr, Context::Place(access))?;
         if matches!(bare(expr), Expr::Call(_) | Expr::MethodCall(_) | Expr::Macro(_) | Expr::Try(_))
         {
-            let (copy, check) =
-                (&lowered.copy, drop_check(&format_ident!("__held", span = expr.span())));
-            let held = format_ident!("__held", span = expr.span());
+            let held = format_ident!("__held", span = bare(expr).span());
+            let (copy, check) = (&lowered.copy, drop_check(&held));
             lowered.copy = quote!(({ let #held = #copy; #check #held }));
         }
         Ok(lowered)
@@ -312,53 +254,6 @@ impl Lowering {
             (true, true) => quote!((&raw mut #copy)),
         };
         Ok(Lowered::new(span, ExprKind::Borrow { place, mutable, raw }, copy))
-    }
-
-    /// Whether rustc promotes a borrow of this to a static. A wrong yes is an error in the site.
-    fn is_constant_data(&self, expr: &Expr) -> bool {
-        let is_constant = |part| self.is_constant_data(part);
-        match bare(expr) {
-            Expr::Lit(_) | Expr::Const(_) => true,
-            Expr::Path(_) => self.local_named(expr).is_none(),
-            Expr::Array(syn::ExprArray { elems, .. })
-            | Expr::Tuple(syn::ExprTuple { elems, .. }) => elems.iter().all(is_constant),
-            Expr::Call(call) => {
-                matches!(bare(&call.func), Expr::Path(path) if last_name(&path.path).starts_with(char::is_uppercase))
-                    && call.args.iter().all(is_constant)
-            }
-            Expr::Struct(literal) => literal
-                .fields
-                .iter()
-                .map(|field| &field.expr)
-                .chain(literal.rest.as_deref())
-                .all(is_constant),
-            Expr::Range(range) => {
-                matches!(range.limits, syn::RangeLimits::HalfOpen(_))
-                    && range.start.iter().chain(&range.end).all(|end| is_constant(end))
-            }
-            // Between two names, the operator may be a call.
-            Expr::Binary(syn::ExprBinary { left, op, right, .. }) => {
-                operator(op).is_some()
-                    && is_constant(left)
-                    && is_constant(right)
-                    && (scalar_literal(left).is_some() || scalar_literal(right).is_some())
-            }
-            Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_) | UnOp::Not(_), expr, .. })
-            | Expr::Reference(syn::ExprReference { mutability: None, expr, .. })
-            | Expr::Cast(syn::ExprCast { expr, .. })
-            | Expr::Repeat(syn::ExprRepeat { expr, .. }) => is_constant(expr),
-            _ => false,
-        }
-    }
-
-    pub(super) fn is_constant_array(&self, expr: &Expr) -> bool {
-        matches!(bare(expr), Expr::Array(_)) && self.is_constant_data(expr)
-    }
-
-    /// The place of a static, or of constant data that is promoted to one.
-    fn static_place(&mut self, data: &Expr) -> Result<Lowered> {
-        let (address, copy) = self.constant(&quote_spanned!(data.span()=> &#data))?.split();
-        Ok(Lowered::new(data.span(), ExprKind::Deref(address), quote!((*#copy))))
     }
 
     fn index(&mut self, index: &syn::ExprIndex, context: Context) -> Result<Lowered> {
@@ -584,6 +479,5 @@ pub fn spanned_group(delimiter: Delimiter, tokens: TokenStream, span: Span) -> G
 
 /// A statement that fails to compile, at `name`, if that variable visibly needs dropping.
 pub fn drop_check(name: &Ident) -> TokenStream {
-    let verdict = Ident::new("accept", name.span());
-    quote!(__hw::Held::of(&#name).ownership().#verdict();)
+    quote_spanned!(name.span()=> __hw::Held::of(&#name).ownership().accept();)
 }

@@ -9,7 +9,7 @@ use syn::spanned::Spanned;
 use syn::{Expr, Macro, Result, Token, parse_quote};
 
 use super::expr::last_name;
-use super::{Context, Lowered, Lowering, refuse};
+use super::{Context, Lowered, Lowering, invalid, refuse};
 
 /// For a macro whose arguments are expressions: the position of its format string.
 pub fn format_position(name: &str) -> Option<usize> {
@@ -100,9 +100,7 @@ impl Lowering {
 /// `assert!` as a branch, so that only a failure leaves the trace.
 fn assertion(mac: &Macro) -> Result<Expr> {
     let (span, mut arguments) = (mac.path.span(), arguments(mac)?.into_iter());
-    let Some(condition) = arguments.next() else {
-        return refuse(span, "give `assert!` a condition");
-    };
+    let condition = arguments.next().ok_or_else(|| invalid(span))?;
     let message: Vec<Expr> = arguments.collect();
     let failure: TokenStream = match message.is_empty() {
         true => {

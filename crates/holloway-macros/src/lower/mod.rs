@@ -5,6 +5,7 @@
 //! unreachable code, so it is checked for types but not for borrows, and it compiles to nothing.
 
 mod call;
+mod constant;
 mod control;
 mod expr;
 mod macros;
@@ -16,7 +17,7 @@ mod sequence;
 use holloway_syntax as tree;
 use holloway_syntax::{ExprKind, LabelId, SiteId};
 use proc_macro2::{Ident, Literal, Span, TokenStream, TokenTree};
-use quote::{format_ident, quote};
+use quote::{format_ident, quote, quote_spanned};
 use syn::{Error, FnArg, Result};
 
 use self::scope::Scope;
@@ -81,6 +82,11 @@ pub fn mentions(tokens: TokenStream, name: &str) -> bool {
 
 fn refuse<T>(span: Span, message: &str) -> Result<T> {
     Err(Error::new(span, message))
+}
+
+/// Gives up on code that is not Rust. rustc reports that in the native function, so this has no text.
+fn invalid(span: Span) -> Error {
+    Error::new(span, "")
 }
 
 /// An expression for the function's twin.
@@ -234,7 +240,9 @@ impl Lowering {
     ) -> SiteId {
         let constructor = Ident::new(constructor, self.blame);
         let closure = closure.into_iter();
-        self.sites.push(quote!(__hw::Probes((#(#probes,)*)).#constructor(#(#closure)*)));
+        self.sites.push(
+            quote_spanned!(self.blame=> __hw::Probes((#(#probes,)*)).#constructor(#(#closure)*)),
+        );
         SiteId(self.sites.len() as u32 - 1)
     }
 

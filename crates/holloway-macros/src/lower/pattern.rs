@@ -8,9 +8,8 @@ use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Pat, Result, parse_quote, parse_quote_spanned};
 
-use super::expr::{
-    drop_check, is_capitalised, is_screaming, last_name, member_name, scalar_literal,
-};
+use super::constant::scalar_literal;
+use super::expr::{drop_check, is_capitalised, is_screaming, last_name, member_name};
 use super::scope::{Mark, copied_name};
 use super::{Lowering, refuse};
 

@@ -74,10 +74,11 @@ pub fn enter<State: Jit, Output: Jit>(
 }
 
 /// An iterator that is stepped natively.
-pub fn iterate<I: IntoIterator>(iterable: I) -> Opaque<I::IntoIter> { Opaque(iterable.into_iter()) }
+pub fn iterate<I: IntoIterator>(iterable: I) -> Opaque<I::IntoIter> {
+    Opaque(iterable.into_iter())
+}
 
 impl<I: Iterator> Opaque<I> {
-
     pub fn step(&mut self) -> Option<I::Item> {
         self.0.next()
     }

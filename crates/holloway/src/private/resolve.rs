@@ -98,9 +98,13 @@ pub trait Fallback<T: ?Sized> {
         never_runs()
     }
 
-    fn is_standard(&self) -> Flag<false> { never_runs() }
+    fn is_standard(&self) -> Flag<false> {
+        never_runs()
+    }
 
-fn is_named(&self) -> Flag<false> { never_runs() }
+    fn is_named(&self) -> Flag<false> {
+        never_runs()
+    }
 }
 
 impl<T: ?Sized> Fallback<T> for Place<T> {}

@@ -20,7 +20,6 @@ macro_rules! any_drops {
 macro_rules! structs {
     ($([$($generics:tt)*] $ty:ty, $name:literal, { $($member:tt: $field:ty),* }, |$words:pat_param| $join:expr;)*) => {$(
         // SAFETY: the leaves are those of the fields, in order.
-        #[diagnostic::do_not_recommend]
         unsafe impl<$($generics)*> Jit for $ty {
             const LEAVES: Leaves = Leaves::NONE $(.and(<$field>::LEAVES))*;
             const MAY_BE_COPY: bool = true $(&& <$field>::MAY_BE_COPY)*;
@@ -70,7 +69,6 @@ structs! {
 }
 
 // SAFETY: the leaves are those of the items, in order.
-#[diagnostic::do_not_recommend]
 unsafe impl<T: Jit, const N: usize> Jit for [T; N] {
     const LEAVES: Leaves = T::LEAVES.times(N);
     const MAY_BE_COPY: bool = T::MAY_BE_COPY;
@@ -93,7 +91,6 @@ unsafe impl<T: Jit, const N: usize> Jit for [T; N] {
 }
 
 // SAFETY: a cell has the layout of its content.
-#[diagnostic::do_not_recommend]
 unsafe impl<T: Jit> Jit for Cell<T> {
     const LEAVES: Leaves = T::LEAVES;
     const MAY_BE_COPY: bool = false;
@@ -119,7 +116,6 @@ macro_rules! standard_enums {
     ($($name:ident<$($parameter:ident),*> { $($tag:literal $variant:ident $(($payload:ident))?),* })*) => {$(
         // SAFETY: the leaves are the tag, then slots that the variants share.
         #[allow(non_snake_case, reason = "a payload is bound under the name of its type")]
-        #[diagnostic::do_not_recommend]
         unsafe impl<$($parameter: Jit),*> Jit for $name<$($parameter),*> {
             const LEAVES: Leaves = Leaves::TAG.and(Leaves::NONE $(.or($parameter::LEAVES))*);
             const MAY_BE_COPY: bool = true $(&& $parameter::MAY_BE_COPY)*;

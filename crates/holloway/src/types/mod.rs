@@ -28,6 +28,9 @@ use holloway_codewriter::reflect::{Facts, Leaves, Shape, Shim, TypeInfo, Words, 
 pub unsafe trait Jit: Sized {
     #[doc(hidden)]
     const LEAVES: Leaves;
+    /// Named like this, a field without `Jit` is reported once.
+    #[doc(hidden)]
+    const DESCRIBE: fn() -> TypeInfo = describe::<Self>;
     #[doc(hidden)]
     const MAY_BE_COPY: bool = true;
     #[doc(hidden)]
@@ -162,7 +165,6 @@ unsafe extern "C" fn discard<T: Jit>(words: *mut u64) -> u32 {
 macro_rules! as_bytes {
     ($([$($generics:tt)*] $ty:ty, $drops:literal, $shape:expr $(, $copy:ident)?;)*) => {$(
         // SAFETY: the leaves are the value's bytes.
-        #[diagnostic::do_not_recommend]
         unsafe impl<$($generics)*> Jit for $ty {
             const LEAVES: Leaves = Leaves::opaque::<Self>();
             const MAY_BE_COPY: bool = false $(|| <crate::__private::Traits<Self>>::$copy)?;

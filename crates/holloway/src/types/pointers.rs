@@ -27,7 +27,6 @@ macro_rules! pointers {
     ($([$($generics:tt)*] $ty:ty, $drops:literal, $shape:expr;)*) => {$(
         // SAFETY: the leaves are the pointer's one or two words.
         #[allow(coherence_leak_check, reason = "function pointers differ by where their lifetimes are bound")]
-        #[diagnostic::do_not_recommend]
         unsafe impl<$($generics)*> Jit for $ty {
             const LEAVES: Leaves = pointer_leaves::<Self>();
             const IS_ALWAYS_INLINE: bool = true;
@@ -139,7 +138,6 @@ pointees! {
 
 // A raw pointer is not green: promoting one would make a reference constant without its identity.
 // SAFETY: a thin pointer's leaf is its address.
-#[diagnostic::do_not_recommend]
 unsafe impl<T: Jit> Green for &Frozen<T> {
     #[inline]
     fn word(&self) -> u64 {

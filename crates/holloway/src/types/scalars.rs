@@ -7,7 +7,6 @@ use super::{Flag, Green, Jit};
 macro_rules! scalars {
     ($($ty:ty: $leaf:expr, $shape:expr, |$value:ident| $to_word:expr, |$word:ident| $from_word:expr;)*) => {$(
         // SAFETY: the one leaf is the value, extended by its own sign.
-        #[diagnostic::do_not_recommend]
         unsafe impl Jit for $ty {
             const LEAVES: Leaves = Leaves::one($leaf);
             const IS_ALWAYS_INLINE: bool = true;
@@ -30,7 +29,6 @@ macro_rules! scalars {
         }
 
         // SAFETY: this is the leaf.
-        #[diagnostic::do_not_recommend]
         unsafe impl Green for $ty {
             #[inline]
             fn word(&self) -> u64 {

@@ -91,7 +91,6 @@ opaque_and_copy! {
 }
 
 // SAFETY: it is `#[repr(i8)]`, and its one leaf is its tag.
-#[diagnostic::do_not_recommend]
 unsafe impl Jit for std::cmp::Ordering {
     const LEAVES: Leaves = Leaves::TAG;
     const IS_ALWAYS_INLINE: bool = true;

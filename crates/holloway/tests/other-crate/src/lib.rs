@@ -1,6 +1,6 @@
 //! Marked code for the tests of calls across crates.
 
-use holloway::{Jit, jit};
+use holloway::{jit, Jit};
 
 /// A stack whose fields its callers cannot name.
 #[derive(Default, Debug, Jit)]
@@ -39,7 +39,11 @@ pub trait Weigh {
 
 #[jit]
 fn sign(n: i64) -> i64 {
-    if n < 0 { -1 } else { 1 }
+    if n < 0 {
+        -1
+    } else {
+        1
+    }
 }
 
 /// Calls a private function.
