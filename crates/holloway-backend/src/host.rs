@@ -3,7 +3,7 @@
 use std::ptr;
 
 use holloway_ir::eval::{Host, Panicked};
-use holloway_ir::{Abi, CallDescr, Scalar};
+use holloway_ir::{Abi, CallDescr, NewDescr, Scalar};
 use smallvec::SmallVec;
 
 use crate::native;
@@ -90,6 +90,16 @@ impl Host for NativeHost {
         outputs.copy_from_slice(&words[..outputs.len()]);
         if status == 0 { Ok(()) } else { Err(Panicked) }
     }
+
+    fn allocate(&mut self, _: &NewDescr, _: u64) -> u64 {
+        panic!("this thread has no heap")
+    }
+
+    fn reserve(&mut self, _: u64) -> u64 {
+        panic!("this thread has no heap")
+    }
+
+    fn remember(&mut self, _: u64, _: u64) {}
 
     #[inline]
     fn thread_word(&mut self, offset: i64) -> u64 {

@@ -1,4 +1,4 @@
-//! Descriptors: what a memory access or a call does, beyond its operands.
+//! Descriptors: what a memory access, a call or an allocation does, beyond its operands.
 
 use std::hash::Hash;
 use std::ops::Index;
@@ -6,6 +6,7 @@ use std::ops::Index;
 use rustc_hash::FxHashMap;
 
 use crate::Scalar;
+use crate::object::NewDescr;
 
 /// A set of memory locations, named along two axes. On either axis, 0 stands for all.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Debug)]
@@ -21,6 +22,17 @@ impl AliasClass {
     pub const ANY: AliasClass = AliasClass { content: 0, container: 0 };
 }
 
+/// What some bytes are to the collector.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Debug)]
+pub enum Tracing {
+    /// It never looks at them.
+    Ignored,
+    /// It reads them at each collection point, and changes them if they refer to an object that moves.
+    Traced,
+    /// The same, and it must be told of each store.
+    Barrier,
+}
+
 /// A load or store at `base + index * scale + offset`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct MemDescr {
@@ -32,9 +44,18 @@ pub struct MemDescr {
     pub offset: i32,
     /// Which other accesses can touch the same bytes.
     pub class: AliasClass,
+    /// Whether the bytes are stored once, when their object is new, and only loaded after that.
+    pub is_immutable: bool,
+    /// What they are to the collector.
+    pub tracing: Tracing,
 }
 
 impl MemDescr {
+    /// An access to memory that may change, and that the collector ignores.
+    pub const fn plain(scalar: Scalar, scale: u32, offset: i32, class: AliasClass) -> MemDescr {
+        MemDescr { scalar, scale, offset, class, is_immutable: false, tracing: Tracing::Ignored }
+    }
+
     /// The address that an access with these operands touches.
     #[inline]
     pub fn address(&self, base: u64, index: u64) -> u64 {
@@ -52,6 +73,9 @@ pub enum Abi {
     /// `extern "C" fn(words: *mut u64) -> u32`, which returns 1 if it caught a panic and else 0.
     /// Each argument is in the low bits of one word; each result replaces one, in canonical form.
     Packed,
+    /// Compiled code. The callee is a constant: the number of an entry in the back end's table of calls.
+    /// There may be any number of results.
+    Compiled,
 }
 
 /// The memory that a call may read, or write.
@@ -109,6 +133,10 @@ pub struct Effects {
     pub writes: Regions,
     /// Whether it may panic, in which case a guard on that must follow.
     pub can_panic: bool,
+    /// Whether it may run the collector.
+    pub can_collect: bool,
+    /// Whether it may invalidate compiled code.
+    pub can_invalidate: bool,
 }
 
 impl Effects {
@@ -118,6 +146,8 @@ impl Effects {
         reads: Regions::All,
         writes: Regions::All,
         can_panic: true,
+        can_collect: true,
+        can_invalidate: true,
     };
 
     /// A total function of its arguments.
@@ -126,7 +156,13 @@ impl Effects {
         reads: Regions::NONE,
         writes: Regions::NONE,
         can_panic: false,
+        can_collect: false,
+        can_invalidate: false,
     };
+
+    /// A function that may touch any memory, but knows nothing of Rust or of the JIT.
+    pub const FOREIGN: Effects =
+        Effects { can_panic: false, can_collect: false, can_invalidate: false, ..Effects::WORST };
 }
 
 /// The signature and effects of a call.
@@ -157,6 +193,10 @@ pub struct MemId(u32);
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Debug)]
 pub struct CallId(u32);
 
+/// Names a [`NewDescr`]. Equal descriptors have equal names.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Debug)]
+pub struct NewId(u32);
+
 #[derive(Clone, Debug)]
 struct Interner<T> {
     items: Vec<T>,
@@ -183,6 +223,7 @@ impl<T: Clone + Eq + Hash> Interner<T> {
 pub struct Descrs {
     memory: Interner<MemDescr>,
     calls: Interner<CallDescr>,
+    objects: Interner<NewDescr>,
     classes_distrusted: bool,
 }
 
@@ -195,6 +236,11 @@ impl Descrs {
     /// Names a call descriptor.
     pub fn call(&mut self, descr: CallDescr) -> CallId {
         CallId(self.calls.intern(descr))
+    }
+
+    /// Names the descriptor of an allocation.
+    pub fn object(&mut self, descr: NewDescr) -> NewId {
+        NewId(self.objects.intern(descr))
     }
 
     /// From now on any two classes may overlap, for a program that views memory as two types.
@@ -233,5 +279,14 @@ impl Index<CallId> for Descrs {
     #[inline]
     fn index(&self, id: CallId) -> &CallDescr {
         &self.calls.items[id.0 as usize]
+    }
+}
+
+impl Index<NewId> for Descrs {
+    type Output = NewDescr;
+
+    #[inline]
+    fn index(&self, id: NewId) -> &NewDescr {
+        &self.objects.items[id.0 as usize]
     }
 }

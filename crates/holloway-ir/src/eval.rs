@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use crate::{
-    CallDescr, Class, Const, Descrs, Detail, ExitPlan, Inputs, Opcode, Operand, Scalar, SnapshotId,
-    Target, Trace, Type, Value, object,
+    CallDescr, Class, Const, Descrs, Detail, ExitPlan, Inputs, NewDescr, Opcode, Operand, Scalar,
+    SnapshotId, Target, Trace, Tracing, Type, Value, object,
 };
 
 /// A call that ended in a panic.
@@ -30,6 +30,21 @@ pub trait Host {
         args: &[u64],
         outputs: &mut [u64],
     ) -> Result<(), Panicked>;
+
+    /// Makes an object that is all zeros but for its header and length, and gives its payload.
+    /// Null, if an array is too large. No object may move.
+    fn allocate(&mut self, descr: &NewDescr, length: u64) -> u64;
+
+    /// Gives that many bytes for new objects, whose headers the caller writes.
+    fn reserve(&mut self, bytes: u64) -> u64;
+
+    /// The write barrier, for some bytes that may now refer to objects.
+    fn remember(&mut self, address: u64, bytes: u64);
+
+    /// Whether `guard_no_poll`, `guard_not_forced` or `guard_not_invalidated` fails.
+    fn interrupts(&mut self, _guard: Opcode) -> bool {
+        false
+    }
 
     /// The word at an offset from the thread pointer.
     fn thread_word(&mut self, offset: i64) -> u64;
@@ -160,8 +175,34 @@ fn perform(
             word = host.load(descrs[id].address(args[0], args[1]), descrs[id].scalar);
         }
         (Opcode::Store, Detail::Memory(id)) => {
-            host.store(descrs[id].address(args[0], args[1]), descrs[id].scalar, args[2]);
+            let address = descrs[id].address(args[0], args[1]);
+            host.store(address, descrs[id].scalar, args[2]);
+            if descrs[id].tracing == Tracing::Barrier {
+                host.remember(address, 1);
+            }
         }
+        (Opcode::CopyItems, Detail::Memory(id)) => {
+            let descr = &descrs[id];
+            let (to, bytes) = (descr.address(args[0], args[1]), args[4] * u64::from(descr.scale));
+            host.copy(to, descr.address(args[2], args[3]), bytes);
+            if descr.tracing == Tracing::Barrier {
+                host.remember(to, bytes);
+            }
+        }
+        (_, Detail::New(id)) => word = host.allocate(&descrs[id], *args.first().unwrap_or(&0)),
+        (Opcode::MallocNursery, _) => {
+            word = host.reserve(args[0]) + u64::from(object::HEADER_BYTES)
+        }
+        (Opcode::Barrier, _) => host.remember(args[0], 1),
+        (Opcode::BarrierArray, Detail::Memory(id)) => {
+            host.remember(descrs[id].address(args[0], args[1]), 1);
+        }
+        (Opcode::BarrierRange, _) => host.remember(args[0], args[1]),
+        (Opcode::ZeroArray, _) => {
+            let start = args[0].wrapping_add(args[1]);
+            (start..start + args[2]).for_each(|address| host.store(address, Scalar::U8, 0));
+        }
+        (Opcode::LoadFromGcTable, _) => word = args[0],
         (Opcode::CopyMemory, _) => host.copy(args[0], args[1], args[2]),
         (Opcode::ThreadLocalGet, _) => word = host.thread_word(args[0] as i64),
         (Opcode::ReadTimestamp, _) => word = host.timestamp(),
@@ -242,8 +283,9 @@ impl<H: Host> Machine<'_, H> {
 
     fn passes(&mut self, guard: Value) -> bool {
         let args = self.operands(guard);
-        let mut read =
-            |base: u64, offset: i32, scalar| self.host.load(base + offset as u64, scalar);
+        let mut read = |base: u64, offset: i32, scalar| {
+            self.host.load(base.wrapping_add(offset as u64), scalar)
+        };
         match self.trace[guard].opcode {
             Opcode::GuardNoOverflow => !self.overflowed,
             Opcode::GuardOverflow => self.overflowed,
@@ -260,11 +302,12 @@ impl<H: Host> Machine<'_, H> {
                 number.wrapping_sub(first)
                     < read(args[1], object::CLASS_SUBTREE_OFFSET, Scalar::U32)
             }
-            Opcode::GuardGcType => {
-                read(args[0], object::TYPE_OFFSET, Scalar::U32) as u32 == args[1] as u32
-            }
+            Opcode::GuardGcType => read(args[0], object::HEADER_OFFSET, Scalar::Ref) == args[1],
+            opcode @ (Opcode::GuardNoPoll
+            | Opcode::GuardNotForced
+            | Opcode::GuardNotInvalidated) => !self.host.interrupts(opcode),
             Opcode::GuardIsObject => {
-                read(args[0], object::TYPE_OFFSET, Scalar::U32) as u32 & object::HAS_CLASS != 0
+                read(args[0], object::HEADER_OFFSET, Scalar::Ref) as u32 & object::HAS_CLASS != 0
             }
             _ => perform(self.trace, self.descrs, self.host, guard, &args).0 != 0,
         }

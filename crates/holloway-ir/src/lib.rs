@@ -12,7 +12,7 @@
 //! | [`text`] | printing and parsing |
 //! | `verify` | the rules that every trace obeys |
 //! | [`eval`] | the reference meaning of a trace |
-//! | [`object`] | the object header that class guards read |
+//! | [`object`] | the layout of heap objects |
 
 #![forbid(unsafe_code)]
 
@@ -28,8 +28,10 @@ mod types;
 mod verify;
 
 pub use descr::{
-    Abi, AliasClass, CallDescr, CallId, Descrs, Effects, MemDescr, MemId, Purity, Regions,
+    Abi, AliasClass, CallDescr, CallId, Descrs, Effects, MemDescr, MemId, NewId, Purity, Regions,
+    Tracing,
 };
+pub use object::{Items, NewDescr};
 pub use opcode::{Class, Inputs, Meaning, OpInfo, Param, Returns};
 pub use snapshot::{ExitPlan, Snapshot, SnapshotId};
 pub use table::Opcode;

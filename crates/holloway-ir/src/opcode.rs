@@ -73,6 +73,8 @@ pub enum Class {
     Store,
     /// Calls a function, with the effects that its descriptor gives.
     Call,
+    /// Makes a heap object, and may run the collector first.
+    Allocate,
     /// Has an effect of its own, and must stay in order.
     Effect,
     /// Tells the optimiser or a reader something. It makes no code.
@@ -172,6 +174,12 @@ impl Opcode {
     #[inline]
     pub fn is_comparison(self) -> bool {
         self.class() == Class::Pure && matches!(self.info().meaning, Meaning::Test(_))
+    }
+
+    /// Whether an exit can perform this in place of the trace.
+    pub fn can_be_deferred(self) -> bool {
+        matches!(self.class(), Class::Pure | Class::Store)
+            || matches!(self, Opcode::New | Opcode::NewArray | Opcode::CopyItems)
     }
 
     /// The index of the first operand that has the operand type, or else 0.

@@ -165,14 +165,17 @@ operations! {
         GuardClass "guard_class" (REF, Address) -> Nothing, Stateful;
         GuardNonnullClass "guard_nonnull_class" (REF, Address) -> Nothing, Stateful;
         GuardSubclass "guard_subclass" (REF, Address) -> Nothing, Stateful;
-        GuardGcType "guard_gc_type" (REF, Loose) -> Nothing, Stateful;
+        GuardGcType "guard_gc_type" (REF, Address) -> Nothing, Stateful;
         GuardIsObject "guard_is_object" (REF) -> Nothing, Stateful;
-        /// Passes, since no operation forces a frame.
-        GuardNotForced "guard_not_forced" () -> Nothing, Test(|_| true);
-        /// Passes, since no operation forces a frame.
+        /// Lets the call just before it force this frame, which is to read the values of the exit.
+        /// It fails if the call did.
+        GuardNotForced "guard_not_forced" () -> Nothing, Stateful;
+        /// Passes, since a frame that has returned cannot be forced.
         GuardNotForced2 "guard_not_forced_2" () -> Nothing, Test(|_| true);
-        /// Passes, since no operation invalidates code.
-        GuardNotInvalidated "guard_not_invalidated" () -> Nothing, Test(|_| true);
+        /// Makes no code, and fails once its trace has been invalidated.
+        GuardNotInvalidated "guard_not_invalidated" () -> Nothing, Stateful;
+        /// Fails if the thread has been asked to collect or to stop, or its stack is full.
+        GuardNoPoll "guard_no_poll" () -> Nothing, Stateful;
         /// Passes. It only offers its snapshot to the optimiser.
         GuardFutureCondition "guard_future_condition" () -> Nothing, Test(|_| true);
     }
@@ -196,7 +199,33 @@ operations! {
         CondCallValue "cond_call_value" (Any, Address, Rest) -> Nothing, Stateful;
     }
 
+    Allocate {
+        New "new" () -> Returns::Is(Type::Ref), Stateful;
+        /// The operand is the length. Past [`crate::object::SURE_BYTES`] the result may be null.
+        NewArray "new_array" (Loose) -> Returns::Is(Type::Ref), Stateful;
+        /// Lowered: a constant count of bytes of the nursery, with nothing in them. It gives the
+        /// payload of the first object.
+        MallocNursery "call_malloc_nursery" (Loose) -> Returns::Is(Type::Ref), Stateful;
+        /// Lowered: `new_array`, by an inline bump if it is small. It sets only header and length.
+        MallocNurseryVarsize "call_malloc_nursery_varsize" (Loose) -> Returns::Is(Type::Ref), Stateful;
+        /// Lowered: `new` or `new_array`, by a call of the collector, which clears the object.
+        MallocGc "call_malloc_gc" (Loose) -> Returns::Is(Type::Ref), Stateful;
+    }
+
     Effect {
+        /// Destination and its index, source and its index, and a count of the descriptor's items.
+        /// If the descriptor is immutable, so is the source, and the destination is new.
+        CopyItems "copy_items" (REF, Loose, REF, Loose, Loose) -> Nothing, Stateful;
+        /// Lowered: the barrier for stores near the start of what the operand points at.
+        Barrier "cond_call_gc_wb" (REF) -> Nothing, Stateful;
+        /// Lowered: the barrier for a store at `base + index * scale + offset`.
+        BarrierArray "cond_call_gc_wb_array" (REF, Loose) -> Nothing, Stateful;
+        /// Lowered: the barrier for an address and a count of bytes.
+        BarrierRange "call_gc_wb_range" (REF, Loose) -> Nothing, Stateful;
+        /// Lowered: clears bytes, given a base, an offset and their count.
+        ZeroArray "zero_array" (REF, Loose, Loose) -> Nothing, Stateful;
+        /// Lowered: the constant operand, read from a table that the collector keeps up to date.
+        LoadFromGcTable "load_from_gc_table" (REF) -> Returns::Is(Type::Ref), Stateful;
         /// Destination, source and a count of bytes. The two may overlap.
         CopyMemory "copy_memory" (Address, Address, Loose) -> Nothing, Stateful;
         /// The processor's cycle counter.

@@ -6,7 +6,7 @@ use std::ops::{Index, Range};
 
 use rustc_hash::FxHashMap;
 
-use crate::{CallId, Class, Const, MemId, Opcode, Snapshot, SnapshotId, Type};
+use crate::{CallId, Class, Const, MemId, NewId, Opcode, Snapshot, SnapshotId, Type};
 
 /// An operation of a trace, and the value that it gives. Values are ordered as their operations are.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Debug)]
@@ -109,6 +109,8 @@ pub enum Detail {
     Memory(MemId),
     /// The descriptor of a call.
     Call(CallId),
+    /// The descriptor of an allocation.
+    New(NewId),
     /// What a guard hands back. On a jump: what a guard placed just before it would hand back.
     Exit(SnapshotId),
 }
@@ -201,7 +203,7 @@ impl Trace {
         }
     }
 
-    /// Marks a pure operation or a store as [deferred](Op::deferred), or as not.
+    /// Marks an operation as [deferred](Op::deferred), or as not.
     pub fn set_deferred(&mut self, value: Value, deferred: bool) {
         self.ops[value.index()].deferred = deferred;
     }
@@ -210,7 +212,9 @@ impl Trace {
     #[inline]
     pub fn intern(&mut self, constant: Const) -> Operand {
         let small = Operand::pack(constant.ty() as u32, constant.bits() as u32);
-        if small.immediate() == constant.signed() {
+        // An address may be the collector's to change, so it is where `relocate` finds it.
+        let is_address = constant.ty() == Type::Ref && constant.bits() != 0;
+        if small.immediate() == constant.signed() && !is_address {
             return small;
         }
         let index = *self.pooled.entry(constant).or_insert_with(|| {
@@ -218,6 +222,19 @@ impl Trace {
             self.pool.len() as u32 - 1
         });
         Operand::pack(Operand::POOLED, index)
+    }
+
+    /// Gives each constant address to `moved`, and replaces it with the answer.
+    pub fn relocate(&mut self, mut moved: impl FnMut(u64) -> u64) {
+        let mut has_changed = false;
+        for constant in self.pool.iter_mut().filter(|constant| constant.ty() == Type::Ref) {
+            let address = moved(constant.bits());
+            has_changed |= address != constant.bits();
+            *constant = Const::new(Type::Ref, address);
+        }
+        if has_changed {
+            self.pooled = self.pool.iter().copied().zip(0..).collect();
+        }
     }
 
     /// The operand for a constant operand of another trace.

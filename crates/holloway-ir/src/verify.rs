@@ -82,8 +82,8 @@ impl Verifier<'_> {
         let op = self.trace[self.at];
         let class = op.opcode.class();
         require!(
-            !op.deferred || matches!(class, Class::Pure | Class::Store),
-            "only pure operations and stores can be deferred"
+            !op.deferred || op.opcode.can_be_deferred(),
+            "only pure operations, allocations, stores and copies can be deferred"
         );
         let shared = self.operands()?;
         self.result(shared)?;
@@ -93,6 +93,20 @@ impl Verifier<'_> {
                 let (scalar, ty) = (self.descrs[id].scalar, op.ty.or(shared));
                 let ty = ty.expect("an access has a result or a stored value");
                 require!(scalar.fits(ty), "{ty} does not fit the descriptor's {}", scalar.name());
+            }
+            (_, detail) if matches!(op.opcode, Opcode::CopyItems | Opcode::BarrierArray) => {
+                require!(matches!(detail, Detail::Memory(_)), "expected a memory descriptor");
+            }
+            (Class::Allocate, detail) if op.opcode != Opcode::MallocNursery => {
+                let Detail::New(id) = detail else {
+                    return Err("expected an object descriptor".into());
+                };
+                let is_array = self.descrs[id].items.is_some();
+                require!(
+                    op.opcode == Opcode::MallocGc || is_array == (op.opcode != Opcode::New),
+                    "the descriptor is {} array's",
+                    if is_array { "an" } else { "no" }
+                );
             }
             (Class::Call, Detail::Call(id)) => self.call(&self.descrs[id], shared)?,
             (Class::Guard, Detail::Exit(id)) => self.snapshot(id)?,
@@ -161,6 +175,9 @@ impl Verifier<'_> {
                 let valid = last.is_some_and(|offset| i32::try_from(offset.signed()).is_ok());
                 require!(valid, "the offset must be a constant of 32 bits");
             }
+            Opcode::MallocNursery | Opcode::LoadFromGcTable => {
+                require!(last.is_some(), "the operand must be a constant");
+            }
             _ => {}
         }
         Ok(shared)
@@ -207,7 +224,9 @@ impl Verifier<'_> {
                 require!(checked, "must directly follow an operation that checks for overflow");
             }
             Opcode::GuardNoException | Opcode::GuardException => {
-                let tested = earlier.find(|op| !op.deferred && op.opcode != Opcode::Output);
+                let tested = earlier.find(|op| {
+                    !op.deferred && !matches!(op.opcode, Opcode::Output | Opcode::GuardNotForced)
+                });
                 let call = tested.is_some_and(|op| op.opcode.class() == Class::Call);
                 require!(call, "must directly follow a call");
             }
@@ -228,8 +247,14 @@ impl Verifier<'_> {
         let outputs = types(&trace.outputs(self.at).map(Operand::from).collect::<Vec<_>>());
         fit("result", &outputs, &descr.outputs().collect::<Vec<_>>())?;
         require!(
-            descr.abi == Abi::Packed || (descr.results.len() <= 1 && !descr.effects.can_panic),
+            matches!(descr.abi, Abi::Packed | Abi::Compiled)
+                || (descr.results.len() <= 1 && !descr.effects.can_panic),
             "a C function has at most one result and cannot panic"
+        );
+        require!(
+            descr.abi != Abi::Compiled
+                || (opcode == Opcode::Call && trace.args(self.at)[0].is_constant()),
+            "compiled code is called by its number, and without a condition"
         );
         match opcode {
             Opcode::CondCall => {
@@ -245,7 +270,9 @@ impl Verifier<'_> {
             _ => {}
         }
         let mut later = trace.values().skip(self.at.index() + 1 + outputs.len());
-        let guarded = later.find(|&next| !trace[next].deferred).is_some_and(|next| {
+        let counts =
+            |&next: &Value| !trace[next].deferred && trace[next].opcode != Opcode::GuardNotForced;
+        let guarded = later.find(counts).is_some_and(|next| {
             matches!(trace[next].opcode, Opcode::GuardNoException | Opcode::GuardException)
         });
         require!(
@@ -260,7 +287,7 @@ impl Verifier<'_> {
         for store in self.trace.pending_stores(id) {
             self.visible(store)?;
             let op = self.trace[store];
-            require!(op.deferred && op.opcode == Opcode::Store, "can only make deferred stores");
+            require!(op.deferred && op.ty.is_none(), "can only make deferred stores");
         }
         Ok(())
     }

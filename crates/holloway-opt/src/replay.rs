@@ -160,6 +160,9 @@ impl<'s> Replay<'s> {
                 self.bind_all(source.outputs(at), &builder.call(op.opcode, id, args, types));
             }
             (Class::Call, _) => unreachable!("a verified call has a descriptor"),
+            (Class::Allocate, _) => {
+                self.bind(at, builder.out.push(op.opcode, op.ty, args, op.detail).into())
+            }
             (Class::Effect, _) => self.bind(at, builder.effect(op.opcode, op.ty, args).into()),
             (Class::Marker, _) => builder.marker(op.opcode, args),
             (Class::Control, _) => {

@@ -10,7 +10,7 @@ pub(super) fn has_effect(opcode: Opcode) -> bool {
         Class::Pure | Class::Checked | Class::Load => false,
         Class::Marker => opcode == Opcode::Keepalive,
         Class::Control => !matches!(opcode, Opcode::Input | Opcode::Output),
-        Class::Guard | Class::Store | Class::Call | Class::Effect => true,
+        Class::Guard | Class::Store | Class::Call | Class::Allocate | Class::Effect => true,
     }
 }
 
@@ -45,7 +45,10 @@ impl Usage {
         for at in trace.values().rev().filter(|&at| !trace[at].deferred) {
             let op = trace[at];
             let class = op.opcode.class();
-            writes += u32::from(matches!(class, Class::Store | Class::Call | Class::Effect));
+            writes += u32::from(matches!(
+                class,
+                Class::Store | Class::Call | Class::Allocate | Class::Effect
+            ));
             entries[at.index()].later_writes = writes;
             if entries[at.index()].uses == 0 && class != Class::Checked && !has_effect(op.opcode) {
                 continue;

@@ -58,7 +58,7 @@ impl<'a> Emitter<'a> {
             self.asm.store_immediate(Size::Dword, Rm::at(RAX, 0), 0);
         }
         match abi {
-            Abi::Packed => self.asm.copy(RDI, RSP),
+            Abi::Packed | Abi::Compiled => self.asm.copy(RDI, RSP),
             // A variadic function is told how many float registers are in use.
             Abi::C | Abi::CErrno => self.asm.constant(RAX, places.floats.into()),
         }
@@ -100,7 +100,7 @@ impl<'a> Emitter<'a> {
                 Abi::C => RAX.into(),
                 // Its one output is `errno`.
                 Abi::CErrno => RDX.into(),
-                Abi::Packed => Rm::at(RSP, 0),
+                Abi::Packed | Abi::Compiled => Rm::at(RSP, 0),
             };
             self.asm.load(scalar, register(locs[0]), returned);
         }

@@ -54,7 +54,7 @@ fn c_takes_any_mix_of_arguments_from_anywhere() {
     let (backend, mut rng) = (backend(Features::ALL), fastrand::Rng::with_seed(2));
     for _ in 0..200 {
         let mut descrs = Descrs::default();
-        let effects = Effects { can_panic: false, ..Effects::WORST };
+        let effects = Effects::FOREIGN;
         let descr = descrs.call(CallDescr {
             abi: Abi::C,
             params: params.into(),

@@ -127,7 +127,7 @@ fn class_guards() {
     let classes: [[u32; 2]; 4] = [[0, 4], [1, 2], [2, 1], [3, 1]];
     let classes = classes.each_ref().map(|class| class.as_ptr().expose_provenance() as u64);
     let objects: [[u64; 2]; 4] = std::array::from_fn(|index| [index as u64, classes[index]]);
-    let objects = objects.each_ref().map(|object| object.as_ptr().expose_provenance() as u64);
+    let objects = objects.each_ref().map(|object| object.as_ptr().expose_provenance() as u64 + 8);
     let passes = |guard: &str, objects: &[u64]| {
         let text = format!("[p0, p1, i2]\n{guard} [p0, p1]\nfinish()");
         let compiled = Compiled::from_text(&backend, &text);
@@ -149,7 +149,7 @@ fn class_guards() {
             [false, true, false]
         );
     }
-    for number in ["i2", "2", "0x100000002"] {
+    for number in ["i2", "2"] {
         assert_eq!(
             passes(&format!("guard_gc_type(p0, {number})"), &objects),
             [false, false, true, false]

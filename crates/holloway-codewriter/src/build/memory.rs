@@ -119,7 +119,7 @@ impl Builder<'_> {
             Ok(offset) => (memory.index.unwrap_or((Arg::word(0), 1)), memory.base, offset),
             Err(_) => ((Arg::word(0), 1), self.address(memory), 0),
         };
-        (self.writer.descrs.memory(MemDescr { scalar, scale, offset, class }), [base, index])
+        (self.writer.descrs.memory(MemDescr::plain(scalar, scale, offset, class)), [base, index])
     }
 
     pub(super) fn load_scalar(

@@ -3,9 +3,15 @@
 use std::fmt::Write;
 
 use super::lexer::{Line, Parsed};
-use crate::{Abi, AliasClass, CallDescr, Effects, MemDescr, Purity, Regions, Scalar};
+use super::literal::parse_number;
+use crate::{
+    Abi, AliasClass, CallDescr, Effects, Items, MemDescr, NewDescr, Purity, Regions, Scalar,
+    Tracing, Type,
+};
 
-const ABIS: [(&str, Abi); 3] = [("c", Abi::C), ("c_errno", Abi::CErrno), ("packed", Abi::Packed)];
+const ABIS: [(&str, Abi); 4] =
+    [("c", Abi::C), ("c_errno", Abi::CErrno), ("packed", Abi::Packed), ("compiled", Abi::Compiled)];
+const TRACINGS: [(&str, Tracing); 2] = [("traced", Tracing::Traced), ("barrier", Tracing::Barrier)];
 const PURITIES: [(&str, Purity); 2] =
     [("elidable", Purity::Elidable), ("loop_invariant", Purity::LoopInvariant)];
 
@@ -48,9 +54,9 @@ fn regions(line: &mut Line) -> Parsed<Regions> {
     Ok(regions)
 }
 
-/// `u8 scale=1 offset=0 class=1.2`
+/// `u8 scale=1 offset=0 class=1.2 immutable barrier`
 pub(super) fn parse_memory(line: &mut Line) -> Parsed<MemDescr> {
-    let mut descr = MemDescr { scalar: scalar(line)?, scale: 1, offset: 0, class: AliasClass::ANY };
+    let mut descr = MemDescr::plain(scalar(line)?, 1, 0, AliasClass::ANY);
     while !line.is_empty() {
         if line.eat_key("scale") {
             descr.scale = line.number("a scale")?;
@@ -58,8 +64,12 @@ pub(super) fn parse_memory(line: &mut Line) -> Parsed<MemDescr> {
             descr.offset = line.number("an offset")?;
         } else if line.eat_key("class") {
             descr.class = alias_class(line)?;
+        } else if line.eat_word("immutable") {
+            descr.is_immutable = true;
+        } else if let Some(tracing) = one_of(line, &TRACINGS) {
+            descr.tracing = tracing;
         } else {
-            return Err(line.expected("scale=, offset= or class="));
+            return Err(line.expected("scale=, offset=, class=, immutable, traced or barrier"));
         }
     }
     Ok(descr)
@@ -76,20 +86,84 @@ pub(super) fn format_memory(descr: &MemDescr) -> String {
     if descr.class != AliasClass::ANY {
         let _ = write!(text, " class={}", format_class(&descr.class));
     }
+    push_flags(&mut text, [(descr.is_immutable, "immutable")]);
+    push_flags(&mut text, TRACINGS.map(|(name, tracing)| (descr.tracing == tracing, name)));
+    text
+}
+
+fn push_flags<const N: usize>(text: &mut String, flags: [(bool, &str); N]) {
+    for (_, name) in flags.into_iter().filter(|&(is_set, _)| is_set) {
+        let _ = write!(text, " {name}");
+    }
+}
+
+/// `16 header=0x40 traced=[0:u8, 8:ref] items=16 length=8 traced_items cleared special`
+pub(super) fn parse_object(line: &mut Line) -> Parsed<NewDescr> {
+    let size = line.number("a size")?;
+    let (header, traced, items, is_cleared, is_special) = Default::default();
+    let mut descr = NewDescr { header, size, traced, items, is_cleared, is_special };
+    while !line.is_empty() {
+        if line.eat_key("header") {
+            descr.header = parse_number(line.word("a header")?, Type::I64)?.bits();
+        } else if line.eat_key("traced") {
+            descr.traced = line.list(["[", "]"], |line| {
+                let offset = line.number("an offset")?;
+                line.expect(":")?;
+                Ok((offset, scalar(line)?))
+            })?;
+        } else if line.eat_key("items") {
+            let size = line.number("the size of an item")?;
+            if !line.eat_key("length") {
+                return Err(line.expected("length="));
+            }
+            let length_offset = line.number("an offset")?;
+            descr.items =
+                Some(Items { size, length_offset, are_traced: line.eat_word("traced_items") });
+        } else if line.eat_word("cleared") {
+            descr.is_cleared = true;
+        } else if line.eat_word("special") {
+            descr.is_special = true;
+        } else {
+            return Err(line.expected("header=, traced=, items=, cleared or special"));
+        }
+    }
+    let length = descr.items.map(|items| (items.length_offset, Scalar::Ref));
+    let end = |&(offset, scalar): &(u32, Scalar)| offset.saturating_add(scalar.size(8));
+    if descr.traced.iter().chain(&length).any(|field| end(field) > size) {
+        return Err(format!("a field lies past the object's {size} bytes"));
+    }
+    Ok(descr)
+}
+
+pub(super) fn format_object(descr: &NewDescr) -> String {
+    let mut text = descr.size.to_string();
+    if descr.header != 0 {
+        let _ = write!(text, " header={:#x}", descr.header);
+    }
+    if !descr.traced.is_empty() {
+        let field = |(offset, scalar): &(u32, Scalar)| format!("{offset}:{}", scalar.name());
+        let fields: Vec<_> = descr.traced.iter().map(field).collect();
+        let _ = write!(text, " traced=[{}]", fields.join(", "));
+    }
+    if let Some(Items { size, length_offset, are_traced }) = descr.items {
+        let _ = write!(text, " items={size} length={length_offset}");
+        push_flags(&mut text, [(are_traced, "traced_items")]);
+    }
+    push_flags(&mut text, [(descr.is_cleared, "cleared"), (descr.is_special, "special")]);
     text
 }
 
 /// The effects of a call that states only its purity.
 fn default_effects(purity: Purity) -> Effects {
     match purity {
-        Purity::Impure => Effects { can_panic: false, ..Effects::WORST },
+        Purity::Impure => Effects::FOREIGN,
         Purity::LoopInvariant | Purity::Elidable => Effects { purity, ..Effects::PURE },
     }
 }
 
 /// `packed (i64, ref) -> (f64) elidable reads=[1.2] writes=[] panics`
 pub(super) fn parse_call(line: &mut Line) -> Parsed<CallDescr> {
-    let abi = one_of(line, &ABIS).ok_or_else(|| line.expected("c, c_errno or packed"))?;
+    let abi = one_of(line, &ABIS).ok_or_else(|| line.expected("c, c_errno, packed or compiled"))?;
     let params = line.list(["(", ")"], scalar)?;
     let results = if line.eat("->") { line.list(["(", ")"], scalar)? } else { Vec::new() };
     let mut effects = default_effects(one_of(line, &PURITIES).unwrap_or(Purity::Impure));
@@ -100,8 +174,12 @@ pub(super) fn parse_call(line: &mut Line) -> Parsed<CallDescr> {
             effects.writes = regions(line)?;
         } else if line.eat_word("panics") {
             effects.can_panic = true;
+        } else if line.eat_word("collects") {
+            effects.can_collect = true;
+        } else if line.eat_word("invalidates") {
+            effects.can_invalidate = true;
         } else {
-            return Err(line.expected("reads=, writes= or panics"));
+            return Err(line.expected("reads=, writes=, panics, collects or invalidates"));
         }
     }
     Ok(CallDescr { abi, params, results, effects })
@@ -129,8 +207,10 @@ pub(super) fn format_call(descr: &CallDescr) -> String {
             }
         };
     }
-    if effects.can_panic {
-        text.push_str(" panics");
-    }
+    let Effects { can_panic, can_collect, can_invalidate, .. } = *effects;
+    push_flags(
+        &mut text,
+        [(can_panic, "panics"), (can_collect, "collects"), (can_invalidate, "invalidates")],
+    );
     text
 }

@@ -215,7 +215,9 @@ impl<'a> Section<'a> {
         }
         let (name, ty) = match written.results[..] {
             [] => (None, None),
-            [store] if written.deferred && opcode == Opcode::Store => (Some(store.text), None),
+            [store] if written.deferred && opcode.info().returns == Returns::Nothing => {
+                (Some(store.text), None)
+            }
             [result] => {
                 let implied = implied_result(&written, shared, &scope.descrs);
                 (Some(result.text), Some(result.defined_type(implied)?))

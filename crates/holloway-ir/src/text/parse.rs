@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::declarations::{parse_call, parse_memory};
+use super::declarations::{parse_call, parse_memory, parse_object};
 use super::lexer::{Line, Parsed};
 use super::operation::{Scope, Section};
 use super::{Bridge, Linker, MAX_BUFFER_BYTES, Module, ParseError, Symbol};
@@ -73,7 +73,8 @@ impl<'a> Parser<'a> {
             self.speculative = true;
             return Ok(());
         }
-        let Some(keyword) = ["memory", "call", "buffer"].into_iter().find(|k| line.eat_word(k))
+        let Some(keyword) =
+            ["memory", "call", "object", "buffer"].into_iter().find(|k| line.eat_word(k))
         else {
             return Err(line.expected("the inputs, such as [i0, i1], or a declaration"));
         };
@@ -82,6 +83,7 @@ impl<'a> Parser<'a> {
         let detail = match keyword {
             "memory" => Detail::Memory(self.scope.descrs.memory(parse_memory(line)?)),
             "call" => Detail::Call(self.scope.descrs.call(parse_call(line)?)),
+            "object" => Detail::New(self.scope.descrs.object(parse_object(line)?)),
             _ => return self.buffer(name, line.number("a size in bytes")?),
         };
         match self.scope.descr_names.insert(name, detail) {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use rustc_hash::FxHashMap;
 
-use super::declarations::{format_call, format_memory};
+use super::declarations::{format_call, format_memory, format_object};
 use super::literal::format_exactly;
 use super::{Module, Symbol, has_kind_suffix, has_width_suffix};
 use crate::{Class, Descrs, Detail, Kind, Opcode, Operand, Returns, Target, Trace, Type, Value};
@@ -185,6 +185,7 @@ impl<'a> Printer<'a> {
                 return (position != self.guards).then(|| format!("exit={position}"));
             }
             Detail::Memory(id) => ("memory", format_memory(&self.descrs[id])),
+            Detail::New(id) => ("object", format_object(&self.descrs[id])),
             Detail::Call(id) => ("call", format_call(&self.descrs[id])),
         };
         let number = self.descr_names.len();

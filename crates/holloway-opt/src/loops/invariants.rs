@@ -158,7 +158,7 @@ impl<'b> Search<'b> {
             Class::Checked => self.checked(builder, at, weakest),
             Class::Load => self.load(builder, at).min(weakest),
             Class::Guard => return self.guard(builder, at, weakest),
-            Class::Effect | Class::Marker | Class::Control => return,
+            Class::Allocate | Class::Effect | Class::Marker | Class::Control => return,
         };
         self.found.roles[at.index()] = role;
     }

@@ -313,7 +313,7 @@ impl<'a> Generator<'a> {
 
     fn memory(&mut self, scalar: Scalar, scale: u32, offset: i32, content: u32) -> Detail {
         let class = AliasClass { content, container: 0 };
-        Detail::Memory(self.descrs.memory(MemDescr { scalar, scale, offset, class }))
+        Detail::Memory(self.descrs.memory(MemDescr::plain(scalar, scale, offset, class)))
     }
 
     fn access(&mut self) {
@@ -353,7 +353,9 @@ impl<'a> Generator<'a> {
         let (reads, writes, can_panic) = (regions(), regions(), self.rng.bool());
         let effects =
             match pick(self.rng, &[Purity::Impure, Purity::Elidable, Purity::LoopInvariant]) {
-                Purity::Impure => Effects { purity: Purity::Impure, reads, writes, can_panic },
+                Purity::Impure => {
+                    Effects { purity: Purity::Impure, reads, writes, can_panic, ..Effects::FOREIGN }
+                }
                 purity => Effects { purity, can_panic, ..Effects::PURE },
             };
         let opcode = pick(self.rng, &[Call, Call, Call, CondCall, CondCallValue]);

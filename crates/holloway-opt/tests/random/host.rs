@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 
 use holloway_ir::eval::{Host, Panicked};
-use holloway_ir::{CallDescr, Purity, Regions, Scalar};
+use holloway_ir::{CallDescr, NewDescr, Purity, Regions, Scalar};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 /// Where the pointers among a trace's inputs point. Alias class 1 lies here.
@@ -87,6 +87,16 @@ impl Host for World {
         outputs.fill(result >> 8);
         if descr.effects.can_panic && result.is_multiple_of(7) { Err(Panicked) } else { Ok(()) }
     }
+
+    fn allocate(&mut self, _: &NewDescr, _: u64) -> u64 {
+        unreachable!("the generator allocates nothing")
+    }
+
+    fn reserve(&mut self, _: u64) -> u64 {
+        unreachable!("only lowered traces reserve")
+    }
+
+    fn remember(&mut self, _: u64, _: u64) {}
 
     fn thread_word(&mut self, offset: i64) -> u64 {
         HEAP + offset as u64

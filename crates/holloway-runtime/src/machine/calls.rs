@@ -205,12 +205,7 @@ impl Machine {
             let descrs = &mut jit.writer.borrow_mut().descrs;
             (
                 descrs.call(descr.clone()),
-                descrs.memory(MemDescr {
-                    scalar: Scalar::I64,
-                    scale: 8,
-                    offset: 0,
-                    class: AliasClass::ANY,
-                }),
+                descrs.memory(MemDescr::plain(Scalar::I64, 8, 0, AliasClass::ANY)),
             )
         };
         let mut passed: Operands = smallvec![args[1]];

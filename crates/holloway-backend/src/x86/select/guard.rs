@@ -43,12 +43,12 @@ impl Selector<'_, '_> {
             }
             GuardSubclass => self.subclass(source(self, 0), source(self, 1)),
             GuardGcType => {
-                let found = Place::at(source(self, 0), object::TYPE_OFFSET);
-                self.compare_with(Size::Dword, found, source(self, 1));
+                let found = Place::at(source(self, 0), object::HEADER_OFFSET);
+                self.compare_with(Size::Qword, found, source(self, 1));
                 Cond::Equal
             }
             GuardIsObject => {
-                let found = Place::at(source(self, 0), object::TYPE_OFFSET);
+                let found = Place::at(source(self, 0), object::HEADER_OFFSET);
                 let bit = Arg::read(Source::Const(object::HAS_CLASS.into()), INT_OR_IMM);
                 self.emit_with(Kind::Test(Size::Dword), &[bit], found, INT_RM);
                 Cond::NotEqual

@@ -36,6 +36,7 @@ pub fn select(target: &X86, lowering: &mut Lowering<Op>, at: Value) {
     let opcode = lowering.trace[at].opcode;
     let mut selector = Selector { target, cx: lowering };
     match opcode.class() {
+        holloway_ir::Class::Allocate => unreachable!("allocations are lowered first"),
         Effects::Pure if opcode.is_comparison() => {
             let cond = selector.condition(at.into());
             selector.emit(Kind::Set(cond), &[Arg::write(at.into(), INT)]);
