@@ -35,4 +35,12 @@ fn bad_green(code: &[u8]) -> usize {
     }
 }
 
+// rustc lists the first eight types that have a trait, in alphabetical order. For `Jit` those are
+// references and tuples. These fill the list for `Green`, so that it stays as the library grows.
+macro_rules! green {
+    ($($name:ident)*) => { $(#[derive(Jit)] enum $name { Only })* };
+}
+
+green!(A1 A2 A3 A4 A5 A6 A7 A8);
+
 fn main() {}
