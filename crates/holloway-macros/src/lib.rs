@@ -1,4 +1,4 @@
-//! `#[jit]` and `#[derive(Jit)]`. **Internal**: use them through `holloway`, which documents them.
+//! `#[jit]` and the derives. **Internal**: use them through `holloway`, which documents them.
 //!
 //! `#[jit]` leaves a function as it is and adds a *twin*: a constant that holds the function's syntax
 //! tree and a table of *sites*. A site is a type, or a small closure in the user's own syntax that
@@ -14,6 +14,7 @@
 //! | `options`, `cfg`, `overflow` | the attribute's arguments, and the build's settings |
 //! | `fragments` | the precedence of expressions that `macro_rules!` put in |
 //! | `derive` | descriptions of structs and enums |
+//! | `trace` | `#[derive(Trace)]` |
 
 #![forbid(unsafe_code)]
 
@@ -25,6 +26,7 @@ mod lower;
 mod options;
 mod overflow;
 mod portal;
+mod trace;
 mod twin;
 
 use proc_macro::TokenStream;
@@ -39,4 +41,10 @@ pub fn jit(arguments: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_derive(Jit, attributes(jit))]
 pub fn derive_jit(item: TokenStream) -> TokenStream {
     syn::parse(item).and_then(derive::expand).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Shows the collector the fields of a struct or an enum.
+#[proc_macro_derive(Trace, attributes(trace))]
+pub fn derive_trace(item: TokenStream) -> TokenStream {
+    syn::parse(item).and_then(trace::expand).unwrap_or_else(syn::Error::into_compile_error).into()
 }

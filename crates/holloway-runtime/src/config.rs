@@ -1,5 +1,7 @@
 //! The settings, and their text.
 
+mod heap;
+
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -7,7 +9,7 @@ use holloway_opt::{Pass, Passes};
 
 use crate::log::LogFile;
 
-/// The JIT's settings. `docs/settings.md` describes each.
+/// The settings of the JIT and the heap. `docs/settings.md` describes each.
 ///
 /// Start from [`Config::from_env`] or [`Config::default`], and [`install`](Config::install) the result
 /// on each thread that runs a guest. A thread that installs none has the defaults.
@@ -25,6 +27,7 @@ pub struct Config {
     pub(crate) check: bool,
     pub(crate) count_runs: bool,
     pub(crate) log: Option<Arc<LogFile>>,
+    heap: holloway_gc::Settings,
 }
 
 /// A setting that is unknown, or has a bad value.
@@ -46,6 +49,7 @@ impl Default for Config {
             check: cfg!(debug_assertions),
             count_runs: false,
             log: None,
+            heap: holloway_gc::Settings::default(),
         }
     }
 }
@@ -54,14 +58,14 @@ const KEYS: &str = "off, threshold=N, function_threshold=N, bridge_threshold=N, 
     code_limit=SIZE, tier=auto|trace, strict, check, count_runs";
 
 impl Config {
-    /// The defaults, changed by the variables `HOLLOWAY_JIT` and `HOLLOWAY_LOG`.
+    /// The defaults, changed by the variables `HOLLOWAY_JIT`, `HOLLOWAY_GC` and `HOLLOWAY_LOG`.
     ///
     /// # Errors
-    /// If `HOLLOWAY_JIT` has an unknown key or a bad value. The message lists the valid ones.
+    /// If a variable has an unknown key or a bad value. The message lists the valid ones.
     pub fn from_env() -> Result<Config, ConfigError> {
-        let settings = std::env::var_os("HOLLOWAY_JIT").unwrap_or_default();
-        let config = Config::default().with(&settings.to_string_lossy());
-        let config = config.map_err(|error| ConfigError(format!("HOLLOWAY_JIT: {error}")))?;
+        let config = Config::default()
+            .with_variable("HOLLOWAY_JIT", Config::with)?
+            .with_variable("HOLLOWAY_GC", Config::with_gc)?;
         // Threads that each ask must share the file, or each would write over the others.
         static LOG: OnceLock<Option<Arc<LogFile>>> = OnceLock::new();
         let log = LOG.get_or_init(|| {
@@ -76,20 +80,23 @@ impl Config {
     /// # Errors
     /// If it has an unknown key or a bad value. The message lists the valid ones.
     pub fn with(self, settings: &str) -> Result<Config, ConfigError> {
+        self.with_each(settings, Config::with_one)
+    }
+
+    fn with_variable(self, name: &str, apply: Apply) -> Result<Config, ConfigError> {
+        let settings = std::env::var_os(name).unwrap_or_default();
+        let config = apply(self, &settings.to_string_lossy());
+        config.map_err(|error| ConfigError(format!("{name}: {error}")))
+    }
+
+    fn with_each(self, settings: &str, apply: Apply) -> Result<Config, ConfigError> {
         let settings = settings.to_lowercase().replace(char::is_whitespace, "");
-        settings.split(',').filter(|setting| !setting.is_empty()).try_fold(self, Config::with_one)
+        settings.split(',').filter(|setting| !setting.is_empty()).try_fold(self, apply)
     }
 
     fn with_one(self, setting: &str) -> Result<Config, ConfigError> {
-        let (key, value) =
-            setting.split_once('=').map_or((setting, None), |(key, value)| (key, Some(value)));
-        let bad = |wanted: &str| {
-            ConfigError(format!("bad setting `{}`: `{key}` takes {wanted}", setting.escape_debug()))
-        };
-        let count = || {
-            let count = value.and_then(|value| value.parse().ok()).filter(|&count| count > 0);
-            count.ok_or_else(|| bad(&format!("a whole number from 1 to {}", u32::MAX)))
-        };
+        let parsed @ Setting { key, value, .. } = Setting::new(setting);
+        let (bad, count) = (|wanted| parsed.bad(wanted), || parsed.count());
         Ok(match (key, value) {
             ("off", None) => self.enabled(false),
             ("strict", None) => self.strict(true),
@@ -100,11 +107,7 @@ impl Config {
             ("function_threshold", _) => self.function_threshold(count()?),
             ("bridge_threshold", _) => self.bridge_threshold(count()?),
             ("trace_limit", _) => self.trace_limit(count()?),
-            ("code_limit", _) => self.code_limit(
-                value
-                    .and_then(parse_size)
-                    .ok_or_else(|| bad("a size, such as 4096, 512K or 64M"))?,
-            ),
+            ("code_limit", _) => self.code_limit(parsed.size()?),
             ("tier", Some("auto" | "trace")) => self,
             ("tier", _) => return Err(bad("auto or trace")),
             _ => {
@@ -174,6 +177,38 @@ impl Config {
     #[doc(hidden)]
     pub fn is_enabled(&self) -> bool {
         self.enabled
+    }
+}
+
+/// Changes the settings as some text says.
+type Apply = fn(Config, &str) -> Result<Config, ConfigError>;
+
+/// One `key` or `key=value` of a list.
+#[derive(Clone, Copy)]
+struct Setting<'a> {
+    text: &'a str,
+    key: &'a str,
+    value: Option<&'a str>,
+}
+
+impl Setting<'_> {
+    fn new(text: &str) -> Setting<'_> {
+        let (key, value) = text.split_once('=').map_or((text, None), |(k, v)| (k, Some(v)));
+        Setting { text, key, value }
+    }
+
+    fn bad(self, wanted: &str) -> ConfigError {
+        let (text, key) = (self.text.escape_debug(), self.key);
+        ConfigError(format!("bad setting `{text}`: `{key}` takes {wanted}"))
+    }
+
+    fn count(self) -> Result<u32, ConfigError> {
+        let count = self.value.and_then(|value| value.parse().ok()).filter(|&count| count > 0);
+        count.ok_or_else(|| self.bad(&format!("a whole number from 1 to {}", u32::MAX)))
+    }
+
+    fn size(self) -> Result<usize, ConfigError> {
+        self.value.and_then(parse_size).ok_or_else(|| self.bad("a size, such as 4096, 512K or 64M"))
     }
 }
 

@@ -45,6 +45,7 @@ extern crate self as holloway;
 pub mod __private;
 pub mod ffi;
 mod frozen;
+pub mod gc;
 pub mod hint;
 mod portal;
 mod types;

@@ -3,6 +3,7 @@
 mod probe;
 mod resolve;
 mod site;
+mod trace;
 
 use std::any::TypeId;
 use std::fmt::{Display, Write};
@@ -17,6 +18,7 @@ pub use linkme;
 pub use probe::*;
 pub use resolve::*;
 pub use site::Probes;
+pub use trace::*;
 
 pub use crate::types::{
     Address, Flag, Green, Jit, Never, Opaque, Pointee, describe, hidden_layout, nth_address,

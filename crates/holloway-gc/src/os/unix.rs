@@ -1,0 +1,47 @@
+//! Linux and macOS.
+
+use std::ops::Range;
+
+pub fn reserve(bytes: usize) -> Option<usize> {
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_NORESERVE;
+    // SAFETY: the system picks the address, so nothing is replaced.
+    let start = unsafe { libc::mmap(std::ptr::null_mut(), bytes, libc::PROT_NONE, flags, -1, 0) };
+    (start != libc::MAP_FAILED).then(|| start.expose_provenance())
+}
+
+pub unsafe fn commit(start: usize, bytes: usize) -> bool {
+    // SAFETY: the caller owns the range.
+    unsafe { libc::mprotect(start as _, bytes, libc::PROT_READ | libc::PROT_WRITE) == 0 }
+}
+
+pub unsafe fn free(start: usize, bytes: usize) {
+    // SAFETY: the caller owns the range.
+    unsafe { libc::munmap(start as _, bytes) };
+}
+
+/// The addresses that the current thread's stack may take.
+#[cfg(not(target_vendor = "apple"))]
+pub fn stack_bounds() -> Option<Range<usize>> {
+    let mut attributes = std::mem::MaybeUninit::uninit();
+    let (mut start, mut bytes) = (std::ptr::null_mut(), 0);
+    // SAFETY: the attributes are read, and then destroyed, only once they are filled in.
+    unsafe {
+        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) != 0 {
+            return None;
+        }
+        let status = libc::pthread_attr_getstack(attributes.as_ptr(), &mut start, &mut bytes);
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+        (status == 0).then(|| start.addr()..start.addr() + bytes)
+    }
+}
+
+/// The addresses that the current thread's stack may take.
+#[cfg(target_vendor = "apple")]
+pub fn stack_bounds() -> Option<Range<usize>> {
+    // SAFETY: both only describe the current thread.
+    let (end, bytes) = unsafe {
+        let thread = libc::pthread_self();
+        (libc::pthread_get_stackaddr_np(thread).addr(), libc::pthread_get_stacksize_np(thread))
+    };
+    Some(end - bytes..end)
+}

@@ -1,0 +1,93 @@
+//! How the collector finds the references in a value.
+
+use std::mem::needs_drop;
+use std::ptr::NonNull;
+
+/// A type that can lie in the heap. Implement it with `#[derive(Trace)]`.
+///
+/// # Safety
+/// `trace` must pass on every reference that the value holds, and do nothing else. It must tolerate a
+/// value whose bytes are all zero. References may change only inside a `GcCell` or a `Quasi`, and
+/// dropping the value must not follow them.
+#[diagnostic::on_unimplemented(
+    message = "the collector cannot trace a `{Self}`",
+    note = "add `#[derive(Trace)]` to it, or mark a field that holds no heap reference `#[trace(skip)]`"
+)]
+pub unsafe trait Trace: 'static {
+    /// Whether it may refer to an object.
+    const HOLDS_REFERENCES: bool;
+    /// Whether such a reference can change in place, as in a `GcCell`. The write barrier goes by
+    /// address, so such a value must not lie in a `Vec` or a `Box`.
+    const HAS_CELLS: bool = false;
+    /// Whether its first word is a class pointer.
+    #[doc(hidden)]
+    const HAS_CLASS: bool = false;
+
+    /// Calls `trace` on each field.
+    fn trace(&mut self, tracer: &mut Tracer);
+}
+
+/// A span of addresses, in the form that is quickest to test.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Extent {
+    pub start: usize,
+    pub bytes: usize,
+}
+
+impl Extent {
+    pub const EMPTY: Extent = Extent { start: 0, bytes: 0 };
+
+    #[inline(always)]
+    pub fn contains(self, address: usize) -> bool {
+        address.wrapping_sub(self.start) < self.bytes
+    }
+
+    pub fn end(self) -> usize {
+        self.start + self.bytes
+    }
+}
+
+/// Gathers the places where a value holds references.
+///
+/// It only lists them. That keeps each type's `trace` small and free of calls, and leaves the real work
+/// to one loop in the collector.
+#[derive(Default)]
+pub struct Tracer {
+    /// References to anywhere else are of no interest.
+    pub(crate) wanted: Extent,
+    pub(crate) slots: Vec<*mut usize>,
+    /// The bytes outside the heap that the traced values own.
+    pub(crate) weight: usize,
+}
+
+impl Tracer {
+    /// Notes a reference.
+    ///
+    /// # Safety
+    /// It is null or points to the payload of an object, and it is part of the value being traced.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub unsafe fn reference<T>(&mut self, slot: *mut NonNull<T>) {
+        let slot = slot.cast::<usize>();
+        // SAFETY: the caller vouches for the slot. It is read as a number because it may be zero.
+        if self.wanted.contains(unsafe { slot.read() }) {
+            self.slots.push(slot);
+        }
+    }
+
+    /// Notes that the value owns so many bytes outside the heap. They count toward the next
+    /// collection, and toward the heap's limit.
+    #[inline]
+    pub fn weigh(&mut self, bytes: usize) {
+        self.weight = self.weight.saturating_add(bytes);
+    }
+
+    #[inline(always)]
+    pub(crate) fn each<'a, T: Trace>(&mut self, items: impl IntoIterator<Item = &'a mut T>) {
+        if T::HOLDS_REFERENCES || needs_drop::<T>() {
+            for item in items {
+                item.trace(self);
+            }
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The slots of one guest call.
+
+use std::cell::Cell;
+use std::ptr::NonNull;
+
+use holloway_gc::{ArrayPayload, Trace, TypeInfo};
+
+use crate::Jit;
+
+/// The locals and operands of a guest call: a head, and a fixed number of slots.
+///
+/// It has one owner and cannot be stored in the heap. In return a write needs no barrier, and compiled
+/// code keeps the slots in registers.
+#[derive(Jit)]
+#[jit(opaque)]
+#[repr(transparent)]
+pub struct Frame<T: Copy, H: Copy = ()>(NonNull<ArrayPayload<Cell<T>, Cell<H>>>);
+
+impl<T: Copy + Trace, H: Copy + Trace> Frame<T, H> {
+    const INFO: &'static TypeInfo = &TypeInfo::frame::<T, H>();
+
+    /// A frame with `length` slots that all hold `fill`.
+    ///
+    /// # Panics
+    /// If the thread has no [`Heap`](super::Heap), or with [`Exhausted::Heap`](super::Exhausted) if the
+    /// frame is too large for its limit.
+    #[inline(always)]
+    pub fn new(head: H, length: usize, fill: T) -> Frame<T, H> {
+        // SAFETY: the room is for this head and these slots, and all are written.
+        unsafe {
+            let payload = holloway_gc::allocate(Self::INFO, length).cast::<ArrayPayload<T, H>>();
+            (&raw mut (*payload.as_ptr()).head).write(head);
+            let slots = (&raw mut (*payload.as_ptr()).items).cast::<T>();
+            for index in 0..length {
+                slots.add(index).write(fill);
+            }
+            Frame(payload.cast())
+        }
+    }
+}
+
+impl<T: Copy, H: Copy> Frame<T, H> {
+    /// The value of a slot.
+    ///
+    /// # Panics
+    /// If there is no such slot.
+    #[inline(always)]
+    #[track_caller]
+    pub fn get(&self, index: usize) -> T {
+        self.slots()[index].get()
+    }
+
+    /// Changes a slot.
+    ///
+    /// # Panics
+    /// If there is no such slot.
+    #[inline(always)]
+    #[track_caller]
+    pub fn set(&self, index: usize, value: T) {
+        self.slots()[index].set(value);
+    }
+
+    /// The count of slots.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.slots().len()
+    }
+
+    /// Whether it has no slots.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.slots().is_empty()
+    }
+
+    /// The head.
+    #[inline(always)]
+    pub fn head(&self) -> H {
+        self.head_cell().get()
+    }
+
+    /// Changes the head.
+    #[inline(always)]
+    pub fn set_head(&self, head: H) {
+        self.head_cell().set(head);
+    }
+
+    #[inline(always)]
+    fn head_cell(&self) -> &Cell<H> {
+        // SAFETY: by the rooting contract the frame is alive, and it never moves.
+        unsafe { &(*self.0.as_ptr()).head }
+    }
+
+    #[inline(always)]
+    fn slots(&self) -> &[Cell<T>] {
+        let payload = self.0.as_ptr();
+        // SAFETY: by the rooting contract the frame is alive, and it never moves.
+        unsafe {
+            std::slice::from_raw_parts((&raw const (*payload).items).cast(), (*payload).length)
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! A managed heap for a guest's objects. `docs/heap.md` has its design and the rooting contract.
+
+mod array;
+mod cell;
+mod frame;
+mod heap;
+mod pointer;
+mod root;
+
+pub use array::Array;
+pub use cell::{GcCell, Quasi};
+pub use frame::Frame;
+pub use heap::Heap;
+pub use holloway_gc::{Exhausted, Interrupt, Trace, Tracer};
+/// Lets a struct or an enum lie in the heap.
+///
+/// Every field must implement [`trait@Trace`] too, or be marked `#[trace(skip)]`. A skipped field must be
+/// `Send`, which proves that it holds no heap reference.
+///
+/// A type that holds references cannot implement `Drop`, since what they point to may be gone by then.
+/// Put the destructor on a field's type, or use a finaliser.
+pub use holloway_macros::Trace;
+pub use pointer::Gc;
+pub use root::Root;
