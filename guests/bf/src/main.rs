@@ -6,11 +6,10 @@ mod interpreter;
 mod program;
 
 use std::io::{ErrorKind, Write};
-use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{Parser, value_parser};
 use holloway::{Config, Frozen};
 
 use crate::interpreter::{Console, Fault};
@@ -24,8 +23,8 @@ struct Arguments {
     /// The program
     file: PathBuf,
     /// The length of the tape
-    #[arg(long, default_value = "1048576")]
-    cells: NonZeroU32,
+    #[arg(long, default_value = "1048576", value_parser = value_parser!(u32).range(1..))]
+    cells: u32,
 }
 
 const EXAMPLES: &str = "Examples:
@@ -33,12 +32,19 @@ const EXAMPLES: &str = "Examples:
   HOLLOWAY_JIT=off holloway-bf hello.b
   HOLLOWAY_LOG=jit.log holloway-bf --cells 30000 hello.b";
 
+fn new_tape(cells: usize) -> Result<Vec<u8>, String> {
+    // Only `vec!` leaves untouched pages alone, but it aborts if it fails. So ask for the room first.
+    let has_room = std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(cells).is_ok();
+    let too_long = || format!("no memory for a tape of {cells} cells; `--cells` makes it shorter");
+    has_room.then(|| vec![0; cells]).ok_or_else(too_long)
+}
+
 fn run(Arguments { file, cells }: Arguments) -> Result<(), String> {
     Config::from_env().map_err(|error| error.to_string())?.install();
     let name = file.display();
     let source = std::fs::read(&file).map_err(|error| format!("cannot read {name}: {error}"))?;
     let code = Frozen::new(program::parse(&source).map_err(|error| format!("{name}:{error}"))?);
-    let (mut tape, mut console) = (vec![0; cells.get() as usize], Console::new());
+    let (mut tape, mut console) = (new_tape(cells as usize)?, Console::new());
     let outcome = interpreter::run(&code, 0, &mut tape, 0, &mut console);
     match outcome.and(console.flush()) {
         Err(Fault::Output(error)) if error.kind() == ErrorKind::BrokenPipe => Ok(()),

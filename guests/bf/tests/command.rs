@@ -154,6 +154,22 @@ fn the_tape_has_its_stated_length() {
 }
 
 #[test]
+fn a_tape_that_is_empty_or_does_not_fit_is_an_error() {
+    let empty = Run::new("", "").cells(0).output(b"");
+    assert!(String::from_utf8_lossy(&empty.stderr).contains("0 is not in 1..=4294967295"));
+
+    let run = Run::new("", "");
+    let limited = Command::new("sh")
+        .args(["-c", r#"ulimit -v 1000000 && exec "$0" --cells 4000000000 "$1""#])
+        .args([run.command.get_program(), run.program.path().as_os_str()])
+        .output()
+        .unwrap();
+    let message =
+        "holloway-bf: no memory for a tape of 4000000000 cells; `--cells` makes it shorter\n";
+    assert_eq!((limited.status.code(), &*limited.stderr), (Some(1), message.as_bytes()));
+}
+
+#[test]
 fn an_unmatched_bracket_gives_its_line_and_column() {
     for (source, place) in [
         ("+\n +[[]", "2:3: this `[`"),

@@ -49,7 +49,7 @@ impl<T: Trace + Clone, H: Trace> Array<T, H> {
     }
 
     #[inline(always)]
-    fn build(head: H, length: usize, item: impl Fn(usize) -> T) -> Array<T, H> {
+    pub(super) fn build(head: H, length: usize, item: impl Fn(usize) -> T) -> Array<T, H> {
         // SAFETY: the room is for this head and these items. All are written, or else zeroed.
         unsafe {
             let array = Array::<T, H>(holloway_gc::allocate(Self::INFO, length).cast());

@@ -2,6 +2,7 @@
 
 mod array;
 mod cell;
+mod copy;
 mod frame;
 mod heap;
 mod pointer;

@@ -1,0 +1,35 @@
+//! Copies of many items at once. In a trace each is one operation, which the optimiser can see through.
+
+use holloway_gc::Trace;
+
+use super::{Array, GcCell};
+
+impl<T: Trace + Clone, H: Trace> Array<T, H> {
+    /// An array of clones of the items of `first`, then of `second`. It panics as [`Array::filled`] does.
+    #[inline]
+    pub fn from_slices(head: H, first: &[T], second: &[T]) -> Array<T, H> {
+        let length = first.len().checked_add(second.len());
+        let length = length.unwrap_or_else(|| super::Exhausted::Heap.throw());
+        Array::build(head, length, |index| match index.checked_sub(first.len()) {
+            None => first[index].clone(),
+            Some(index) => second[index].clone(),
+        })
+    }
+}
+
+impl<T: Copy + Trace> GcCell<T> {
+    /// Gives the cells of `to` the values that those of `from` have. The two may overlap.
+    ///
+    /// # Panics
+    /// If their lengths differ.
+    #[inline]
+    #[track_caller]
+    pub fn copy_slice(to: &[GcCell<T>], from: &[GcCell<T>]) {
+        assert!(to.len() == from.len(), "cannot copy {} cells to {}", from.len(), to.len());
+        // SAFETY: both are this long, and cells may be written through a shared reference.
+        unsafe { to.as_ptr().cast_mut().copy_from(from.as_ptr(), to.len()) }
+        if T::HOLDS_REFERENCES && !to.is_empty() {
+            holloway_gc::barrier_range(to.as_ptr().addr(), size_of_val(to));
+        }
+    }
+}
