@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `location` | registers, frame slots, and a target's table of registers |
 //! | `mir` | machine-level instructions, as lists of constrained operands |
+//! | [`rewrite`] | from allocations and heap stores to bumps, zeroing and barriers, trace to trace |
 //! | `lower` | from a trace to those instructions, with the patterns that targets share |
 //! | `regalloc` | the linear allocator, and the checker that proves its work |
 //! | `moves` | parallel moves |
@@ -30,6 +31,7 @@ mod mir;
 mod moves;
 mod native;
 mod regalloc;
+pub mod rewrite;
 mod target;
 mod x86;
 

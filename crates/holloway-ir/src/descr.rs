@@ -5,8 +5,8 @@ use std::ops::Index;
 
 use rustc_hash::FxHashMap;
 
-use crate::Scalar;
 use crate::object::NewDescr;
+use crate::{Detail, Scalar};
 
 /// A set of memory locations, named along two axes. On either axis, 0 stands for all.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Debug)]
@@ -241,6 +241,16 @@ impl Descrs {
     /// Names the descriptor of an allocation.
     pub fn object(&mut self, descr: NewDescr) -> NewId {
         NewId(self.objects.intern(descr))
+    }
+
+    /// Names here the descriptor, if any, that a detail names in another set.
+    pub fn import(&mut self, other: &Descrs, detail: Detail) -> Detail {
+        match detail {
+            Detail::Memory(id) => Detail::Memory(self.memory(other[id])),
+            Detail::Call(id) => Detail::Call(self.call(other[id].clone())),
+            Detail::New(id) => Detail::New(self.object(other[id].clone())),
+            Detail::None | Detail::Exit(_) => detail,
+        }
     }
 
     /// From now on any two classes may overlap, for a program that views memory as two types.

@@ -123,6 +123,10 @@ operations! {
         BitsToFloat "convert_longlong_bytes_to_float" (Int) -> Recast(Kind::Float), Value(|x| x.args[0]);
 
         PtrAdd "ptr_add" (REF, Loose) -> Returns::Is(Type::Ref), Value(|x| x.args[0].wrapping_add(x.args[1]));
+        /// Lowered: a later object of a merged bump. Unlike `ptr_add` it leads to another object, which
+        /// a collection moves apart from the first, so it must not be folded into a later address.
+        NurseryPtrIncrement "nursery_ptr_increment" (REF, Loose) -> Returns::Is(Type::Ref),
+            Value(|x| x.args[0].wrapping_add(x.args[1]));
         PtrEq "ptr_eq" (REF, REF) -> FLAG, Test(|x| x.args[0] == x.args[1]);
         PtrNe "ptr_ne" (REF, REF) -> FLAG, Test(|x| x.args[0] != x.args[1]);
         PtrToInt "cast_ptr_to_int" (REF) -> Either(Kind::Int), Value(|x| x.args[0]);

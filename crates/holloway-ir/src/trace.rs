@@ -224,6 +224,12 @@ impl Trace {
         Operand::pack(Operand::POOLED, index)
     }
 
+    /// The constant addresses, but for null.
+    #[inline]
+    pub fn addresses(&self) -> impl Iterator<Item = u64> {
+        self.pool.iter().filter(|constant| constant.ty() == Type::Ref).map(|it| it.bits())
+    }
+
     /// Gives each constant address to `moved`, and replaces it with the answer.
     pub fn relocate(&mut self, mut moved: impl FnMut(u64) -> u64) {
         let mut has_changed = false;

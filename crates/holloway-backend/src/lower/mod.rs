@@ -140,8 +140,9 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
         let known = usage::known_on_failure(self.trace, self.at);
         for position in self.usage.exit_inputs(self.at) {
             let value = self.usage.exit_input(position);
-            let source = match known {
-                Some((tested, bits)) if tested == value => Source::Const(bits),
+            let source = match (known, self.producer(value.into())) {
+                (Some((tested, bits)), _) if tested == value => Source::Const(bits),
+                (_, Some((Opcode::SameAs, &[same]))) if same.is_constant() => self.source(same),
                 _ => Source::Var(value.into()),
             };
             self.push_arg(Arg::new(Role::Exit, source, Constraint::anywhere(self.class(value))));

@@ -38,6 +38,13 @@ impl From<Const> for Atom {
     }
 }
 
+pub fn needs_heap(opcode: Opcode) -> bool {
+    use Opcode::*;
+    opcode.class() == Class::Allocate
+        || matches!(opcode, CopyItems | Barrier | BarrierArray | BarrierRange | ZeroArray)
+        || matches!(opcode, LoadFromGcTable | GuardNoPoll)
+}
+
 fn int(ty: Type, value: i64) -> Atom {
     Const::int(ty, value).into()
 }
@@ -418,7 +425,7 @@ impl Generator {
                 let offset = self.masked(Type::I64, 48);
                 let number = offset.guess.map_or(0, |guess| guess.signed() / 16);
                 let object =
-                    self.define(Type::Ref, None, format!("ptr_add(@objects, {})", offset.text));
+                    self.define(Type::Ref, None, format!("ptr_add(@objects+8, {})", offset.text));
                 let class =
                     Atom { text: format!("@classes+{}", 8 * number), ty: Type::Ref, guess: None };
                 match self.pick(&[
@@ -538,7 +545,9 @@ impl Generator {
     }
 
     fn effect(&mut self) {
-        let opcode = self.opcode(|opcode| matches!(opcode.class(), Class::Marker | Class::Effect));
+        let opcode = self.opcode(|opcode| {
+            matches!(opcode.class(), Class::Marker | Class::Effect) && !needs_heap(opcode)
+        });
         let ty = self.any_type();
         let line = match opcode {
             Opcode::ReadTimestamp => {

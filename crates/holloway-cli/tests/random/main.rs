@@ -186,8 +186,9 @@ fn machine_code_does_what_the_evaluator_does() {
     }
     // A few cases, run to look into one failure, cannot be expected to cover everything.
     if cases >= DEFAULT_CASES {
-        let missed: Vec<_> =
-            Opcode::ALL.iter().filter(|opcode| !seen.opcodes.contains(opcode)).collect();
+        let is_missed =
+            |opcode: &&Opcode| !seen.opcodes.contains(opcode) && !generate::needs_heap(**opcode);
+        let missed: Vec<_> = Opcode::ALL.iter().filter(is_missed).collect();
         assert!(missed.is_empty(), "never generated: {missed:?}");
         let common = [seen.spilled, seen.looped, seen.entered_a_bridge, seen.jumped_from_a_bridge];
         assert!(common.iter().all(|&count| count > cases / 8), "{seen:?}");

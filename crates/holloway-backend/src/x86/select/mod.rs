@@ -82,8 +82,10 @@ impl Selector<'_, '_> {
             IntTruncate | IntToPtr | PtrToInt | SameAs | FloatToBits | BitsToFloat => {
                 self.copy(out, self.cx.class(at), x, self.cx.class(a));
             }
-            PtrAdd if self.size(b) == Size::Qword => self.add(size, out, a, b),
-            PtrAdd => {
+            PtrAdd | NurseryPtrIncrement if self.size(b) == Size::Qword => {
+                self.add(size, out, a, b)
+            }
+            PtrAdd | NurseryPtrIncrement => {
                 let bytes = self.widened(b);
                 self.sum(size, out, x, bytes);
             }

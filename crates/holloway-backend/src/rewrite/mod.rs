@@ -1,0 +1,177 @@
+//! The GC rewrite: from a trace that allocates and stores, to one that bumps, clears and marks cards.
+//!
+//! One forward pass copies the trace. Guards, snapshots and deferred operations come out as they went
+//! in, and values keep their order, so each exit plan has the same inputs in the same places. Hence
+//! exits and bridges can be described by the source alone. `docs/lowering.md` has the rules.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `output` | the new trace, and the table loads of constants that can move |
+//! | `access` | loads, stores and copies |
+//! | `allocation` | inline bumps, merged where possible, and calls of the collector |
+//! | `clearing` | which bytes of new objects must be zeroed |
+//! | `barrier` | which stores the collector must be told of |
+//! | `comparison` | tests, next to their guards |
+//! | `uses` | how each value of the source is used |
+
+mod access;
+mod allocation;
+mod barrier;
+mod clearing;
+mod comparison;
+mod output;
+mod uses;
+
+use holloway_ir::{Abi, Class, Descrs, Detail, MemDescr, Opcode, Trace, Tracing, Type, Value};
+
+use self::allocation::Allocations;
+use self::barrier::Barriers;
+use self::output::Output;
+use self::uses::Uses;
+
+/// What the rewrite knows of the target and the collector.
+#[derive(Clone, Copy)]
+pub struct Layout<'a> {
+    /// The bytes of a pointer: 4 or 8.
+    pub pointer_size: u32,
+    /// Whether a word's most significant byte comes first in memory.
+    pub is_big_endian: bool,
+    /// The factors that an address can apply to its index. One of them is 1.
+    pub scales: &'static [u32],
+    /// Without a nursery, nothing moves and there is no barrier.
+    pub nursery: Option<Nursery<'a>>,
+}
+
+/// What the rewrite knows of a generational collector.
+#[derive(Clone, Copy)]
+pub struct Nursery<'a> {
+    /// The most bytes that one bump may take, with the headers.
+    pub object_limit: u32,
+    /// A barrier on an address covers the stores to its object that end within this many bytes.
+    pub barrier_reach: u32,
+    /// Whether a collection may change a constant address. It is not asked about null.
+    pub can_move: &'a dyn Fn(u64) -> bool,
+}
+
+impl<'a> Layout<'a> {
+    /// The layout on x86-64.
+    pub const fn x86_64(nursery: Option<Nursery<'a>>) -> Self {
+        Layout { pointer_size: 8, is_big_endian: false, scales: &[1, 2, 4, 8], nursery }
+    }
+
+    /// The integer as wide as a pointer.
+    fn word(&self) -> Type {
+        if self.pointer_size == 8 { Type::I64 } else { Type::I32 }
+    }
+
+    fn can_move(&self, address: u64) -> bool {
+        address != 0 && self.nursery.is_some_and(|nursery| (nursery.can_move)(address))
+    }
+}
+
+/// A trace in which no operation that runs is a `new`, `new_array` or `copy_items`, is marked
+/// [`Tracing::Barrier`], or has a constant operand that can move, but for `load_from_gc_table`.
+#[derive(Clone, Debug)]
+pub struct Rewritten {
+    /// The trace.
+    pub trace: Trace,
+    /// For each of its operations, the one of the source that it was made for. They never decrease.
+    pub origins: Vec<Value>,
+}
+
+/// Whether a trace must be rewritten before instructions are selected for it. If not, all that
+/// [`rewrite`] would do is also done by selection.
+pub fn is_needed(trace: &Trace, descrs: &Descrs, layout: &Layout) -> bool {
+    let needs_it = |at: Value| match (trace[at].opcode, trace[at].detail) {
+        _ if trace[at].deferred => false,
+        (Opcode::New | Opcode::NewArray | Opcode::CopyItems, _) => true,
+        (_, Detail::Memory(id)) => descrs[id].tracing == Tracing::Barrier,
+        _ => false,
+    };
+    trace.values().any(needs_it) || trace.addresses().any(|address| layout.can_move(address))
+}
+
+/// Rewrites a verified trace. The result's descriptors are those of `lowered`, which gains any that it
+/// lacks.
+pub fn rewrite(
+    source: &Trace,
+    descrs: &Descrs,
+    layout: &Layout,
+    lowered: &mut Descrs,
+) -> Rewritten {
+    let mut rewriter = Rewriter {
+        source,
+        descrs,
+        layout,
+        uses: Uses::of(source),
+        out: Output::new(source, descrs, layout, lowered),
+        allocations: Allocations::default(),
+        barriers: Barriers::default(),
+    };
+    for at in source.values() {
+        rewriter.out.begin(at);
+        rewriter.operation(at);
+    }
+    rewriter.out.finish()
+}
+
+struct Rewriter<'a> {
+    source: &'a Trace,
+    descrs: &'a Descrs,
+    layout: &'a Layout<'a>,
+    uses: Uses,
+    out: Output<'a>,
+    allocations: Allocations,
+    barriers: Barriers,
+}
+
+impl Rewriter<'_> {
+    fn operation(&mut self, at: Value) {
+        let op = self.source[at];
+        match op.opcode {
+            _ if op.deferred => self.out.copy(at),
+            Opcode::Load | Opcode::Store => self.access(at),
+            Opcode::CopyItems => self.copy_items(at),
+            Opcode::New | Opcode::NewArray => self.allocation(at),
+            Opcode::GuardTrue | Opcode::GuardFalse => self.test(at),
+            opcode if opcode.is_comparison() => self.comparison(at),
+            Opcode::GuardNonnull => {
+                self.out.copy(at);
+                self.clear_checked_array();
+            }
+            Opcode::PtrAdd => {
+                self.out.copy(at);
+                self.barriers.derive(at, self.source.args(at)[0]);
+            }
+            _ => {
+                self.out.copy(at);
+                if self.may_have_collected(at) {
+                    self.barriers.forget();
+                }
+            }
+        }
+    }
+
+    /// Whether a collection may have come since the operation before. A label counts, since a jump
+    /// brings anything. A guard does not: it collects only once the trace is left.
+    fn may_have_collected(&self, at: Value) -> bool {
+        let op = self.source[at];
+        match op.detail {
+            Detail::Call(id) => {
+                self.descrs[id].effects.can_collect || self.descrs[id].abi == Abi::Compiled
+            }
+            _ => op.opcode == Opcode::Label || op.opcode.class() == Class::Allocate,
+        }
+    }
+
+    /// The operations after this one that are not deferred.
+    fn running_after(&self, at: Value) -> impl Iterator<Item = Value> {
+        let later = (at.index() + 1..self.source.len()).map(Value::at);
+        later.filter(|&next| !self.source[next].deferred)
+    }
+
+    fn memory_descr(&self, at: Value) -> MemDescr {
+        let Detail::Memory(id) = self.source[at].detail else { panic!("not an access") };
+        self.descrs[id]
+    }
+}
