@@ -25,7 +25,11 @@ pub(crate) fn open(parent: &Optimised, guard: Value) -> (Trace, Vec<Operand>) {
         let image = bridge.out.input(trace.type_of(input.into()));
         bridge.mapping.bind(input, image.into());
     }
-    plan.steps.iter().for_each(|&step| bridge.copy(step));
+    // An allocation may collect, so none may come between the stores of a tag and its payload.
+    for has_value in [true, false] {
+        let steps = plan.steps.iter().filter(|&&step| trace[step].ty.is_some() == has_value);
+        steps.for_each(|&step| bridge.copy(step));
+    }
     plan.inputs.iter().for_each(|&input| bridge.assume_range(input));
     bridge.assume_windows(&plan.inputs);
     bridge.assume_failure();

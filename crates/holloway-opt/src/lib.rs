@@ -69,6 +69,14 @@ impl Optimised {
         !jumps && self.own_loop.as_ref().is_some_and(|own| own.repeats())
     }
 
+    /// Gives each constant address that is kept here to `moved`, and replaces it with the answer.
+    pub fn relocate(&mut self, mut moved: impl FnMut(u64) -> u64) {
+        self.trace.relocate(&mut moved);
+        if let Some(own) = &mut self.own_loop {
+            own.relocate(moved);
+        }
+    }
+
     /// Starts the trace that takes over when `guard` fails.
     ///
     /// Its inputs are those of the guard's [exit plan](Trace::exit_plan). It goes on with the plan's

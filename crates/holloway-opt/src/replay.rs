@@ -21,7 +21,9 @@ pub(crate) enum Guards {
 pub(crate) fn guard_after(trace: &Trace, at: Value) -> Option<Value> {
     use Opcode::*;
     let mut later = (at.index() + 1..trace.len()).map(Value::at);
-    let next = later.find(|&next| !trace[next].deferred && trace[next].opcode != Output)?;
+    let next = later.find(|&next| {
+        !trace[next].deferred && !matches!(trace[next].opcode, Output | GuardNotForced)
+    })?;
     let tests = matches!(
         trace[next].opcode,
         GuardNoOverflow | GuardOverflow | GuardNoException | GuardException
@@ -160,10 +162,7 @@ impl<'s> Replay<'s> {
                 self.bind_all(source.outputs(at), &builder.call(op.opcode, id, args, types));
             }
             (Class::Call, _) => unreachable!("a verified call has a descriptor"),
-            (Class::Allocate, _) => {
-                self.bind(at, builder.out.push(op.opcode, op.ty, args, op.detail).into())
-            }
-            (Class::Effect, _) => self.bind(at, builder.effect(op.opcode, op.ty, args).into()),
+            (Class::Allocate | Class::Effect, _) => self.bind(at, builder.effect(op, args).into()),
             (Class::Marker, _) => builder.marker(op.opcode, args),
             (Class::Control, _) => {
                 let is_bound = matches!(op.opcode, Opcode::Input | Opcode::Output);

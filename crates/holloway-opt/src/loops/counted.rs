@@ -41,7 +41,10 @@ impl Counted {
         args: &[Operand],
     ) -> Flow<Replay<'b>> {
         let mut first = Replay::with_inputs(body, args);
-        for at in body.values().take(end_of(body).index()) {
+        // What is left is no loop, and needs no poll.
+        for at in
+            body.values().take(end_of(body).index()).filter(|&at| body[at].opcode != GuardNoPoll)
+        {
             if self.runs_first || at < self.test.guard || body[at].opcode.class() == Class::Pure {
                 first.step(builder, at, Guards::Check)?;
             }

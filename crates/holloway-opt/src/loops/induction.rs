@@ -2,8 +2,8 @@
 
 use holloway_ir::{Class, Kind, Opcode, Operand, Trace, Value};
 
-use super::end_of;
 use super::invariants::{Invariants, Role};
+use super::{end_of, is_interruption};
 use crate::location::{Location, memory_descr};
 use crate::range::{Extension, Orders, Range, Width};
 use crate::simplify::{Builder, Comparison};
@@ -108,7 +108,8 @@ fn only_varying_guard(body: &Trace, invariants: &Invariants) -> Option<Value> {
         let has_fixed_address =
             || body.args(at)[..2].iter().all(|&arg| is_invariant(invariants, arg));
         let allowed = match body[at].opcode.class() {
-            Class::Call | Class::Effect => false,
+            Class::Call | Class::Effect | Class::Allocate => false,
+            Class::Guard if is_interruption(body[at].opcode) => true,
             Class::Load => invariants.role(at) != Role::Unknown && has_fixed_address(),
             Class::Store => has_fixed_address(),
             Class::Guard => invariants.is_established(body, at) || found.replace(at).is_none(),
@@ -223,7 +224,8 @@ impl Analysis<'_> {
         {
             return None;
         }
-        let mut tail = body.values().skip(guard.index() + 1).filter(|&at| !body[at].deferred);
+        let counts = |&at: &Value| !body[at].deferred && body[at].opcode != Opcode::GuardNoPoll;
+        let mut tail = body.values().skip(guard.index() + 1).filter(counts);
         Some(
             tail.any(|at| {
                 matches!(body[at].opcode.class(), Class::Guard | Class::Load | Class::Store)

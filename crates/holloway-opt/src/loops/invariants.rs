@@ -6,6 +6,7 @@
 
 use holloway_ir::{Class, Descrs, Opcode, Operand, Purity, Regions, Trace, Value};
 
+use super::is_interruption;
 use crate::Pass;
 use crate::location::{Location, memory_descr, with_constant};
 use crate::replay::{Replay, guard_after};
@@ -64,6 +65,13 @@ fn is_cheaper_than_a_register(body: &Trace, at: Value) -> bool {
     let adds_constant =
         matches!(with_constant(body, at.into()), Some((Opcode::IntAdd | Opcode::PtrAdd, ..)));
     body[at].opcode.is_comparison() || adds_constant
+}
+
+/// Whether a `guard_not_forced` belongs to this call.
+fn is_forcible(body: &Trace, call: Value) -> bool {
+    let mut later = body.values().skip(call.index() + 1).map(|at| body[at]);
+    let next = later.find(|op| !op.deferred && op.opcode != Opcode::Output);
+    next.is_some_and(|op| op.opcode == Opcode::GuardNotForced)
 }
 
 /// The memory that the iteration may have written so far.
@@ -148,7 +156,12 @@ impl<'b> Search<'b> {
         let weakest = self.weakest_operand(at);
         let role = match body[at].opcode.class() {
             Class::Store => return self.written.add(Location::of_access(body, descrs, at)),
-            Class::Effect if body[at].opcode == Opcode::CopyMemory => {
+            Class::Effect
+                if matches!(
+                    body[at].opcode,
+                    Opcode::CopyMemory | Opcode::CopyItems | Opcode::ZeroArray
+                ) =>
+            {
                 return self.written.regions = Regions::All;
             }
             Class::Call => return self.call(builder, at, weakest),
@@ -209,6 +222,10 @@ impl<'b> Search<'b> {
         if matches!(opcode, GuardNoOverflow | GuardOverflow | GuardNoException | GuardException) {
             return;
         }
+        // A trace that jumps to the label may outlive this one, so the body watches for itself.
+        if is_interruption(opcode) || opcode == GuardNotForced {
+            return;
+        }
         let args = self.next.args(builder, at);
         let repeated = operands == Role::Invariant && !args.is_empty();
         if repeated || builder.passes(opcode, &args) == Some(true) {
@@ -224,6 +241,7 @@ impl<'b> Search<'b> {
         if operands == Role::Invariant
             && effects.purity != Purity::Impure
             && context.runs(Pass::Calls)
+            && !is_forcible(body, at)
             && guard.is_none_or(|guard| body[guard].opcode == Opcode::GuardNoException)
         {
             for part in body.outputs(at).chain([at]).chain(guard) {

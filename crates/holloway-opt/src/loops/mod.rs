@@ -74,6 +74,10 @@ impl Loop {
         self.repeats
     }
 
+    pub fn relocate(&mut self, moved: impl FnMut(u64) -> u64) {
+        self.body.relocate(moved);
+    }
+
     pub fn is_plain(&self) -> bool {
         matches!(self.shape, Shape::Plain)
     }
@@ -131,6 +135,11 @@ impl Loop {
 
 fn end_of(body: &Trace) -> Value {
     body.last().expect("a body is closed")
+}
+
+/// Whether a guard tests the thread or the code, and none of the trace's values.
+fn is_interruption(opcode: Opcode) -> bool {
+    matches!(opcode, Opcode::GuardNoPoll | Opcode::GuardNotInvalidated)
 }
 
 fn alive<T: Copy>(items: &[T], live: &[bool]) -> impl Iterator<Item = T> {

@@ -6,7 +6,7 @@
 use holloway_ir::{Class, Operand, Purity, Regions, SnapshotId, Target, Trace, Value};
 
 use super::invariants::{Invariants, add_operands};
-use super::{alive, jump};
+use super::{alive, is_interruption, jump};
 use crate::mapping::Operands;
 use crate::replay::{Guards, Replay};
 use crate::simplify::{Builder, call_descr};
@@ -52,7 +52,8 @@ impl Entry<'_> {
         for at in body.values() {
             let class = body[at].opcode.class();
             if !needed[at.index()] {
-                is_reached &= !matches!(class, Class::Guard | Class::Call | Class::Effect);
+                is_reached &= is_interruption(body[at].opcode)
+                    || !matches!(class, Class::Guard | Class::Call | Class::Effect);
                 continue;
             }
             let before = builder.out.len();

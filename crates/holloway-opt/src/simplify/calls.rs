@@ -49,6 +49,7 @@ impl Builder<'_> {
         let outputs = types.map(|ty| self.out.output(ty).into()).collect();
         let effects = &self.context.descrs[id].effects;
         self.memory.clobber(&effects.writes, self.context.descrs);
+        self.is_validated &= !effects.can_invalidate;
         if effects.can_panic {
             self.trouble = Trouble::Of(call);
         } else {

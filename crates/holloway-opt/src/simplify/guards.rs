@@ -1,7 +1,7 @@
 //! Guards and assumptions: dropping those that must pass, and ending the trace at one that cannot.
 
 use holloway_ir::Opcode::{self, *};
-use holloway_ir::{Detail, Inputs, Kind, Operand, SnapshotId, Type};
+use holloway_ir::{Class, Detail, Inputs, Kind, Operand, SnapshotId, Type};
 
 use super::learn::DEPTH;
 use super::pure::Expression;
@@ -94,6 +94,9 @@ impl Builder<'_> {
                 return None;
             }
             _ if !self.context.runs(Pass::Guards) => return None,
+            (GuardNotInvalidated, _) => return self.is_validated.then_some(true),
+            // No call was left to force the frame.
+            (GuardNotForced, _) if !self.follows_call() => return Some(true),
             _ => {}
         }
         if let Some(claim) = self.condition(opcode, args) {
@@ -116,6 +119,13 @@ impl Builder<'_> {
                 self.expressions.contains_key(&Expression::new(opcode, None, args)).then_some(true)
             }
         }
+    }
+
+    fn follows_call(&self) -> bool {
+        let mut earlier = self.out.values().rev().map(|at| self.out[at]);
+        let is_trailer = |opcode| matches!(opcode, Output | GuardNoException | GuardException);
+        let last = earlier.find(|op| !op.deferred && !is_trailer(op.opcode));
+        last.is_some_and(|op| op.opcode.class() == Class::Call)
     }
 
     /// An object keeps its class, so that is filed like the result of a pure operation.
@@ -142,6 +152,7 @@ impl Builder<'_> {
             return;
         }
         match (opcode, args) {
+            (GuardNotInvalidated, _) => self.is_validated = true,
             (GuardValue, &[a, b]) if b.is_constant() && !a.is_constant() => {
                 self.learn_constant(a.value().expect("not a constant"), b);
             }

@@ -1,6 +1,8 @@
 //! Forwards what was loaded or stored to later loads, and drops stores that change nothing.
 
-use holloway_ir::{Descrs, Detail, Kind, MemId, Opcode, Operand, Regions, Type, Value};
+use holloway_ir::{
+    Descrs, Detail, Kind, MemId, Op, Opcode, Operand, Regions, Tracing, Type, Value,
+};
 
 use super::Builder;
 use crate::Pass;
@@ -99,7 +101,9 @@ impl Builder<'_> {
             None => operand,
         };
         let (stored, held) = (stored_bits(value), held.map(stored_bits));
-        if held == Some(stored) && self.context.runs(Pass::Stores) {
+        let is_traced_reference =
+            descrs[id].tracing != Tracing::Ignored && descrs[id].scalar.widest() == Type::Ref;
+        if held == Some(stored) && !is_traced_reference && self.context.runs(Pass::Stores) {
             return;
         }
         self.memory.0.retain(|(other, _)| !other.may_overlap(&location, descrs));
@@ -107,10 +111,10 @@ impl Builder<'_> {
         self.out.push(Opcode::Store, None, &[base, index, stored], Detail::Memory(id));
     }
 
-    pub fn effect(&mut self, opcode: Opcode, ty: Option<Type>, args: &[Operand]) -> Value {
-        if opcode == Opcode::CopyMemory {
+    pub fn effect(&mut self, op: Op, args: &[Operand]) -> Value {
+        if matches!(op.opcode, Opcode::CopyMemory | Opcode::CopyItems | Opcode::ZeroArray) {
             self.memory.clear();
         }
-        self.out.push(opcode, ty, args, Detail::None)
+        self.out.push(op.opcode, op.ty, args, op.detail)
     }
 }

@@ -62,6 +62,8 @@ pub(crate) struct Builder<'a> {
     memory: memory::Memory,
     calls: calls::Calls,
     trouble: Trouble,
+    /// Whether a `guard_not_invalidated` has passed since anything could invalidate the code.
+    is_validated: bool,
     /// How many rewrites are under way, one inside another.
     nesting: u32,
     zeros: [Operand; Type::ALL.len()],
@@ -90,6 +92,7 @@ impl<'a> Builder<'a> {
             memory: memory::Memory::default(),
             calls: calls::Calls::default(),
             trouble: Trouble::Decided(false),
+            is_validated: false,
             nesting: 0,
         };
         (builder, inputs)
@@ -115,6 +118,7 @@ impl<'a> Builder<'a> {
         self.expressions.clear();
         self.memory.clear();
         self.calls.clear();
+        self.is_validated = false;
         args.iter().map(|&arg| self.out.output(self.out.type_of(arg)).into()).collect()
     }
 

@@ -68,6 +68,10 @@ impl Builder<'_> {
         if self.nesting == 0 && !self.context.runs(Pass::Fold) {
             return None;
         }
+        // The collector may move what an address refers to.
+        if opcode == Opcode::PtrToInt && args[0] != self.zero_like(args[0]) {
+            return None;
+        }
         let constant = |at: usize| self.out.constant(args[at.min(args.len() - 1)]);
         let (result, _) = opcode.fold(ty, &[constant(0)?, constant(1)?, constant(2)?])?;
         Some(self.out.intern(result))

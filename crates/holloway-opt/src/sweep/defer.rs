@@ -47,7 +47,7 @@ impl Sweep<'_> {
                 continue;
             }
             if op.opcode.class() == Class::Pure
-                && op.opcode != Opcode::ThreadLocalGet
+                && !matches!(op.opcode, Opcode::ThreadLocalGet | Opcode::PtrToInt)
                 && !demand.by_code
                 && demand.until > 0
                 && demand.depth < MAX_DEPTH

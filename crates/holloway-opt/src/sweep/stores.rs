@@ -3,10 +3,10 @@
 //! The guards between the two make it on their way out, as a pending store. That moves it after every
 //! store before the guard, so none of those may overlap it.
 
-use holloway_ir::{Class, Descrs, Opcode, Value};
+use holloway_ir::{Class, Descrs, Opcode, Tracing, Value};
 
 use super::{Fate, Purpose, Sweep};
-use crate::location::Location;
+use crate::location::{Location, memory_descr};
 use crate::mapping::exit_of;
 use crate::simplify::call_descr;
 
@@ -39,7 +39,9 @@ impl Sweep<'_> {
                         later.iter().position(|store| store.location.is_same(&location))
                     {
                         let between = later.swap_remove(same).guards;
-                        self.drop_store(at, &mut guards[between..], purpose);
+                        if descrs[memory_descr(trace, at)].tracing == Tracing::Ignored {
+                            self.drop_store(at, &mut guards[between..], purpose);
+                        }
                     }
                     later.retain(|store| {
                         store.guards == guards.len()
@@ -69,7 +71,7 @@ impl Sweep<'_> {
                     }
                     guards.push((at, 0));
                 }
-                _ if matches!(op.opcode, Opcode::CopyMemory | Opcode::Label) => later.clear(),
+                Class::Effect | Class::Control if op.ty.is_none() => later.clear(),
                 _ => {}
             }
         }
