@@ -33,7 +33,7 @@ pub use descr::{
 };
 pub use object::{Items, NewDescr};
 pub use opcode::{Class, Inputs, Meaning, OpInfo, Param, Returns};
-pub use snapshot::{ExitPlan, Snapshot, SnapshotId};
+pub use snapshot::{ExitPlan, Snapshot, SnapshotId, StoreGroup};
 pub use table::Opcode;
 pub use trace::{Detail, Op, Operand, Target, Trace, Value};
 pub use types::{Const, Kind, Scalar, Type};

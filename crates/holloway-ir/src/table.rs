@@ -243,6 +243,8 @@ operations! {
         AssumeTrue "assume_true" (Loose) -> Nothing, Stateful;
         /// The trace's author vouches that `guard_false` would pass here.
         AssumeFalse "assume_false" (Loose) -> Nothing, Stateful;
+        /// The trace's author vouches that `guard_nonnull_class` would pass here.
+        AssumeClass "assume_class" (REF, Address) -> Nothing, Stateful;
         /// The operand stays live up to here.
         Keepalive "keepalive" (Any) -> Nothing, Stateful;
         JitDebug "jit_debug" (Rest) -> Nothing, Stateful;

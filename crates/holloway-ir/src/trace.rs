@@ -6,6 +6,7 @@ use std::ops::{Index, Range};
 
 use rustc_hash::FxHashMap;
 
+use crate::snapshot::Groups;
 use crate::{CallId, Class, Const, MemId, NewId, Opcode, Snapshot, SnapshotId, Type};
 
 /// An operation of a trace, and the value that it gives. Values are ordered as their operations are.
@@ -86,7 +87,7 @@ impl fmt::Debug for Operand {
     }
 }
 
-/// A run of operands in a trace's arena.
+/// A run in one of a trace's arenas.
 #[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
 pub(crate) struct Span {
     start: u32,
@@ -94,6 +95,14 @@ pub(crate) struct Span {
 }
 
 impl Span {
+    /// Adds a run to an arena.
+    #[inline]
+    pub(crate) fn append<T>(arena: &mut Vec<T>, items: impl IntoIterator<Item = T>) -> Span {
+        let start = arena.len() as u32;
+        arena.extend(items);
+        Span { start, end: arena.len() as u32 }
+    }
+
     #[inline]
     pub(crate) fn range(self) -> Range<usize> {
         self.start as usize..self.end as usize
@@ -154,6 +163,7 @@ pub struct Trace {
     pooled: FxHashMap<Const, u32>,
     pub(crate) operands: Vec<Operand>,
     pub(crate) snapshots: Vec<Snapshot>,
+    pub(crate) groups: Groups,
 }
 
 impl Trace {
@@ -183,9 +193,7 @@ impl Trace {
 
     #[inline]
     pub(crate) fn span(&mut self, operands: impl IntoIterator<Item = Operand>) -> Span {
-        let start = self.operands.len() as u32;
-        self.operands.extend(operands);
-        Span { start, end: self.operands.len() as u32 }
+        Span::append(&mut self.operands, operands)
     }
 
     /// Takes back every operation but the first `len`.
