@@ -20,7 +20,7 @@ impl<'a> Compiled<'a> {
     /// Optimises and compiles a root trace and its bridges.
     pub fn new(module: &'a Module, passes: Passes, options: Options) -> Result<Self, BackendError> {
         let (descrs, backend) = (&module.descrs, Backend::for_host(options)?);
-        let units = program::units(module, passes);
+        let units = program::units(module.trees().next().unwrap(), &module.descrs, passes);
         let codes = program::compile_all(&units, |trace, origin, root| {
             backend.compile(trace, descrs, origin, root)
         })?;

@@ -13,10 +13,13 @@
 mod execute;
 mod library;
 mod listing;
+mod lower;
+mod objects;
 mod program;
 mod splice;
 
 pub use execute::{Compiled, evaluate};
 pub use library::Library;
 pub use listing::listing;
+pub use lower::lower_module;
 pub use program::optimise_module;

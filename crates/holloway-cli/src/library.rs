@@ -1,11 +1,14 @@
-//! The buffers and functions that a file can name when it runs.
+//! The buffers, objects and functions that a file can name when it runs.
 
 use std::ffi::{c_char, c_int, c_longlong, c_void};
 
 use holloway_backend::NativeHost;
+use holloway_gc::{Handle, Settings};
 use holloway_ir::Scalar::{self, F32, F64, I32, I64, Ref};
-use holloway_ir::text::Linker;
+use holloway_ir::text::{Instance, Linker, ObjectType};
 use holloway_ir::{Abi, CallDescr};
+
+use crate::objects;
 
 struct Function {
     name: &'static str,
@@ -89,10 +92,20 @@ fn list<'a>(names: impl Iterator<Item = &'a str>) -> String {
     names.collect::<Vec<_>>().join(", ")
 }
 
-/// A [`Linker`] that gives real addresses. It owns the buffers, so it must outlive every run.
-#[derive(Default, Debug)]
+/// A [`Linker`] that gives real addresses. It owns the buffers and the heap, so it must outlive every run.
 pub struct Library {
     buffers: Vec<Vec<u64>>,
+    headers: Vec<u64>,
+    settings: Settings,
+    /// It is made for the first object that is declared.
+    heap: Option<Handle>,
+}
+
+impl Library {
+    /// A library whose heap, if it needs one, has these settings.
+    pub fn new(settings: Settings) -> Library {
+        Library { buffers: Vec::new(), headers: Vec::new(), settings, heap: None }
+    }
 }
 
 impl Linker for Library {
@@ -126,5 +139,16 @@ impl Linker for Library {
             ));
         }
         Ok(function.address.expose_provenance() as u64)
+    }
+
+    fn header(&mut self, ty: &ObjectType) -> Result<u64, String> {
+        self.heap.get_or_insert_with(|| Handle::new(self.settings));
+        objects::declare(ty).inspect(|&header| self.headers.push(header))
+    }
+
+    fn instance(&mut self, instance: &Instance) -> Result<u64, String> {
+        assert!(self.headers.contains(&instance.header), "an instance is of a declared type");
+        // SAFETY: `header` gave that, and made the heap.
+        unsafe { objects::instantiate(instance) }
     }
 }

@@ -15,7 +15,7 @@ pub fn listing(
     passes: Passes,
     mut lister: Lister,
 ) -> Result<String, BackendError> {
-    let units = program::units(module, passes);
+    let units = program::units(module.trees().next().unwrap(), &module.descrs, passes);
     let codes = program::compile_all(&units, |trace, origin, root| {
         lister.compile(trace, &module.descrs, origin, root)
     })?;

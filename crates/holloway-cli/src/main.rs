@@ -6,7 +6,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use holloway_backend::{BackendError, Lister, NativeHost, Options};
-use holloway_cli::{Compiled, Library, evaluate, listing, optimise_module};
+use holloway_cli::{Compiled, Library, evaluate, listing, lower_module, optimise_module};
+use holloway_gc::{Handle, Settings};
 use holloway_ir::eval::Outcome;
 use holloway_ir::text::{self, Linker, Module, Placeholders, format_number, parse_number};
 use holloway_ir::{Opcode, Target, Trace};
@@ -18,11 +19,13 @@ Examples:
   holloway run sum.trace 10 -3             run once, with two arguments
   seq 5 | holloway run square.trace        run once for each line
   holloway opt sum.trace                   show what the optimiser leaves
+  holloway lower list.trace                show its bumps, clearing and barriers
   holloway asm sum.trace --target x86_64   show the code for the oldest x86-64
   HOLLOWAY_JIT=off holloway run sum.trace 10 -3
 
 HOLLOWAY_JIT is a comma-separated list. `no-PASS` switches one optimisation off. `off` switches
-all of them off, and makes `run` use the evaluator instead of machine code.";
+all of them off, and makes `run` use the evaluator instead of machine code.
+HOLLOWAY_GC sets up the heap: with `nursery=0` nothing moves, and there is no barrier.";
 
 /// Runs, optimises and compiles Holloway's trace text.
 #[derive(Parser)]
@@ -46,6 +49,11 @@ enum Command {
     },
     /// Print the optimised trace, as text that parses again
     Opt {
+        /// A file of trace text
+        file: PathBuf,
+    },
+    /// Print the optimised trace after the GC rewrite, as text that parses again
+    Lower {
         /// A file of trace text
         file: PathBuf,
     },
@@ -91,11 +99,17 @@ fn execute(command: Command, out: &mut impl Write) -> Result<(), Error> {
     let passes = if config.is_enabled() { config.passes() } else { Passes::NONE };
     match command {
         Command::Run { file, args } => {
-            run(&file, &args, config.is_enabled().then_some(passes), out)
+            run(&file, &args, config.is_enabled().then_some(passes), config.heap_settings(), out)
         }
         Command::Opt { file } => {
             let module = read(&file, &mut Placeholders::default())?;
             Ok(out.write_all(text::print(&optimise_module(&module, passes)).as_bytes())?)
+        }
+        Command::Lower { file } => {
+            let module = optimise_module(&read(&file, &mut Placeholders::default())?, passes);
+            let _heap = Handle::new(config.heap_settings());
+            let lowered = lower_module(&module, &holloway_gc::compiled::describe());
+            Ok(out.write_all(text::print(&lowered).as_bytes())?)
         }
         Command::Asm { file, target } => {
             let lister = match target {
@@ -136,9 +150,10 @@ fn run(
     file: &Path,
     args: &[String],
     passes: Option<Passes>,
+    heap: Settings,
     out: &mut impl Write,
 ) -> Result<(), Error> {
-    let mut library = Library::default();
+    let mut library = Library::new(heap);
     let module = read(file, &mut library)?;
     let options = Options { check: true, ..Options::default() };
     let compiled = passes.map(|passes| Compiled::new(&module, passes, options)).transpose()?;

@@ -4,7 +4,7 @@
 //! becomes any number of compiled ones.
 
 use holloway_backend::{BackendError, CodeId, ExitId};
-use holloway_ir::text::{Bridge, Module};
+use holloway_ir::text::{Bridge, Module, Tree};
 use holloway_ir::{Descrs, Opcode, Operand, SnapshotId, Target, Trace, Value};
 use holloway_opt::{Optimised, Pass, Passes, optimise};
 
@@ -25,14 +25,14 @@ enum Form {
 impl Unit {
     /// A jump to a label that was peeled or removed takes a copy of the loop with it. The guards in
     /// that copy would need bridges of their own, without end, so a label that a bridge names stays.
-    fn root(module: &Module, mut passes: Passes) -> Unit {
-        let is_named = module.bridges.iter().any(|bridge| bridge.trace.target == Target::Label);
+    fn root(tree: Tree, descrs: &Descrs, mut passes: Passes) -> Unit {
+        let is_named = tree.bridges.iter().any(|bridge| bridge.trace.target == Target::Label);
         if is_named {
             passes = passes.without(Pass::Peel).without(Pass::Counted);
         }
-        let root = optimise(&module.root, &module.descrs, passes, None);
+        let root = optimise(tree.root, descrs, passes, None);
         let form = match root.trace.label() {
-            None if is_named => Form::AsWritten(module.root.clone()),
+            None if is_named => Form::AsWritten(tree.root.clone()),
             _ => Form::Optimised(root),
         };
         Unit { form, origin: None }
@@ -86,14 +86,14 @@ impl OpenGuards {
 }
 
 /// The root, and then a bridge for each guard that has one, grown from that guard's own values.
-pub(crate) fn units(module: &Module, passes: Passes) -> Vec<Unit> {
-    let (mut units, mut open) = (vec![Unit::root(module, passes)], OpenGuards::default());
+pub(crate) fn units(tree: Tree, descrs: &Descrs, passes: Passes) -> Vec<Unit> {
+    let (mut units, mut open) = (vec![Unit::root(tree, descrs, passes)], OpenGuards::default());
     open.add(0, units[0].trace());
-    for bridge in &module.bridges {
+    for bridge in tree.bridges {
         for (parent, guard) in open.take(bridge, &units) {
             let (mut trace, values) = units[parent].open_bridge(guard);
             splice::append(&mut trace, &bridge.trace, values);
-            let optimised = units[0].optimise_bridge(&trace, &module.descrs, passes);
+            let optimised = units[0].optimise_bridge(&trace, descrs, passes);
             open.add(units.len(), &optimised.trace);
             units.push(Unit { form: Form::Optimised(optimised), origin: Some((parent, guard)) });
         }
@@ -117,17 +117,32 @@ pub(crate) fn compile_all(
 /// The same file, optimised. Text has one bridge for all the guards of an exit, so each bridge is
 /// optimised with no knowledge of its guard. One that no guard leads to is left out.
 pub fn optimise_module(module: &Module, passes: Passes) -> Module {
-    let (mut units, mut open) = (vec![Unit::root(module, passes)], OpenGuards::default());
+    let passes = permitted(module, passes);
+    let trees = module.trees().map(|tree| optimise_tree(tree, &module.descrs, passes)).collect();
+    Module::new(module.descrs.clone(), module.symbols.clone(), trees)
+}
+
+/// A lowered file is left as it is: the optimiser would part a barrier from its store.
+pub(crate) fn permitted(module: &Module, passes: Passes) -> Passes {
+    if opcodes(module).any(Opcode::is_lowered) { Passes::NONE } else { passes }
+}
+
+pub(crate) fn opcodes(module: &Module) -> impl Iterator<Item = Opcode> {
+    let traces = module.trees().flat_map(Tree::traces);
+    traces.flat_map(|trace| trace.values().map(|at| trace[at].opcode))
+}
+
+fn optimise_tree(tree: Tree, descrs: &Descrs, passes: Passes) -> (Trace, Vec<Bridge>) {
+    let (mut units, mut open) = (vec![Unit::root(tree, descrs, passes)], OpenGuards::default());
     open.add(0, units[0].trace());
     let mut bridges = Vec::new();
-    for bridge in &module.bridges {
+    for bridge in tree.bridges {
         if let Some(&origin) = open.take(bridge, &units).first() {
-            let optimised = units[0].optimise_bridge(&bridge.trace, &module.descrs, passes);
+            let optimised = units[0].optimise_bridge(&bridge.trace, descrs, passes);
             open.add(units.len(), &optimised.trace);
             bridges.push(Bridge { exit: bridge.exit, trace: optimised.trace.clone() });
             units.push(Unit { form: Form::Optimised(optimised), origin: Some(origin) });
         }
     }
-    let (descrs, symbols) = (module.descrs.clone(), module.symbols.clone());
-    Module { descrs, symbols, root: units[0].trace().clone(), bridges }
+    (units[0].trace().clone(), bridges)
 }

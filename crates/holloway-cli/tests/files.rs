@@ -1,8 +1,8 @@
 //! Runs the commands that the files in `tests/files` name, and compares what they print.
 //!
 //! Each is a file of trace text. A line `#$ COMMAND ARG...` runs `holloway` on the file itself, and
-//! the `#>` lines after it are the output. Settings may go in brackets before the command.
-//! `HOLLOWAY_BLESS=1` writes them anew.
+//! the `#>` lines after it are the output. Before the command, `HOLLOWAY_JIT` may go in
+//! brackets and then `HOLLOWAY_GC` in braces. `HOLLOWAY_BLESS=1` writes the outputs anew.
 
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 
@@ -12,10 +12,10 @@ use std::process::Command;
 
 fn output(file: &Path, command: &str) -> String {
     let mut words = command.split_whitespace().peekable();
-    let settings =
-        words.next_if(|word| word.starts_with('[')).unwrap_or("").trim_matches(['[', ']']);
+    let [jit, gc] = [['[', ']'], ['{', '}']]
+        .map(|ends| words.next_if(|word| word.starts_with(ends)).unwrap_or("").trim_matches(ends));
     let output = Command::new(env!("CARGO_BIN_EXE_holloway"))
-        .env("HOLLOWAY_JIT", settings)
+        .envs([("HOLLOWAY_JIT", jit), ("HOLLOWAY_GC", gc)])
         .current_dir(file.parent().unwrap())
         .args(words.next())
         .arg(file.file_name().unwrap())

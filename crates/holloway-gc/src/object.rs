@@ -98,6 +98,13 @@ impl TypeInfo {
         TypeInfo { stays_young: true, id, ..TypeInfo::array::<T, H>() }
     }
 
+    /// For a layout that is known only at run time. The caller fills in the public fields.
+    ///
+    /// `trace` gets a payload and a range of items, and traces all but the items outside that range.
+    pub const fn traced_by(trace: unsafe fn(*mut u8, Range<usize>, &mut Tracer)) -> TypeInfo {
+        TypeInfo { trace, holds_references: true, ..TypeInfo::of::<()>() }
+    }
+
     /// The header of its objects.
     #[inline(always)]
     pub fn header(&'static self) -> usize {

@@ -182,6 +182,13 @@ impl Opcode {
             || matches!(self, Opcode::New | Opcode::NewArray | Opcode::CopyItems)
     }
 
+    /// Whether only the GC rewrite makes this.
+    pub fn is_lowered(self) -> bool {
+        use Opcode::*;
+        matches!(self, MallocNursery | NurseryPtrIncrement | MallocNurseryVarsize | MallocGc)
+            || matches!(self, Barrier | BarrierArray | BarrierRange | ZeroArray | LoadFromGcTable)
+    }
+
     /// The index of the first operand that has the operand type, or else 0.
     #[inline]
     pub fn typing_operand(self) -> usize {

@@ -36,9 +36,36 @@ p1 = same_as_r(@tape)
 jump(i0, p1, target=label)
 ";
 
+const WITH_A_HEAP: &str = "\
+object node = 24 traced=[8:u8, 16:ref] cleared has_class
+object d1 = 8 items=16 length=0 traced_items young
+instance first = node old
+instance frame = d1 length=3
+object d0 = 8 header=0x40 special
+memory d2 = ref scale=16 offset=16 traced
+call d3 = compiled (ref) -> (i64) panics collects
+
+[p0]
+p1 = new(descr=node)
+p2 = new(descr=d0)
+guard_gc_type(p0, @node) [@first]
+raw_store(@frame, 1, p1, descr=d2)
+i3 = call_i(1, @frame+56, descr=d3)
+guard_no_exception() []
+finish(@node:i64)
+
+trace 1 [p0]
+guard_nonnull(p0) []
+finish(1)
+
+bridge 2 []
+jump(@first)
+";
+
 #[test]
 fn canonical_text_prints_as_it_was_written() {
     assert_eq!(print(&module(CANONICAL)), CANONICAL);
+    assert_eq!(print(&module(WITH_A_HEAP)), WITH_A_HEAP);
 }
 
 #[test]
@@ -109,6 +136,18 @@ fn bad_text_names_its_line_and_fault() {
         ),
         ("[i0]\ni1 = raw_load_i(i0, 0, descr=d)", "line 2: `d` is not a declared descriptor"),
         ("call d = packed () panics\n[]\ncall_n(@f, descr=d)\nfinish()", "line 3: call: may panic"),
+        ("object a = 8 items=8 length=0\ninstance b = a length=9999999999", "line 2: buffers may"),
+        ("object a = 8 header=8\ninstance b = a", "line 2: `a` is not an object declared without"),
+        ("object a = 8\ninstance b = a length=1", "line 2: expected the end of the line"),
+        ("object a = 8 young\ninstance b = a old", "line 2: `a` stays young"),
+        ("object a = 8 header=8 young", "line 1: `has_class` and `young` describe a header"),
+        ("object a = 4 has_class", "line 1: a field lies past"),
+        ("buffer a = 8\nobject a = 8", "line 2: `a` is declared twice"),
+        ("[]\nfinish()\ntrace 2 []", "line 3: traces are numbered in order, so this is trace 1"),
+        (
+            "[]\nguard_true(1) []\nfinish()\ntrace 1 []\nfinish()\nbridge 0 []",
+            "line 6: there is no exit",
+        ),
         ("buffer b = 99999999999", "line 1: buffers may take"),
         ("[i0]\nfinish()\nbridge 0 []", "line 3: there is no exit 0"),
         ("[i0]\nguard_true(i0) [i0]\nfinish()\nbridge 0 [f0]", "line 4: the inputs do not match"),
@@ -121,9 +160,10 @@ fn bad_text_names_its_line_and_fault() {
 
 #[test]
 fn damaged_text_is_refused_or_prints_to_a_fixed_point() {
-    for cut in 0..CANONICAL.len() {
+    let cuts = |text: &'static str| (0..text.len()).map(move |cut| (text, cut));
+    for (text, cut) in cuts(CANONICAL).chain(cuts(WITH_A_HEAP)) {
         for length in [1, 4, 11] {
-            let damaged = [&CANONICAL[..cut], CANONICAL.get(cut + length..).unwrap_or("")].concat();
+            let damaged = [&text[..cut], text.get(cut + length..).unwrap_or("")].concat();
             if let Ok(accepted) = parse(&damaged, &mut Placeholders::default()) {
                 let printed = print(&accepted);
                 assert_eq!(print(&module(&printed)), printed);

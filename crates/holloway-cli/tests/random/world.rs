@@ -143,4 +143,12 @@ impl Linker for World {
             .map(|function| function.2.expose_provenance() as u64)
             .ok_or_else(|| format!("no {name}"))
     }
+
+    fn header(&mut self, _: &text::ObjectType) -> Result<u64, String> {
+        Err("there is no heap".into())
+    }
+
+    fn instance(&mut self, _: &text::Instance) -> Result<u64, String> {
+        Err("there is no heap".into())
+    }
 }

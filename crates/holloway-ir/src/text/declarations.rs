@@ -2,8 +2,10 @@
 
 use std::fmt::Write;
 
+use super::ObjectType;
 use super::lexer::{Line, Parsed};
 use super::literal::parse_number;
+use crate::object::CLASS_OFFSET;
 use crate::{
     Abi, AliasClass, CallDescr, Effects, Items, MemDescr, NewDescr, Purity, Regions, Scalar,
     Tracing, Type,
@@ -97,11 +99,12 @@ fn push_flags<const N: usize>(text: &mut String, flags: [(bool, &str); N]) {
     }
 }
 
-/// `16 header=0x40 traced=[0:u8, 8:ref] items=16 length=8 traced_items cleared special`
-pub(super) fn parse_object(line: &mut Line) -> Parsed<NewDescr> {
+/// `16 header=0x40 traced=[0:u8, 8:ref] items=16 length=8 traced_items cleared special young`
+pub(super) fn parse_object(line: &mut Line) -> Parsed<ObjectType> {
     let size = line.number("a size")?;
     let (header, traced, items, is_cleared, is_special) = Default::default();
     let mut descr = NewDescr { header, size, traced, items, is_cleared, is_special };
+    let (mut has_class, mut stays_young) = (false, false);
     while !line.is_empty() {
         if line.eat_key("header") {
             descr.header = parse_number(line.word("a header")?, Type::I64)?.bits();
@@ -123,16 +126,32 @@ pub(super) fn parse_object(line: &mut Line) -> Parsed<NewDescr> {
             descr.is_cleared = true;
         } else if line.eat_word("special") {
             descr.is_special = true;
+        } else if line.eat_word("has_class") {
+            has_class = true;
+        } else if line.eat_word("young") {
+            stays_young = true;
         } else {
-            return Err(line.expected("header=, traced=, items=, cleared or special"));
+            let options = "header=, traced=, items=, cleared, special, has_class or young";
+            return Err(line.expected(options));
         }
     }
     let length = descr.items.map(|items| (items.length_offset, Scalar::Ref));
     let end = |&(offset, scalar): &(u32, Scalar)| offset.saturating_add(scalar.size(8));
-    if descr.traced.iter().chain(&length).any(|field| end(field) > size) {
+    let class = has_class.then_some((CLASS_OFFSET.cast_unsigned(), Scalar::Ref));
+    if descr.traced.iter().chain(&length).chain(&class).any(|field| end(field) > size) {
         return Err(format!("a field lies past the object's {size} bytes"));
     }
-    Ok(descr)
+    if descr.header != 0 && (has_class || stays_young) {
+        return Err("`has_class` and `young` describe a header, so none can be stated".into());
+    }
+    Ok(ObjectType { descr, has_class, stays_young })
+}
+
+/// A type whose header the linker gave.
+pub(super) fn format_type(ty: &ObjectType) -> String {
+    let mut text = format_object(&NewDescr { header: 0, ..ty.descr.clone() });
+    push_flags(&mut text, [(ty.has_class, "has_class"), (ty.stays_young, "young")]);
+    text
 }
 
 pub(super) fn format_object(descr: &NewDescr) -> String {

@@ -16,31 +16,32 @@
 
 mod declarations;
 mod lexer;
+mod link;
 mod literal;
 mod operation;
 mod parse;
 mod print;
 
+pub use link::{Instance, Linker, MAX_BUFFER_BYTES, ObjectType, Placeholders, Symbol, SymbolKind};
 pub use literal::{format_number, parse_number};
 pub use parse::parse;
 pub use print::{Printer, print};
 
-use crate::{CallDescr, Descrs, Opcode, Param, Trace};
+use crate::{Descrs, Opcode, Param, Trace};
 
-/// The most bytes that the buffers of one file may take together.
-pub const MAX_BUFFER_BYTES: u64 = 1 << 30;
-
-/// A file of trace text: one trace, and the bridges that grow from it.
+/// A file of trace text: one trace, the bridges that grow from it, and the traces that it calls.
 #[derive(Clone, Default, Debug)]
 pub struct Module {
     /// The descriptors that the file declares.
     pub descrs: Descrs,
-    /// The buffers and functions that it names.
+    /// The addresses that it names.
     pub symbols: Vec<Symbol>,
     /// The first trace. Every bridge's jump goes to it.
     pub root: Trace,
     /// The bridges. Each comes after the trace that it leaves.
     pub bridges: Vec<Bridge>,
+    /// The later roots, each with its own bridges. Calls number them from 1, and the first trace 0.
+    pub callees: Vec<(Trace, Vec<Bridge>)>,
 }
 
 /// A trace that takes over when a guard fails.
@@ -52,48 +53,52 @@ pub struct Bridge {
     pub trace: Trace,
 }
 
-/// A named address, written `@name`.
-#[derive(Clone, Debug)]
-pub struct Symbol {
-    /// The name, without the `@`.
-    pub name: String,
-    /// What the [`Linker`] gave for it.
-    pub address: u64,
-    /// The size of a buffer, or `None` for a function.
-    pub size: Option<u64>,
+/// A root trace and its bridges.
+#[derive(Clone, Copy, Debug)]
+pub struct Tree<'a> {
+    /// The root.
+    pub root: &'a Trace,
+    /// The bridges.
+    pub bridges: &'a [Bridge],
 }
 
-/// Gives addresses to the symbols of a file.
-pub trait Linker {
-    /// The address of a new buffer of zeros, aligned to 8 bytes.
-    fn buffer(&mut self, size: u64) -> u64;
-
-    /// The address of a function, or why it cannot be called as `descr` says.
-    fn function(&mut self, name: &str, descr: &CallDescr) -> Result<u64, String>;
+impl<'a> Tree<'a> {
+    /// The root, and then each bridge.
+    pub fn traces(self) -> impl Iterator<Item = &'a Trace> {
+        std::iter::once(self.root).chain(self.bridges.iter().map(|bridge| &bridge.trace))
+    }
 }
 
-/// A [`Linker`] for text that will not run natively. Its addresses are the same on every run.
-#[derive(Default, Debug)]
-pub struct Placeholders {
-    used: u64,
-    functions: Vec<(String, u64)>,
-}
-
-impl Linker for Placeholders {
-    fn buffer(&mut self, size: u64) -> u64 {
-        const FIRST: u64 = 0x1000_0000;
-        let address = FIRST + self.used;
-        self.used += (size + 1).next_multiple_of(0x1000);
-        address
+impl Module {
+    /// A file of these roots and their bridges, of which there is at least one.
+    pub fn new(
+        descrs: Descrs,
+        symbols: Vec<Symbol>,
+        mut trees: Vec<(Trace, Vec<Bridge>)>,
+    ) -> Module {
+        let (root, bridges) = trees.remove(0);
+        Module { descrs, symbols, root, bridges, callees: trees }
     }
 
-    fn function(&mut self, name: &str, _: &CallDescr) -> Result<u64, String> {
-        if let Some((_, address)) = self.functions.iter().find(|(known, _)| known == name) {
-            return Ok(*address);
+    /// Every root with its bridges, in the order of their numbers.
+    pub fn trees(&self) -> impl Iterator<Item = Tree<'_>> {
+        let callees = self.callees.iter().map(|(root, bridges)| Tree { root, bridges });
+        std::iter::once(Tree { root: &self.root, bridges: &self.bridges }).chain(callees)
+    }
+
+    /// Gives the address of each instance, wherever the file has it, to `moved`, and replaces it with
+    /// the answer.
+    pub fn relocate(&mut self, mut moved: impl FnMut(u64) -> u64) {
+        for symbol in &mut self.symbols {
+            if let SymbolKind::Instance(_) = symbol.kind {
+                symbol.address = moved(symbol.address);
+            }
         }
-        let address = self.buffer(0);
-        self.functions.push((name.into(), address));
-        Ok(address)
+        let callees = self.callees.iter_mut().map(|(root, bridges)| (root, bridges));
+        for (root, bridges) in callees.chain([(&mut self.root, &mut self.bridges)]) {
+            root.relocate(&mut moved);
+            bridges.iter_mut().for_each(|bridge| bridge.trace.relocate(&mut moved));
+        }
     }
 }
 

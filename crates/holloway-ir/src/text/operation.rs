@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::lexer::{Line, Parsed};
 use super::literal::{natural_type, parse_number};
-use super::{Linker, Symbol, has_kind_suffix, has_width_suffix};
+use super::{Linker, Symbol, SymbolKind, has_kind_suffix, has_width_suffix};
 use crate::{
     Class, Const, Descrs, Detail, Kind, Opcode, Operand, Param, Returns, Scalar, Target, Trace,
     Type, Value,
@@ -16,6 +16,7 @@ pub(super) struct Scope<'a> {
     pub descrs: Descrs,
     pub descr_names: FxHashMap<&'a str, Detail>,
     pub symbols: Vec<Symbol>,
+    /// The root that the bridges being read belong to.
     pub root: Option<Trace>,
     /// The count of guards so far, which numbers an exit that gives no number.
     guards: u64,
@@ -34,10 +35,11 @@ impl<'a> Scope<'a> {
         let known = self.symbols.iter().find(|symbol| symbol.name == name).map(|s| s.address);
         let address = match callee {
             Detail::Call(id) => self.linker.function(name, &self.descrs[id])?,
-            _ => known.ok_or_else(|| format!("`@{name}` is not a declared buffer"))?,
+            _ => known
+                .ok_or_else(|| format!("`@{name}` is not a declared buffer, object or instance"))?,
         };
         if known.is_none() {
-            self.symbols.push(Symbol { name: name.into(), address, size: None });
+            self.symbols.push(Symbol { name: name.into(), address, kind: SymbolKind::Function });
         }
         Ok(address.wrapping_add(offset))
     }

@@ -1,11 +1,11 @@
-//! Reads a file: declarations, a trace, and its bridges.
+//! Reads a file: declarations, and then each root trace with its bridges.
 
 use rustc_hash::FxHashMap;
 
 use super::declarations::{parse_call, parse_memory, parse_object};
 use super::lexer::{Line, Parsed};
 use super::operation::{Scope, Section};
-use super::{Bridge, Linker, MAX_BUFFER_BYTES, Module, ParseError, Symbol};
+use super::{Bridge, Instance, Linker, MAX_BUFFER_BYTES, Module, ParseError, Symbol, SymbolKind};
 use crate::{Detail, Opcode, Target, Trace, Type, VerifyError, verify, verify_jump};
 
 /// Reads and verifies trace text.
@@ -16,6 +16,7 @@ pub fn parse(text: &str, linker: &mut dyn Linker) -> Result<Module, ParseError> 
         buffer_bytes: 0,
         open: None,
         bridges: Vec::new(),
+        trees: Vec::new(),
         exit_types: FxHashMap::default(),
     };
     let mut last_line = 1;
@@ -25,11 +26,15 @@ pub fn parse(text: &str, linker: &mut dyn Linker) -> Result<Module, ParseError> 
             continue;
         }
         last_line = number;
-        let is_bridge = line.eat_word("bridge");
-        if is_bridge {
+        let parsed = if line.eat_word("bridge") {
             parser.close(number)?;
-        }
-        let parsed = if is_bridge { parser.bridge(&mut line) } else { parser.line(&mut line) };
+            parser.bridge(&mut line)
+        } else if line.eat_word("trace") {
+            parser.close(number)?;
+            parser.callee(&mut line)
+        } else {
+            parser.line(&mut line)
+        };
         parsed
             .and_then(|()| line.expect_end())
             .map_err(|message| ParseError { line: number, message })?;
@@ -38,8 +43,8 @@ pub fn parse(text: &str, linker: &mut dyn Linker) -> Result<Module, ParseError> 
         }
     }
     parser.close(last_line)?;
-    let Scope { descrs, symbols, root, .. } = parser.scope;
-    Ok(Module { descrs, symbols, root: root.expect("a trace was closed"), bridges: parser.bridges })
+    parser.close_tree();
+    Ok(Module::new(parser.scope.descrs, parser.scope.symbols, parser.trees))
 }
 
 /// The trace being read.
@@ -57,6 +62,8 @@ struct Parser<'a> {
     buffer_bytes: u64,
     open: Option<Open<'a>>,
     bridges: Vec<Bridge>,
+    /// The roots before this one, with their bridges.
+    trees: Vec<(Trace, Vec<Bridge>)>,
     /// What each guard hands back, by exit number, until a bridge takes that exit.
     exit_types: FxHashMap<u64, Vec<Vec<Type>>>,
 }
@@ -73,8 +80,9 @@ impl<'a> Parser<'a> {
             self.speculative = true;
             return Ok(());
         }
-        let Some(keyword) =
-            ["memory", "call", "object", "buffer"].into_iter().find(|k| line.eat_word(k))
+        let Some(keyword) = ["memory", "call", "object", "instance", "buffer"]
+            .into_iter()
+            .find(|k| line.eat_word(k))
         else {
             return Err(line.expected("the inputs, such as [i0, i1], or a declaration"));
         };
@@ -83,7 +91,8 @@ impl<'a> Parser<'a> {
         let detail = match keyword {
             "memory" => Detail::Memory(self.scope.descrs.memory(parse_memory(line)?)),
             "call" => Detail::Call(self.scope.descrs.call(parse_call(line)?)),
-            "object" => Detail::New(self.scope.descrs.object(parse_object(line)?)),
+            "object" => self.object(name, line)?,
+            "instance" => return self.instance(name, line),
             _ => return self.buffer(name, line.number("a size in bytes")?),
         };
         match self.scope.descr_names.insert(name, detail) {
@@ -92,17 +101,59 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn buffer(&mut self, name: &str, size: u64) -> Parsed<()> {
+    fn define(&mut self, name: &str, address: u64, kind: SymbolKind) -> Parsed<()> {
         if self.scope.symbols.iter().any(|symbol| symbol.name == name) {
             return Err(format!("`{name}` is declared twice"));
         }
-        self.buffer_bytes = self.buffer_bytes.saturating_add(size);
-        if self.buffer_bytes > MAX_BUFFER_BYTES {
-            return Err(format!("buffers may take {MAX_BUFFER_BYTES} bytes in all"));
-        }
-        let address = self.scope.linker.buffer(size);
-        self.scope.symbols.push(Symbol { name: name.into(), address, size: Some(size) });
+        self.scope.symbols.push(Symbol { name: name.into(), address, kind });
         Ok(())
+    }
+
+    fn take_bytes(&mut self, bytes: u64) -> Parsed<()> {
+        self.buffer_bytes = self.buffer_bytes.saturating_add(bytes);
+        if self.buffer_bytes > MAX_BUFFER_BYTES {
+            return Err(format!(
+                "buffers may take {MAX_BUFFER_BYTES} bytes in all, with instances"
+            ));
+        }
+        Ok(())
+    }
+
+    fn buffer(&mut self, name: &str, size: u64) -> Parsed<()> {
+        self.take_bytes(size)?;
+        let address = self.scope.linker.buffer(size);
+        self.define(name, address, SymbolKind::Buffer(size))
+    }
+
+    fn object(&mut self, name: &str, line: &mut Line) -> Parsed<Detail> {
+        let mut ty = parse_object(line)?;
+        let is_stated = ty.descr.header != 0;
+        ty.descr.header = self.scope.linker.header(&ty)?;
+        let id = self.scope.descrs.object(ty.descr.clone());
+        if !is_stated {
+            self.define(name, ty.descr.header, SymbolKind::Type(ty))?;
+        }
+        Ok(Detail::New(id))
+    }
+
+    /// `node length=4 old`
+    fn instance(&mut self, name: &str, line: &mut Line) -> Parsed<()> {
+        let type_name = line.word("a declared object")?;
+        let found = self.scope.symbols.iter().find(|symbol| symbol.name == type_name);
+        let Some(&Symbol { address: header, kind: SymbolKind::Type(ref ty), .. }) = found else {
+            return Err(format!("`{type_name}` is not an object declared without a header"));
+        };
+        let has_length = ty.descr.items.is_some() && line.eat_key("length");
+        let length = if has_length { line.number("a length")? } else { 0 };
+        let is_old = line.eat_word("old");
+        if is_old && ty.stays_young {
+            return Err(format!("`{type_name}` stays young, so it has no old instance"));
+        }
+        let bytes = ty.descr.bytes(length).unwrap_or(u64::MAX);
+        self.take_bytes(bytes)?;
+        let instance = Instance { header, length, bytes, is_old };
+        let address = self.scope.linker.instance(&instance)?;
+        self.define(name, address, SymbolKind::Instance(instance))
     }
 
     fn begin(&mut self, line: &mut Line<'a>, exit: Option<u64>) -> Parsed<()> {
@@ -123,6 +174,21 @@ impl<'a> Parser<'a> {
             Some(guards) if guards.iter().all(|types| *types == inputs) => Ok(()),
             Some(_) => Err(format!("the inputs do not match the values of exit {exit}")),
         }
+    }
+
+    fn callee(&mut self, line: &mut Line<'a>) -> Parsed<()> {
+        self.close_tree();
+        let next = self.trees.len();
+        if line.number::<usize>("the number of a trace")? != next {
+            return Err(format!("traces are numbered in order, so this is trace {next}"));
+        }
+        self.begin(line, None)
+    }
+
+    fn close_tree(&mut self) {
+        let root = self.scope.root.take().expect("a trace was closed");
+        self.trees.push((root, std::mem::take(&mut self.bridges)));
+        self.exit_types.clear();
     }
 
     fn close(&mut self, next_line: usize) -> Result<(), ParseError> {

@@ -1,20 +1,27 @@
 //! Writes text that [`parse`](super::parse()) reads back.
 
 use std::fmt::Write;
+use std::ops::RangeFrom;
 
 use rustc_hash::FxHashMap;
 
-use super::declarations::{format_call, format_memory, format_object};
+use super::declarations::{format_call, format_memory, format_object, format_type};
 use super::literal::format_exactly;
-use super::{Module, Symbol, has_kind_suffix, has_width_suffix};
+use super::{Instance, Module, Symbol, SymbolKind, has_kind_suffix, has_width_suffix};
 use crate::{Class, Descrs, Detail, Kind, Opcode, Operand, Returns, Target, Trace, Type, Value};
 
 /// The text of a whole file.
 pub fn print(module: &Module) -> String {
     let mut printer = Printer::new(&module.descrs, &module.symbols);
-    printer.trace(&module.root, None);
-    for bridge in &module.bridges {
-        printer.trace(&bridge.trace, Some(bridge.exit));
+    for (number, tree) in module.trees().enumerate() {
+        if number == 0 {
+            printer.trace(tree.root, None);
+        } else {
+            printer.section(&format!("\ntrace {number} "), tree.root, false);
+        }
+        for bridge in tree.bridges {
+            printer.trace(&bridge.trace, Some(bridge.exit));
+        }
     }
     printer.finish()
 }
@@ -24,6 +31,7 @@ pub struct Printer<'a> {
     descrs: &'a Descrs,
     symbols: &'a [Symbol],
     descr_names: FxHashMap<Detail, String>,
+    descr_numbers: RangeFrom<usize>,
     declarations: String,
     body: String,
     guards: u64,
@@ -36,11 +44,24 @@ impl<'a> Printer<'a> {
     pub fn new(descrs: &'a Descrs, symbols: &'a [Symbol]) -> Self {
         let (descr_names, mut declarations, body, names): (_, String, _, _) = Default::default();
         for symbol in symbols {
-            if let Some(size) = symbol.size {
-                let _ = writeln!(declarations, "buffer {} = {size}", symbol.name);
-            }
+            let (keyword, declaration) = match &symbol.kind {
+                SymbolKind::Function => continue,
+                SymbolKind::Buffer(size) => ("buffer", size.to_string()),
+                SymbolKind::Type(ty) => ("object", format_type(ty)),
+                SymbolKind::Instance(instance) => ("instance", format_instance(instance, symbols)),
+            };
+            let _ = writeln!(declarations, "{keyword} {} = {declaration}", symbol.name);
         }
-        Printer { descrs, symbols, descr_names, declarations, body, guards: 0, names }
+        Printer {
+            descrs,
+            symbols,
+            descr_names,
+            descr_numbers: 0..,
+            declarations,
+            body,
+            guards: 0,
+            names,
+        }
     }
 
     /// The declarations, then the traces.
@@ -52,11 +73,17 @@ impl<'a> Printer<'a> {
     /// Adds a trace, which is a bridge if it leaves from an `exit`.
     pub fn trace(&mut self, trace: &Trace, exit: Option<u64>) {
         if let Some(exit) = exit {
-            let _ = write!(self.body, "\nbridge {exit} ");
-        } else if trace.speculative {
+            return self.section(&format!("\nbridge {exit} "), trace, true);
+        }
+        if trace.speculative {
             self.declarations.push_str("speculative\n");
         }
-        for line in self.lines(trace, exit.is_some()).into_iter().flatten() {
+        self.section("", trace, false);
+    }
+
+    fn section(&mut self, heading: &str, trace: &Trace, is_bridge: bool) {
+        self.body.push_str(heading);
+        for line in self.lines(trace, is_bridge).into_iter().flatten() {
             let _ = writeln!(self.body, "{line}");
         }
     }
@@ -101,9 +128,8 @@ impl<'a> Printer<'a> {
         };
         let ty = constant.ty();
         let symbol = self.symbols.iter().find_map(|symbol| {
-            let offset = constant.bits().checked_sub(symbol.address)?;
-            let inside = offset < symbol.size.unwrap_or(0).max(1);
-            (inside && matches!(ty, Type::Ref | Type::I64)).then_some((&symbol.name, offset))
+            let offset = symbol.offset_of(constant.bits())?;
+            matches!(ty, Type::Ref | Type::I64).then_some((&symbol.name, offset))
         });
         let (text, natural) = match symbol {
             Some((name, 0)) => (format!("@{name}"), ty == Type::Ref),
@@ -185,14 +211,32 @@ impl<'a> Printer<'a> {
                 return (position != self.guards).then(|| format!("exit={position}"));
             }
             Detail::Memory(id) => ("memory", format_memory(&self.descrs[id])),
-            Detail::New(id) => ("object", format_object(&self.descrs[id])),
+            Detail::New(id) => match type_name(self.descrs[id].header, self.symbols) {
+                Some(name) => return Some(format!("descr={name}")),
+                None => ("object", format_object(&self.descrs[id])),
+            },
             Detail::Call(id) => ("call", format_call(&self.descrs[id])),
         };
-        let number = self.descr_names.len();
         let name = self.descr_names.entry(detail).or_insert_with(|| {
-            let _ = writeln!(self.declarations, "{keyword} d{number} = {declaration}");
-            format!("d{number}")
+            let is_free = |name: &String| self.symbols.iter().all(|symbol| symbol.name != *name);
+            let mut names = self.descr_numbers.by_ref().map(|number| format!("d{number}"));
+            let name = names.find(is_free).expect("an open range has no end");
+            let _ = writeln!(self.declarations, "{keyword} {name} = {declaration}");
+            name
         });
         Some(format!("descr={name}"))
     }
+}
+
+fn type_name(header: u64, symbols: &[Symbol]) -> Option<&str> {
+    let mut types = symbols.iter().filter(|symbol| matches!(symbol.kind, SymbolKind::Type(_)));
+    types.find(|symbol| symbol.address == header).map(|symbol| &*symbol.name)
+}
+
+fn format_instance(instance: &Instance, symbols: &[Symbol]) -> String {
+    let mut text = type_name(instance.header, symbols).expect("its type is declared").to_owned();
+    if instance.length != 0 {
+        let _ = write!(text, " length={}", instance.length);
+    }
+    text + if instance.is_old { " old" } else { "" }
 }

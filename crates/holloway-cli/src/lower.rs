@@ -1,0 +1,25 @@
+//! Applies the GC rewrite to each trace of a file.
+
+use holloway_backend::rewrite::{Layout, Nursery, rewrite};
+use holloway_gc::compiled::Description;
+use holloway_ir::text::{Bridge, Module, Placeholders, Tree};
+use holloway_ir::{Descrs, Trace};
+
+/// The same file, lowered for a collector and for x86-64. Its addresses are [`Placeholders`].
+pub fn lower_module(module: &Module, collector: &Description) -> Module {
+    let can_move = |address| Placeholders::YOUNG.contains(&address);
+    let layout = Layout::x86_64(collector.nursery.as_ref().map(|nursery| Nursery {
+        object_limit: nursery.object_limit as u32,
+        barrier_reach: nursery.reach as u32,
+        can_move: &can_move,
+    }));
+    let mut descrs = Descrs::default();
+    let mut lower = |trace: &Trace| rewrite(trace, &module.descrs, &layout, &mut descrs).trace;
+    let lower_tree = |Tree { root, bridges }| {
+        let root = lower(root);
+        let lower_bridge = |bridge: &Bridge| Bridge { trace: lower(&bridge.trace), ..*bridge };
+        (root, bridges.iter().map(lower_bridge).collect())
+    };
+    let trees = module.trees().map(lower_tree).collect();
+    Module::new(descrs, module.symbols.clone(), trees)
+}
