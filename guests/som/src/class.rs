@@ -1,0 +1,119 @@
+//! Classes, symbols and the search for a method.
+
+use std::fmt;
+
+use holloway::gc::{Array, Gc, GcCell, Quasi, Trace};
+use holloway::{Jit, jit};
+
+use crate::bytecode::Method;
+use crate::text::Text;
+use crate::universe::{Core, Universe};
+use crate::value::{Items, Value};
+
+/// A unique string. It also holds the global of that name.
+#[derive(Jit, Trace)]
+pub struct Symbol {
+    pub text: Text,
+    pub hash: u32,
+    is_bound: Quasi<bool>,
+    global: Quasi<Value>,
+    /// The next in its bucket of the symbol table.
+    #[jit(opaque)]
+    pub next: Option<Gc<Symbol>>,
+}
+
+impl Symbol {
+    pub fn new(text: Text, next: Option<Gc<Symbol>>) -> Gc<Symbol> {
+        let (is_bound, global) = (Quasi::new(false), Quasi::new(Value::Nil));
+        Gc::lasting(Symbol { text, hash: text.hash(), is_bound, global, next })
+    }
+
+    pub fn set_global(&self, value: Value) {
+        self.global.set(value);
+        self.is_bound.set(true);
+    }
+}
+
+#[jit]
+impl Symbol {
+    #[inline(always)]
+    pub fn global(&self) -> Option<Value> {
+        if self.is_bound.get() { Some(self.global.get()) } else { None }
+    }
+}
+
+impl fmt::Display for Symbol {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text.fmt(f)
+    }
+}
+
+/// A class or a metaclass. Only its `fields` change once it is loaded.
+#[derive(Jit, Trace)]
+pub struct Class {
+    pub universe: Gc<Universe>,
+    pub name: Gc<Symbol>,
+    /// Those of its instances, with the inherited ones first.
+    pub field_names: Vec<Gc<Symbol>>,
+    /// Its own, which its metaclass names.
+    pub fields: Items,
+    /// Whether its instances have a meaning of their own for `==`, `isNil` or the like.
+    pub redefines_identity: bool,
+    /// `None` in a metaclass.
+    #[jit(opaque)]
+    pub metaclass: Option<Gc<Class>>,
+    #[jit(opaque)]
+    pub superclass: GcCell<Option<Gc<Class>>>,
+    #[jit(opaque)]
+    pub methods: GcCell<Array<Gc<Method>>>,
+}
+
+#[jit(elidable)]
+#[inline]
+pub fn metaclass_of(class: Gc<Class>) -> Gc<Class> {
+    class.metaclass.unwrap_or_else(|| class.universe.core(Core::Metaclass))
+}
+
+/// The method that a class has or inherits. No trace has this call, as both arguments are constants there.
+#[jit(elidable)]
+#[inline(always)]
+pub fn lookup(class: Gc<Class>, selector: Gc<Symbol>) -> Option<Gc<Method>> {
+    let entry = class.universe.method_cache.entry(class, selector);
+    match entry.get() {
+        Some((known, method)) if known == class && method.selector == selector => Some(method),
+        _ => search(class, selector).inspect(|&method| entry.set(Some((class, method)))),
+    }
+}
+
+/// The method for a send to `super` within a class.
+#[jit(elidable)]
+pub fn lookup_above(class: Gc<Class>, selector: Gc<Symbol>) -> Option<Gc<Method>> {
+    lookup(class.superclass.get()?, selector)
+}
+
+#[cold]
+fn search(class: Gc<Class>, selector: Gc<Symbol>) -> Option<Gc<Method>> {
+    std::iter::successors(Some(class), |class| class.superclass.get()).find_map(|class| {
+        class.methods.get().iter().copied().find(|method| method.selector == selector)
+    })
+}
+
+/// The results of recent searches, for the sake of code that is not compiled.
+#[derive(Trace)]
+pub struct MethodCache(Array<CacheEntry>);
+
+type CacheEntry = GcCell<Option<(Gc<Class>, Gc<Method>)>>;
+
+impl MethodCache {
+    const BITS: u32 = 12;
+
+    pub fn new() -> MethodCache {
+        MethodCache(Array::filled((), 1 << Self::BITS, GcCell::new(None)))
+    }
+
+    #[inline(always)]
+    fn entry(&self, class: Gc<Class>, selector: Gc<Symbol>) -> &CacheEntry {
+        let mixed = (class.name.hash ^ selector.hash).wrapping_mul(0x9e37_79b9);
+        &self.0[(mixed >> (u32::BITS - Self::BITS)) as usize]
+    }
+}
