@@ -5,7 +5,7 @@
 use std::error::Error;
 use std::time::{Duration, Instant};
 
-use holloway_backend::{Backend, Options};
+use holloway_backend::{Backend, Linkage, Options};
 use holloway_ir::text::{Placeholders, parse};
 
 /// A loop that, `steps` times, moves along an array, checks the bounds and changes a byte.
@@ -36,7 +36,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         for _ in 0..15 {
             let (backend, start) = (Backend::for_host(Options::default())?, Instant::now());
             for _ in 0..traces {
-                backend.compile(&module.root, &module.descrs, None, None)?;
+                backend.compile(&module.root, &module.descrs, Linkage::default())?;
             }
             best = best.min(start.elapsed() / traces);
         }

@@ -2,20 +2,24 @@
 
 use std::cell::RefCell;
 use std::marker::PhantomData;
+use std::rc::Weak;
 
-use holloway_ir::{Descrs, Trace};
+use holloway_ir::{Descrs, Trace, Type};
 
 use crate::compiler::Compiler;
+use crate::constants::Constants;
+use crate::data::{DataWord, Routine};
+use crate::environment::Environment;
 use crate::memory::CodeMemory;
 use crate::x86::X86;
-use crate::{BackendError, CodeId, ExitId, Features, Line, Statistics, native};
+use crate::{BackendError, CodeId, EntryId, Features, Handler, Line, Linkage, Statistics, native};
 
 /// How a [`Backend`] works.
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     /// The most bytes of code, for all traces together.
     pub code_limit: usize,
-    /// Whether to prove each register allocation right.
+    /// Whether to prove each register allocation and reference map right.
     pub check: bool,
     /// Whether to keep each trace's code as text.
     pub listing: bool,
@@ -39,10 +43,14 @@ impl Options {
 /// One thread's compiled traces. Dropping it frees their code.
 ///
 /// It is re-entrant: a function that compiled code calls may compile, patch and run more code.
+/// Code that uses the heap must not run once that heap is gone, or if it was compiled before there
+/// was one.
 pub struct Backend {
-    compiler: RefCell<Compiler<X86>>,
-    memory: RefCell<CodeMemory>,
-    /// Code holds the address of this thread's `errno`, and is unprotected while it is patched.
+    pub(crate) compiler: RefCell<Compiler<X86>>,
+    pub(crate) memory: RefCell<CodeMemory>,
+    pub(crate) constants: RefCell<Constants>,
+    pub(crate) handler: RefCell<Option<Weak<dyn Handler>>>,
+    /// Code holds the addresses of this thread's words, and is unprotected while it is patched.
     thread_bound: PhantomData<*const ()>,
 }
 
@@ -53,58 +61,70 @@ impl Backend {
         Ok(Backend {
             compiler: RefCell::new(Compiler::new(target, options)),
             memory: RefCell::new(CodeMemory::new(options.reachable_limit())),
+            constants: RefCell::default(),
+            handler: RefCell::default(),
             thread_bound: PhantomData,
         })
     }
 
-    /// Compiles a verified trace.
+    /// Compiles a verified trace, for the thread's heap as it is now.
     ///
-    /// With an `origin` it is a bridge: its inputs are those of that guard's exit plan, and the guard
-    /// goes straight to it from now on. `jump_to` is the root that its closing jump goes to, unless
-    /// that goes to the trace itself.
+    /// From now on [`relocate`](Self::relocate) keeps alive what the trace's constants refer to.
     pub fn compile(
         &self,
         trace: &Trace,
         descrs: &Descrs,
-        origin: Option<ExitId>,
-        jump_to: Option<CodeId>,
+        linkage: Linkage,
     ) -> Result<CodeId, BackendError> {
-        self.compiler.borrow_mut().compile(trace, descrs, (origin, jump_to), |update| {
-            self.memory.borrow_mut().install::<X86>(update).map_err(BackendError::MemoryRefused)
-        })
+        let environment = Environment::current().ok_or(BackendError::ThreadLocalsOutOfReach)?;
+        let (mut compiler, mut memory) = (self.compiler.borrow_mut(), self.memory.borrow_mut());
+        let mut constants = self.constants.borrow_mut();
+        let entries = compiler.signatures.len();
+        let code = compiler.compile((trace, descrs), &environment, linkage, |update| {
+            memory.install::<X86>(&update).map_err(BackendError::MemoryRefused)?;
+            memory.open_entries(entries);
+            constants.extend_table(memory.data(), update.constants);
+            Ok(())
+        })?;
+        constants.keep(trace.addresses().filter(|&address| !environment.can_move(address)));
+        Ok(code)
     }
 
-    /// Runs a root trace until it, or a trace that it leads to, leaves compiled code.
+    /// Sets what carries out the compiled calls that machine code cannot. It must outlive them.
+    pub fn set_handler(&self, handler: Weak<dyn Handler>) {
+        self.handler.replace(Some(handler));
+    }
+
+    /// Makes an entry. Until it has code, its calls go to the handler.
+    pub fn new_entry(&self, params: &[Type], results: &[Type]) -> EntryId {
+        self.compiler.borrow_mut().new_entry(params, results)
+    }
+
+    /// Sends the calls of an entry to a root with the same inputs, or else to the handler.
     ///
-    /// `delivered` is set to the inputs of the guard's exit plan, or to the operands of the `finish`.
-    /// Those and `args` are in canonical form.
+    /// Each `finish` that the root leads to must give the entry's results.
+    pub fn set_entry(&self, entry: EntryId, code: Option<CodeId>) {
+        let (compiler, mut memory) = (self.compiler.borrow(), self.memory.borrow_mut());
+        let address = code.map_or(native::routine(Routine::Handle), |code| {
+            let root = compiler.code(code).root.as_ref().expect("only a root can be called");
+            let params = &compiler.signatures[entry.index()].params;
+            assert_eq!(root.params, *params, "a root takes what its entry is given");
+            memory.address(root.address)
+        });
+        // Otherwise no code calls it yet, or ever can.
+        if memory.open_entries(compiler.signatures.len()) > entry.index() {
+            memory.data().set_address(DataWord::entry(entry.0), address);
+        }
+    }
+
+    /// Makes each `guard_not_invalidated` in these traces fail from now on, even in frames that are
+    /// running. Their bridges, and the entries that lead to them, are not affected.
     ///
-    /// # Safety
-    ///
-    /// Every access and call that the traces make on these arguments must be valid, and each bridge
-    /// and jump must pass the types that are taken.
-    pub unsafe fn run(&self, code: CodeId, args: &[u64], delivered: &mut Vec<u64>) -> ExitId {
-        let address = {
-            let compiler = self.compiler.borrow();
-            let code = compiler.code(code);
-            assert!(code.is_root, "only a root trace can be entered");
-            assert_eq!(args.len(), code.input_count(), "there is one argument for each input");
-            self.memory.borrow().address(code.start)
-        };
-        let mut taken = None;
-        let mut on_exit = |state: &native::ExitState| {
-            let compiler = self.compiler.borrow();
-            let (exit, places) = compiler.exit(state.code(), state.exit());
-            delivered.clear();
-            // SAFETY: these are the places that were recorded for the exit that was just taken.
-            delivered
-                .extend(places.iter().map(|&(loc, ty)| ty.canonical(unsafe { state.read(loc) })));
-            taken = Some(exit);
-        };
-        // SAFETY: this is a root's prologue, which reads as many arguments as there are. The code
-        // lives as long as `self`, and the caller vouches for what it does.
-        unsafe { native::enter(address, args.as_ptr(), &mut on_exit) };
-        taken.expect("code is left through an exit")
+    /// After an error the code is as it was, and must not run again.
+    pub fn invalidate(&self, codes: &[CodeId]) -> Result<(), BackendError> {
+        self.compiler.borrow_mut().invalidate(codes, |patches| {
+            self.memory.borrow_mut().patch::<X86>(patches).map_err(BackendError::MemoryRefused)
+        })
     }
 
     /// The bytes of code that a trace takes.

@@ -1,229 +1,327 @@
-//! The stages in order, and the records that link traces to one another.
+//! The stages in order, and the tables that link traces to one another.
 //!
 //! Nothing here touches code memory. Addresses are offsets into it.
 
-use std::ops::Range;
-
-use holloway_ir::{Descrs, Opcode, Target as Destination, Trace, Type, Value};
+use holloway_ir::{Abi, Descrs, Detail, Opcode, Target as Destination, Trace, Type, Value};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::listing::Line;
-use crate::location::{Class, Loc, Slot};
-use crate::lower::lower;
+use crate::code::{Code, Exits, Port, Root};
+use crate::data::DataWord;
+use crate::entries::{Signature, takes};
+use crate::environment::Environment;
+use crate::location::Loc;
+use crate::lower::{Lowered, lower};
 use crate::mir::{Flow, Function, Role, Source};
 use crate::regalloc::{self, Allocation, Boundary};
-use crate::target::{BRANCH_BYTES, ExitSite, Frames, MachineCode, Target, Unit};
-use crate::{BackendError, Options};
+use crate::rewrite::{self, Layout};
+use crate::safepoint::Safepoint;
+use crate::target::{BRANCH_BYTES, Ending, Frames, MachineCode, Target, Unit};
+use crate::{BackendError, CodeId, EntryId, ExitId, Options, Statistics, frame};
 
-/// Frames are no smaller than this, so most jumps between traces leave the stack pointer alone.
-const MIN_FRAME_BYTES: usize = 128;
-const MAX_FRAME_BYTES: usize = 256 << 10;
-const FRAME_ALIGNMENT: usize = 16;
-
-/// A compiled trace.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Debug)]
-pub struct CodeId(u32);
-
-impl CodeId {
-    /// The count of traces that were compiled before it, for side tables.
-    #[inline]
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
+/// How a trace fits in with the code that is there already.
+#[derive(Clone, Copy, Default, Debug)]
+pub struct Linkage {
+    /// Makes it a bridge: its inputs are those of this guard's exit plan, and the guard goes straight
+    /// to it from now on.
+    pub origin: Option<ExitId>,
+    /// The root that its closing jump goes to, unless that goes to the trace itself.
+    pub jump_to: Option<CodeId>,
+    /// Whether the collector scans its frames as it does native ones, because they may hold references
+    /// in integers.
+    pub is_conservative: bool,
 }
 
-/// A way out of compiled code.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub struct ExitId {
-    /// The trace.
-    pub code: CodeId,
-    /// Its guard or `finish`.
-    pub at: Value,
+/// A change to older code.
+#[derive(Clone, Copy)]
+pub enum Patch {
+    /// The branch at `site` goes somewhere else.
+    Aim { site: u32, to: u32 },
+    /// A jump takes the place of what is at `site`.
+    Jump { site: u32, to: u32 },
 }
 
-/// Figures about one compiled trace.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub struct Statistics {
-    /// Its code, with its exit stubs and constants.
-    pub code_bytes: usize,
-    /// Its frame on the native stack.
-    pub frame_bytes: u32,
-    /// How many times it puts a value in the frame for want of a register.
-    pub spills: u32,
-}
-
-/// A point that other traces can jump to.
-struct Port {
-    address: u32,
-    locs: Vec<Loc>,
-}
-
-struct Exit {
-    at: Value,
-    /// Its part of [`Code::delivered`].
-    delivered: Range<u32>,
-}
-
-/// What is kept of a compiled trace.
-pub struct Code {
-    pub start: u32,
-    pub is_root: bool,
-    pub statistics: Statistics,
-    pub listing: Vec<Line>,
-    entry: Port,
-    label: Option<Port>,
-    exits: Vec<Exit>,
-    exit_sites: Vec<ExitSite>,
-    delivered: Vec<(Loc, Type)>,
-}
-
-impl Code {
-    pub fn input_count(&self) -> usize {
-        self.entry.locs.len()
-    }
-
-    fn delivered(&self, exit: usize) -> &[(Loc, Type)] {
-        let Range { start, end } = self.exits[exit].delivered;
-        &self.delivered[start as usize..end as usize]
-    }
-
-    fn exit_number(&self, at: Value) -> usize {
-        self.exits.binary_search_by_key(&at, |exit| exit.at).expect("a bridge starts at a guard")
-    }
-
-    /// The addresses of the branches that go to an exit.
-    fn sites(&self, exit: usize) -> impl Iterator<Item = u32> {
-        let first = self.exit_sites.partition_point(|site| (site.exit as usize) < exit);
-        let sites =
-            self.exit_sites[first..].iter().take_while(move |site| site.exit as usize == exit);
-        sites.map(|site| self.start + site.offset)
-    }
-
-    fn port(&self, destination: Destination) -> &Port {
-        match destination {
-            Destination::Label => self.label.as_ref().expect("the destination has a label"),
-            Destination::Entry | Destination::Own => &self.entry,
-        }
-    }
-}
-
-/// The changes to code memory that one compilation makes.
+/// What one compilation adds to code memory.
 pub struct Update<'a> {
     pub start: u32,
     pub bytes: &'a [u8],
-    /// The branches, in older code, that must go to `patched_to` from now on.
-    pub patches: &'a [u32],
-    pub patched_to: u32,
+    /// In the order of their sites.
+    pub patches: &'a [Patch],
+    /// The first values of the next words in the table of constants.
+    pub constants: &'a [u64],
 }
 
 pub struct Compiler<T> {
     target: T,
-    options: Options,
+    pub options: Options,
     codes: Vec<Code>,
+    pub signatures: Vec<Signature>,
+    /// The trace and the position of the safepoint for each return address.
+    returns: FxHashMap<u32, (CodeId, u32)>,
+    pub has_conservative_frames: bool,
+    /// The descriptors of rewritten traces.
+    lowered: Descrs,
+    /// The words of the table of constants that are taken.
+    constants: u32,
     /// The end of the code so far.
     end: u32,
 }
 
+/// A trace after the rewrite.
+struct Input<'a> {
+    trace: &'a Trace,
+    descrs: &'a Descrs,
+    /// The operation of the given trace that each stands for, unless they are the same.
+    origins: Option<&'a [Value]>,
+    environment: &'a Environment,
+}
+
+impl Input<'_> {
+    fn origin(&self, at: Value) -> Value {
+        self.origins.map_or(at, |origins| origins[at.index()])
+    }
+}
+
 impl<T: Target> Compiler<T> {
     pub fn new(target: T, options: Options) -> Self {
-        Compiler { target, options, codes: Vec::new(), end: 0 }
+        Compiler {
+            target,
+            options,
+            codes: Vec::new(),
+            signatures: Vec::new(),
+            returns: FxHashMap::default(),
+            has_conservative_frames: false,
+            lowered: Descrs::default(),
+            constants: 0,
+            end: 0,
+        }
     }
 
+    #[inline]
     pub fn code(&self, id: CodeId) -> &Code {
         &self.codes[id.index()]
     }
 
-    /// The exit that compiled code names by these numbers, and where its values are.
-    pub fn exit(&self, code: u32, exit: u32) -> (ExitId, &[(Loc, Type)]) {
-        let (id, record) = (CodeId(code), &self.codes[code as usize]);
-        (ExitId { code: id, at: record.exits[exit as usize].at }, record.delivered(exit as usize))
+    /// The safepoint whose call returns to an address.
+    #[inline]
+    pub fn safepoint(&self, address: u32) -> (CodeId, &Safepoint) {
+        let &(id, position) = self.returns.get(&address).expect(
+            "a call that collects or looks at frames says so in its effects or by `guard_not_forced`",
+        );
+        (id, &self.code(id).safepoints[position as usize])
+    }
+
+    pub fn new_entry(&mut self, params: &[Type], results: &[Type]) -> EntryId {
+        let longest = params.len().max(results.len());
+        assert!(longest <= DataWord::TRANSFERS as usize, "a call cannot pass {longest} values");
+        self.signatures.push(Signature::new(T::REGISTERS, params, results));
+        EntryId(self.signatures.len() as u32 - 1)
+    }
+
+    /// Has `apply` make the patches that invalidate some traces, and records that if it succeeds.
+    pub fn invalidate(
+        &mut self,
+        ids: &[CodeId],
+        apply: impl FnOnce(&[Patch]) -> Result<(), BackendError>,
+    ) -> Result<(), BackendError> {
+        let mut ids: SmallVec<[CodeId; 8]> = ids.into();
+        ids.retain(|id| !self.code(*id).is_invalidated);
+        ids.sort_unstable();
+        let mut patches = Vec::new();
+        for Code { start, invalidations, .. } in ids.iter().map(|&id| self.code(id)) {
+            let jumps = invalidations.iter().map(|it| (start + it.offset, start + it.to));
+            patches.extend(jumps.map(|(site, to)| Patch::Jump { site, to }));
+        }
+        if !patches.is_empty() {
+            apply(&patches)?;
+        }
+        ids.iter().for_each(|id| self.codes[id.index()].is_invalidated = true);
+        Ok(())
     }
 
     /// Compiles a trace, and records it if `install` succeeds.
     pub fn compile(
         &mut self,
-        trace: &Trace,
-        descrs: &Descrs,
-        (origin, jump_to): (Option<ExitId>, Option<CodeId>),
+        (trace, descrs): (&Trace, &Descrs),
+        environment: &Environment,
+        linkage: Linkage,
         install: impl FnOnce(Update) -> Result<(), BackendError>,
     ) -> Result<CodeId, BackendError> {
-        let id = CodeId(self.codes.len() as u32);
-        let origin =
-            origin.map(|exit| (self.code(exit.code), self.code(exit.code).exit_number(exit.at)));
-        let entry = match origin {
-            Some((parent, exit)) => parent.delivered(exit).iter().map(|&(loc, _)| loc).collect(),
-            None => {
-                T::REGISTERS.convention(trace.inputs().map(|v| Class::of(trace.type_of(v.into()))))
-            }
+        self.admit(trace, descrs, environment)?;
+        let can_move = |address| environment.can_move(address);
+        let nursery = environment.nursery.as_ref().map(|nursery| rewrite::Nursery {
+            object_limit: nursery.object_limit,
+            barrier_reach: nursery.reach,
+            can_move: &can_move,
+        });
+        let layout = Layout { nursery, ..T::LAYOUT };
+        let rewritten = rewrite::is_needed(trace, descrs, &layout)
+            .then(|| rewrite::rewrite(trace, descrs, &layout, &mut self.lowered));
+        let (trace, descrs, origins) = match &rewritten {
+            Some(rewritten) => (&rewritten.trace, &self.lowered, Some(&rewritten.origins[..])),
+            None => (trace, descrs, None),
         };
-        let jumps = trace.last().is_some_and(|last| trace[last].opcode == Opcode::Jump);
-        let other = (jumps && trace.target != Destination::Own)
+        let input = Input { trace, descrs, origins, environment };
+        let (code, constants) = self.assemble(&input, linkage, install)?;
+
+        let id = CodeId(self.codes.len() as u32);
+        for (position, safepoint) in (0..).zip(&code.safepoints) {
+            let addresses = safepoint.returns.iter().map(|offset| code.start + offset);
+            self.returns.extend(addresses.map(|address| (address, (id, position))));
+        }
+        self.has_conservative_frames |= code.is_conservative && !code.safepoints.is_empty();
+        self.constants += constants;
+        self.end = code.start + code.statistics.code_bytes as u32;
+        self.codes.push(code);
+        Ok(id)
+    }
+
+    /// Checks what the verifier cannot know.
+    fn admit(
+        &self,
+        trace: &Trace,
+        descrs: &Descrs,
+        environment: &Environment,
+    ) -> Result<(), BackendError> {
+        for at in trace.values() {
+            match (trace[at].opcode, trace[at].detail) {
+                (Opcode::MallocNursery, _) => {
+                    let bytes = trace.constant(trace.args(at)[0]).expect("a constant").bits();
+                    let limit = environment.nursery.as_ref().map_or(0, |it| it.object_limit);
+                    if !(1..=limit.into()).contains(&bytes) || !bytes.is_multiple_of(8) {
+                        return Err(BackendError::BadBump(bytes));
+                    }
+                }
+                (Opcode::Call, Detail::Call(id)) if descrs[id].abi == Abi::Compiled => {
+                    let (&callee, args) = trace.args(at).split_first().expect("there is a callee");
+                    let number = trace.constant(callee).expect("a constant").bits();
+                    if number >= DataWord::ENTRIES.into() {
+                        return Err(BackendError::TableFull("entries"));
+                    }
+                    let fits = |Signature { params, results }: &Signature| {
+                        takes(params, args.iter().map(|&arg| trace.type_of(arg)))
+                            && takes(results, trace.outputs(at).map(|v| trace.type_of(v.into())))
+                    };
+                    if !self.signatures.get(number as usize).is_some_and(fits) {
+                        return Err(BackendError::NoSuchEntry(number));
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the record of the installed code, and the count of constants that it put in the table.
+    fn assemble(
+        &self,
+        input: &Input,
+        Linkage { origin, jump_to, is_conservative }: Linkage,
+        install: impl FnOnce(Update) -> Result<(), BackendError>,
+    ) -> Result<(Code, u32), BackendError> {
+        let trace = input.trace;
+        let origin = origin.map(|ExitId { code, at }| (self.code(code), at));
+        let origin = origin.map(|(parent, guard)| (parent, parent.exits.position(guard)));
+        let input_types = || trace.inputs().map(|input| trace.type_of(input.into()));
+        let entry: Vec<Loc> = match origin {
+            Some((parent, exit)) => parent.exits.get(exit).1.iter().map(|&(loc, _)| loc).collect(),
+            None => T::REGISTERS.convention(input_types()).collect(),
+        };
+        let last = trace.last().expect("a trace has an end");
+        let finishes = trace[last].opcode == Opcode::Finish;
+        let results = if finishes { trace.args(last) } else { &[] };
+        if results.len() > DataWord::TRANSFERS as usize {
+            return Err(BackendError::FrameTooLarge(8 * results.len()));
+        }
+        let result_types = || results.iter().map(|&result| trace.type_of(result));
+        let returned: Vec<Loc> = T::REGISTERS.passing(result_types()).collect();
+        let other = (!finishes && trace.target != Destination::Own)
             .then(|| self.code(jump_to.expect("a jump to another trace says which")));
-        assert!(other.is_none_or(|other| other.is_root), "a jump goes to a root");
+        assert!(other.is_none_or(|other| other.root.is_some()), "a jump goes to a root");
         let port = other.map(|other| other.port(trace.target));
 
-        let (function, ops) = lower(&self.target, trace, descrs);
-        let boundary = Boundary { entry: &entry, destination: port.map(|port| &port.locs[..]) };
+        let Lowered { function, ops, constants } =
+            lower(&self.target, (trace, input.descrs), input.environment, self.constants);
+        if self.constants + constants.len() as u32 > DataWord::CONSTANTS {
+            return Err(BackendError::TableFull("constants"));
+        }
+        let destination = port.map(|port| &port.locs[..]).or(finishes.then_some(&returned));
+        let boundary = Boundary { entry: &entry, destination };
         let allocation = regalloc::allocate(&function, T::REGISTERS, boundary);
         if self.options.check {
             regalloc::check(&function, T::REGISTERS, boundary, &allocation)
                 .map_err(BackendError::Checker)?;
         }
-        let frames = Frames {
-            inherited: origin.map(|(parent, _)| parent.statistics.frame_bytes),
-            own: frame_bytes(&function, &allocation)?,
-            destination: other.map(|other| other.statistics.frame_bytes),
+        let inherited = origin.map(|(parent, _)| parent.statistics.frame_bytes);
+        let ending = match other {
+            Some(other) => Ending::Jump { frame_bytes: other.statistics.frame_bytes },
+            None if finishes => Ending::Return,
+            None => Ending::Loop,
         };
+        let own = frame::size::<T>(&function, allocation.slots, inherited, ending)?;
         let mut machine = self.target.emit(&Unit {
             function: &function,
             ops: &ops,
             allocation: &allocation,
-            frames,
-            id: id.0,
+            descrs: input.descrs,
+            environment: input.environment,
+            frames: Frames { inherited, own },
+            ending,
+            id: self.codes.len() as u32,
             wants_listing: self.options.listing,
         });
 
         let start = self.place(&machine)?;
-        if let (Some(site), Some(port)) = (machine.jump_site, port) {
-            aim::<T>(&mut machine.bytes[site as usize..], start + site, port.address);
+        let jump = machine.jump_site.zip(port).map(|(site, port)| (site, port.address as i32));
+        for (site, to) in machine.data_sites.iter().copied().chain(jump) {
+            aim::<T>(&mut machine.bytes[site as usize..], start + site, to);
         }
-        let patches: SmallVec<[u32; 2]> =
-            origin.iter().flat_map(|&(parent, exit)| parent.sites(exit)).collect();
         // The guard can as well make the jump itself.
-        let patched_to = port.filter(|_| machine.only_jumps).map_or(start, |port| port.address);
-        install(Update { start, bytes: &machine.bytes, patches: &patches, patched_to })?;
+        let to = port.filter(|_| machine.only_jumps).map_or(start, |port| port.address);
+        let sites = origin.iter().flat_map(|&(parent, exit)| parent.sites(exit, T::JUMP_BYTES));
+        let patches: SmallVec<[Patch; 2]> = sites.map(|site| Patch::Aim { site, to }).collect();
+        install(Update { start, bytes: &machine.bytes, patches: &patches, constants: &constants })?;
 
-        machine.listing.iter_mut().for_each(|line| line.place(start, &machine.bytes));
-        let (exits, delivered) = exits(trace, &function, &allocation);
+        for line in &mut machine.listing {
+            line.place(start, &machine.bytes);
+            line.part.rename(|at| input.origin(at));
+        }
+        let mut exits = guards(input, &function, &allocation);
+        if finishes {
+            exits.push(input.origin(last), returned.iter().copied().zip(result_types()));
+        }
         let label = function.insts.iter().find(|inst| inst.flow == Flow::Label);
         let label = label.zip(machine.label).map(|(inst, offset)| {
             let locs = &allocation.locs[inst.args()];
             Port { address: start + offset, locs: locs[..locs.len() / 2].to_vec() }
         });
-        let code_bytes = machine.bytes.len();
         let code = Code {
             start,
-            is_root: origin.is_none(),
+            root: origin.is_none().then(|| Root {
+                address: start + machine.call_entry,
+                params: T::REGISTERS.passing(input_types()).zip(input_types()).collect(),
+            }),
+            is_conservative,
+            is_invalidated: false,
             statistics: Statistics {
-                code_bytes,
-                frame_bytes: frames.own,
+                code_bytes: machine.bytes.len(),
+                frame_bytes: own,
                 spills: allocation.spills,
             },
             listing: machine.listing,
-            entry: Port { address: start + machine.entry, locs: entry },
+            entry: Port { address: start + machine.jump_entry, locs: entry },
             label,
             exits,
             exit_sites: machine.exit_sites,
-            delivered,
+            invalidations: machine.invalidations,
+            safepoints: machine.safepoints,
         };
-        self.codes.push(code);
-        self.end = start + code_bytes as u32;
-        Ok(id)
+        Ok((code, constants.len() as u32))
     }
 
     /// Where new code goes. Padding before the code aligns its loop, so none is ever executed.
     fn place(&self, machine: &MachineCode) -> Result<u32, BackendError> {
-        let anchor = machine.label.unwrap_or(machine.entry);
+        let anchor = machine.anchor();
         let start = (self.end + anchor).next_multiple_of(machine.alignment) - anchor;
         let limit = self.options.reachable_limit();
         if start as usize + machine.bytes.len() > limit {
@@ -233,40 +331,27 @@ impl<T: Target> Compiler<T> {
     }
 }
 
-/// Aims the branch at address `site`, with which `bytes` start, at address `to`.
-pub fn aim<T: Target>(bytes: &mut [u8], site: u32, to: u32) {
+/// Aims the branch or data access at address `site`, with which `bytes` start, at address `to`.
+pub fn aim<T: Target>(bytes: &mut [u8], site: u32, to: i32) {
     let branch = bytes.first_chunk_mut::<BRANCH_BYTES>().expect("a branch is there");
-    T::aim(branch, to as i32 - site as i32);
+    T::aim(branch, to - site as i32);
 }
 
-fn frame_bytes(function: &Function, allocation: &Allocation) -> Result<u32, BackendError> {
-    let words = allocation.slots as usize + function.call_words as usize;
-    let bytes =
-        (words * Slot::BYTES as usize).next_multiple_of(FRAME_ALIGNMENT).max(MIN_FRAME_BYTES);
-    if bytes > MAX_FRAME_BYTES { Err(BackendError::FrameTooLarge(bytes)) } else { Ok(bytes as u32) }
-}
-
-/// Every exit, and the places and types of what they deliver.
-fn exits(
-    trace: &Trace,
-    function: &Function,
-    allocation: &Allocation,
-) -> (Vec<Exit>, Vec<(Loc, Type)>) {
+/// Every guard, and the places and types of what it delivers.
+fn guards(input: &Input, function: &Function, allocation: &Allocation) -> Exits {
     let leaving = || function.insts.iter().filter(|inst| inst.flow == Flow::Exit);
-    let mut delivered = Vec::with_capacity(leaving().map(|inst| inst.args().len()).sum());
-    let exits = leaving().map(|inst| {
-        let start = delivered.len() as u32;
-        for position in inst.args().filter(|&position| function.args[position].role == Role::Exit) {
-            let ty = match function.args[position].source {
-                Source::Var(var) => trace.type_of(Value::at(var.index()).into()),
+    let values = leaving().map(|inst| inst.args().len()).sum();
+    let mut exits = Exits::with_capacity(leaving().count() + 1, values);
+    for inst in leaving() {
+        let places = function.args_of(inst).iter().zip(&allocation.locs[inst.args()]);
+        let delivered = places.filter(|(arg, _)| arg.role == Role::Exit).map(|(arg, &loc)| {
+            match arg.source {
+                Source::Var(var) => (loc, input.trace.type_of(Value::at(var.index()).into())),
                 // A constant is in canonical form already.
-                Source::Const(_) => Type::I64,
-            };
-            delivered.push((allocation.locs[position], ty));
-        }
-        Exit { at: inst.origin, delivered: start..delivered.len() as u32 }
-    });
-    let mut records = Vec::with_capacity(leaving().count());
-    records.extend(exits);
-    (records, delivered)
+                Source::Const(_) => (loc, Type::I64),
+            }
+        });
+        exits.push(input.origin(inst.origin), delivered);
+    }
+    exits
 }

@@ -18,4 +18,16 @@ pub enum BackendError {
     /// The trace needs a frame of this many bytes.
     #[error("a frame of {0} bytes is too large")]
     FrameTooLarge(usize),
+    /// The data pages have no room for more of these.
+    #[error("the table of {0} is full")]
+    TableFull(&'static str),
+    /// The thread's own words lie too far from its thread pointer.
+    #[error("compiled code cannot reach thread-locals")]
+    ThreadLocalsOutOfReach,
+    /// A compiled call names an entry that does not exist, or that has other types.
+    #[error("there is no entry {0} with the types of the call")]
+    NoSuchEntry(u64),
+    /// A trace that came lowered asks for what the nursery, if there is one, cannot give.
+    #[error("{0} bytes cannot be taken from the nursery")]
+    BadBump(u64),
 }

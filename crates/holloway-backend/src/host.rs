@@ -3,12 +3,12 @@
 use std::ptr;
 
 use holloway_ir::eval::{Host, Panicked};
-use holloway_ir::{Abi, CallDescr, NewDescr, Scalar};
+use holloway_ir::{Abi, CallDescr, NewDescr, Opcode, Scalar};
 use smallvec::SmallVec;
 
 use crate::native;
 
-/// A [`Host`] that does what compiled code would.
+/// A [`Host`] that does what compiled code would, but that it never collects and makes no compiled calls.
 #[derive(Debug)]
 pub struct NativeHost(());
 
@@ -75,6 +75,7 @@ impl Host for NativeHost {
         args: &[u64],
         outputs: &mut [u64],
     ) -> Result<(), Panicked> {
+        assert!(descr.abi != Abi::Compiled, "only compiled code can call through an entry");
         if descr.abi != Abi::Packed {
             // SAFETY: the host's creator vouches for the function and its descriptor.
             unsafe { native::call_c(descr, function, args, outputs) };
@@ -91,15 +92,32 @@ impl Host for NativeHost {
         if status == 0 { Ok(()) } else { Err(Panicked) }
     }
 
-    fn allocate(&mut self, _: &NewDescr, _: u64) -> u64 {
-        panic!("this thread has no heap")
+    #[inline]
+    fn allocate(&mut self, descr: &NewDescr, length: u64) -> u64 {
+        let Ok(length) = usize::try_from(length) else { return 0 };
+        // SAFETY: the host's creator vouches for the header.
+        unsafe { holloway_gc::try_allocate(descr.header as usize, length) }.expose_provenance()
+            as u64
     }
 
-    fn reserve(&mut self, _: u64) -> u64 {
-        panic!("this thread has no heap")
+    fn reserve(&mut self, bytes: u64) -> u64 {
+        // SAFETY: the host's creator vouches that the trace fills the room with objects.
+        unsafe { holloway_gc::compiled::reserve(bytes as usize) }.expose_provenance() as u64
     }
 
-    fn remember(&mut self, _: u64, _: u64) {}
+    #[inline]
+    fn remember(&mut self, address: u64, bytes: u64) {
+        match bytes {
+            0 => {}
+            1 => holloway_gc::barrier(address as usize),
+            _ => holloway_gc::barrier_range(address as usize, bytes as usize),
+        }
+    }
+
+    #[inline]
+    fn interrupts(&mut self, guard: Opcode) -> bool {
+        guard == Opcode::GuardNoPoll && holloway_gc::poll_is_due()
+    }
 
     #[inline]
     fn thread_word(&mut self, offset: i64) -> u64 {

@@ -12,16 +12,25 @@
 //! | `regalloc` | the linear allocator, and the checker that proves its work |
 //! | `moves` | parallel moves |
 //! | `target`, `x86` | what a target provides, and x86-64's table, selection and encoder |
-//! | `compiler` | the stages in order, and the records that link traces to one another |
-//! | `backend`, `memory`, `native` | code memory, and the way into and out of compiled code |
+//! | `compiler`, `frame` | the stages in order, and the size of a frame |
+//! | `code`, `safepoint`, `entries` | what is kept of traces, of their calls, and of what they call |
+//! | `environment`, `data`, `constants` | the words outside code that code uses |
+//! | `backend`, `memory` | code memory |
+//! | `stack`, `native` | the way into and out of compiled code, and its frames |
 //! | `host` | real memory and real calls, for the evaluator |
 //! | `listing` | machine code as text |
 //!
-//! Only `backend`, `memory`, `native` and `host` hold `unsafe` code.
+//! Only `memory`, `stack`, `native` and `host` hold `unsafe` code.
 
 mod backend;
+mod code;
 mod compiler;
+mod constants;
+mod data;
+mod entries;
+mod environment;
 mod error;
+mod frame;
 mod host;
 mod listing;
 mod location;
@@ -32,12 +41,17 @@ mod moves;
 mod native;
 mod regalloc;
 pub mod rewrite;
+mod safepoint;
+mod stack;
 mod target;
 mod x86;
 
 pub use backend::{Backend, Options};
-pub use compiler::{CodeId, ExitId, Statistics};
+pub use code::{CodeId, ExitId, Statistics};
+pub use compiler::Linkage;
+pub use entries::{EntryId, Handler, Words};
 pub use error::BackendError;
 pub use host::{NativeHost, thread_offset};
 pub use listing::{Line, Lister, Part};
+pub use stack::CompiledFrame;
 pub use x86::Features;

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use holloway_ir::{Descrs, Trace, Value};
+use holloway_ir::{Descrs, Trace, Type, Value};
 
 use crate::compiler::Compiler;
+use crate::environment::Environment;
 use crate::target::Helpers;
 use crate::x86::X86;
-use crate::{BackendError, CodeId, ExitId, Features, Options};
+use crate::{BackendError, CodeId, EntryId, Features, Linkage, Options};
 
 /// What a stretch of code is for.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -20,10 +21,18 @@ pub enum Part {
     SlowPath(Value),
     /// What all the exit stubs share.
     Leave,
-    /// The stub of a guard or `finish`.
+    /// The stub of a guard.
     Exit(Value),
     /// Data.
     Constants,
+}
+
+impl Part {
+    pub(crate) fn rename(&mut self, origin: impl Fn(Value) -> Value) {
+        if let Part::Operation(at) | Part::SlowPath(at) | Part::Exit(at) = self {
+            *at = origin(*at);
+        }
+    }
 }
 
 /// One instruction or constant.
@@ -35,7 +44,8 @@ pub struct Line {
     pub address: u32,
     /// Its encoding.
     pub bytes: Vec<u8>,
-    /// Its assembly text, in the syntax of GNU `as`. Branches show the offset that they go to.
+    /// Its assembly text, in the syntax of GNU `as`. Branches show the offset that they go to,
+    /// and words of the data pages go by their names.
     pub text: String,
     /// The target's way to complete the text, once the code is placed and its branches are aimed.
     complete: fn(&mut Line),
@@ -56,7 +66,10 @@ impl Line {
 }
 
 /// Compiles traces for any target, on any host, only to show their code.
-pub struct Lister(Compiler<X86>);
+pub struct Lister {
+    compiler: Compiler<X86>,
+    environment: Environment,
+}
 
 impl Lister {
     /// The names of the targets. The levels are those of the x86-64 ABI.
@@ -76,7 +89,25 @@ impl Lister {
 
     fn new(features: Features) -> Lister {
         let options = Options { check: true, listing: true, ..Options::default() };
-        Lister(Compiler::new(X86 { features, helpers: Helpers::PLACEHOLDERS }, options))
+        let compiler = Compiler::new(X86 { features, helpers: Helpers::PLACEHOLDERS }, options);
+        Lister { compiler, environment: Environment::placeholder(None) }
+    }
+
+    /// Compiles for a heap with a nursery, in which the constants in this range can move.
+    /// The default is a heap without one.
+    pub fn with_nursery(self, range: Range<u64>) -> Lister {
+        Lister { environment: Environment::placeholder(Some(range)), ..self }
+    }
+
+    /// Refuses code beyond so many bytes.
+    pub fn with_code_limit(mut self, bytes: usize) -> Lister {
+        self.compiler.options.code_limit = bytes;
+        self
+    }
+
+    /// Like [`Backend::new_entry`](crate::Backend::new_entry).
+    pub fn new_entry(&mut self, params: &[Type], results: &[Type]) -> EntryId {
+        self.compiler.new_entry(params, results)
     }
 
     /// Like [`Backend::compile`](crate::Backend::compile).
@@ -84,14 +115,13 @@ impl Lister {
         &mut self,
         trace: &Trace,
         descrs: &Descrs,
-        origin: Option<ExitId>,
-        jump_to: Option<CodeId>,
+        linkage: Linkage,
     ) -> Result<CodeId, BackendError> {
-        self.0.compile(trace, descrs, (origin, jump_to), |_| Ok(()))
+        self.compiler.compile((trace, descrs), &self.environment, linkage, |_| Ok(()))
     }
 
     /// The code of a trace, before any bridge was attached to it.
     pub fn listing(&self, code: CodeId) -> &[Line] {
-        &self.0.code(code).listing
+        &self.compiler.code(code).listing
     }
 }

@@ -4,6 +4,8 @@ use std::ops::{BitAnd, BitOr, BitOrAssign, Sub};
 
 use holloway_ir::{Kind, Type};
 
+use crate::data::DataWord;
+
 /// A family of registers that can stand in for one another.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Class {
@@ -157,6 +159,8 @@ pub enum Loc {
     Slot(Slot),
     /// Nowhere: it is known to have these bits.
     Const(u64),
+    /// In the data pages. An operand that may be in a slot may also be there.
+    Data(DataWord),
 }
 
 impl Loc {
@@ -176,7 +180,7 @@ pub struct Registers {
     pub allocatable: [RegSet; 2],
     /// What a call destroys.
     pub volatile: RegSet,
-    /// Where a root trace takes its first inputs, by class.
+    /// Where a root trace takes its first inputs, and a `finish` leaves its first results, by class.
     pub inputs: [&'static [Reg]; 2],
 }
 
@@ -187,16 +191,23 @@ impl Registers {
 
     /// Where a root trace takes its inputs. This depends on nothing but their classes, so traces
     /// with the same signature can jump to one another without moving what they did not change.
-    pub fn convention(&self, inputs: impl Iterator<Item = Class>) -> Vec<Loc> {
-        let mut regs = self.inputs.map(|regs| regs.iter());
-        let mut slots = 0;
-        let place = |class: Class| match regs[class as usize].next() {
-            Some(&reg) => Loc::Reg(reg),
-            None => {
-                slots += 1;
-                Loc::Slot(Slot(slots - 1))
-            }
-        };
-        inputs.map(place).collect()
+    pub fn convention(&self, inputs: impl Iterator<Item = Type>) -> impl Iterator<Item = Loc> {
+        self.assign(inputs, |index| Loc::Slot(Slot(index)))
+    }
+
+    /// Where a compiled call passes its arguments, or its results: the same, but with no frame.
+    pub fn passing(&self, values: impl Iterator<Item = Type>) -> impl Iterator<Item = Loc> {
+        self.assign(values, |index| Loc::Data(DataWord::transfer(index)))
+    }
+
+    fn assign(
+        &self,
+        values: impl Iterator<Item = Type>,
+        overflow: impl Fn(u32) -> Loc,
+    ) -> impl Iterator<Item = Loc> {
+        let (mut regs, mut others) = (self.inputs.map(|regs| regs.iter()), (0..).map(overflow));
+        values.map_while(move |ty| {
+            regs[Class::of(ty) as usize].next().map(|&reg| Loc::Reg(reg)).or_else(|| others.next())
+        })
     }
 }

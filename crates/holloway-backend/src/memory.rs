@@ -1,12 +1,16 @@
 //! Code memory: one mapping, in which no page is ever writable and executable at once.
+//!
+//! The data pages come first, and stay writable.
 
 use std::io;
+use std::marker::PhantomData;
 use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::compiler::{Update, aim};
-use crate::native::{Mapping, PAGE_BYTES, Protection};
+use crate::compiler::{Patch, Update, aim};
+use crate::data::{DataWord, Routine};
+use crate::native::{self, Mapping, PAGE_BYTES, Protection};
 use crate::target::{BRANCH_BYTES, Target};
 
 /// Flipping this many bytes of untouched pages is still cheaper than two more system calls.
@@ -23,10 +27,56 @@ pub struct CodeMemory {
     end: usize,
     /// The end of the writable pages that follow it.
     writable_end: usize,
+    /// The count of entries whose words are set.
+    entries: usize,
+}
+
+/// The data pages. Compiled code writes to them too, so there are no references to their words.
+#[derive(Clone, Copy)]
+pub struct Data<'a> {
+    end: *mut u8,
+    mapping: PhantomData<&'a Mapping>,
+}
+
+impl Data<'_> {
+    #[inline]
+    fn word<T>(self, word: DataWord) -> *mut T {
+        self.end.wrapping_offset(word.offset() as isize).cast()
+    }
+
+    #[inline]
+    pub fn get(self, word: DataWord) -> u64 {
+        // SAFETY: every word lies in the data pages, aligned, and only this thread uses them.
+        unsafe { self.word::<u64>(word).read() }
+    }
+
+    #[inline]
+    pub fn set(self, word: DataWord, bits: u64) {
+        // SAFETY: as for `get`.
+        unsafe { self.word::<u64>(word).write(bits) }
+    }
+
+    /// Reads a word that is only as wide as a pointer.
+    pub fn address(self, word: DataWord) -> usize {
+        // SAFETY: as for `get`.
+        unsafe { self.word::<usize>(word).read() }
+    }
+
+    pub fn set_address(self, word: DataWord, address: usize) {
+        // SAFETY: as for `get`.
+        unsafe { self.word::<usize>(word).write(address) }
+    }
 }
 
 fn pages(start: usize, length: usize) -> Range<usize> {
     start / PAGE_BYTES * PAGE_BYTES..(start + length).next_multiple_of(PAGE_BYTES)
+}
+
+fn extent<T: Target>(patch: Patch) -> (usize, usize) {
+    match patch {
+        Patch::Aim { site, .. } => (site as usize, BRANCH_BYTES),
+        Patch::Jump { site, .. } => (site as usize, T::JUMP_BYTES as usize),
+    }
 }
 
 impl CodeMemory {
@@ -36,60 +86,117 @@ impl CodeMemory {
             mapping: None,
             end: 0,
             writable_end: 0,
+            entries: 0,
         }
     }
 
-    pub fn address(&self, offset: u32) -> *const u8 {
-        self.mapping.as_ref().expect("code has been installed").at(offset as usize)
+    pub fn is_mapped(&self) -> bool {
+        self.mapping.is_some()
+    }
+
+    #[inline]
+    fn at(&self, offset: usize) -> *mut u8 {
+        self.mapping.as_ref().expect("code has been installed").at(DataWord::BYTES + offset)
+    }
+
+    #[inline]
+    pub fn address(&self, offset: u32) -> usize {
+        self.at(offset as usize).expose_provenance()
+    }
+
+    #[inline]
+    pub fn data(&self) -> Data<'_> {
+        Data { end: self.at(0), mapping: PhantomData }
+    }
+
+    /// Sends those of the first `count` entries that are new to the handler.
+    /// Gives the count of entries that have a word.
+    pub fn open_entries(&mut self, count: usize) -> usize {
+        while self.is_mapped() && self.entries < count.min(DataWord::ENTRIES as usize) {
+            let word = DataWord::entry(self.entries as u32);
+            self.data().set_address(word, native::routine(Routine::Handle));
+            self.entries += 1;
+        }
+        self.entries
+    }
+
+    fn map(&mut self) -> io::Result<()> {
+        let mapping = Mapping::reserve(DataWord::BYTES + self.capacity)?;
+        mapping.protect(0..DataWord::BYTES, Protection::Write)?;
+        self.mapping = Some(mapping);
+        for routine in Routine::ALL {
+            self.data().set_address(DataWord::routine(routine), native::routine(routine));
+        }
+        Ok(())
+    }
+
+    fn protect(&self, pages: &Range<usize>, protection: Protection) -> io::Result<()> {
+        let mapping = self.mapping.as_ref().expect("there is code to protect");
+        mapping.protect(DataWord::BYTES + pages.start..DataWord::BYTES + pages.end, protection)
     }
 
     /// Writes new code and patches old branches. After an error, older code runs as it did.
-    pub fn install<T: Target>(&mut self, update: Update) -> io::Result<()> {
-        let mapping = match &mut self.mapping {
-            Some(mapping) => mapping,
-            unmapped => unmapped.insert(Mapping::reserve(self.capacity)?),
-        };
-        let Update { start, bytes, patches, patched_to } = update;
-        let end = start as usize + bytes.len();
-        assert!(start as usize >= self.end && end <= self.capacity, "new code goes in free space");
+    pub fn install<T: Target>(&mut self, update: &Update) -> io::Result<()> {
+        if !self.is_mapped() {
+            self.map()?;
+        }
+        let (start, bytes) = (update.start as usize, update.bytes);
+        let end = start + bytes.len();
+        assert!(start >= self.end && end <= self.capacity, "new code goes in free space");
         if end > self.writable_end {
             let grown = end.next_multiple_of(GROWTH).min(self.capacity);
-            mapping.protect(self.writable_end..grown, Protection::Write)?;
+            self.protect(&(self.writable_end..grown), Protection::Write)?;
             self.writable_end = grown;
         }
+        self.write::<T>(update.patches, Some((start, bytes))).inspect(|()| self.end = end)
+    }
 
+    /// Makes some patches, which are in the order of their sites: all of them, or none.
+    pub fn patch<T: Target>(&mut self, patches: &[Patch]) -> io::Result<()> {
+        self.write::<T>(patches, None)
+    }
+
+    fn write<T: Target>(&self, patches: &[Patch], code: Option<(usize, &[u8])>) -> io::Result<()> {
         let mut spans: SmallVec<[Range<usize>; 2]> = SmallVec::new();
-        let patched = patches.iter().map(|&site| pages(site as usize, BRANCH_BYTES));
-        for span in patched.chain([pages(start as usize, bytes.len())]) {
+        let patched = patches.iter().map(|&patch| extent::<T>(patch));
+        for (start, length) in patched.chain(code.map(|(start, bytes)| (start, bytes.len()))) {
+            let span = pages(start, length);
             match spans.last_mut() {
-                Some(last) if span.start <= last.end + MERGE_GAP => last.end = span.end,
+                Some(last) if span.start <= last.end + MERGE_GAP => {
+                    *last = last.start.min(span.start)..last.end.max(span.end);
+                }
                 _ => spans.push(span),
             }
         }
 
         let mut opened = 0;
-        let mut outcome = spans.iter().try_for_each(|span| {
-            mapping.protect(span.clone(), Protection::Write).inspect(|()| opened += 1)
-        });
+        let mut outcome = spans
+            .iter()
+            .try_for_each(|span| self.protect(span, Protection::Write).inspect(|()| opened += 1));
         if outcome.is_ok() {
-            // SAFETY: these ranges are inside the pages that were just made writable. Only this
-            // thread runs the code, and it is here.
-            unsafe {
-                mapping.at(start as usize).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
-                for &site in patches {
-                    let branch = &mut *mapping.at(site as usize).cast::<[u8; BRANCH_BYTES]>();
-                    aim::<T>(branch, site, patched_to);
+            // SAFETY: this is used for ranges inside the pages that were just made writable, one at
+            // a time. Only this thread runs the code, and it is here.
+            let open =
+                |(start, length)| unsafe { std::slice::from_raw_parts_mut(self.at(start), length) };
+            if let Some((start, bytes)) = code {
+                open((start, bytes.len())).copy_from_slice(bytes);
+            }
+            for &patch in patches {
+                let bytes = open(extent::<T>(patch));
+                match patch {
+                    Patch::Aim { site, to } => aim::<T>(bytes, site, to as i32),
+                    Patch::Jump { site, to } => T::write_jump(bytes, to as i32 - site as i32),
                 }
             }
         }
         for span in &spans[..opened] {
-            if let Err(error) = mapping.protect(span.clone(), Protection::Execute) {
+            if let Err(error) = self.protect(span, Protection::Execute) {
                 // A system that forbids generated code says so at the first trace. Past that, there
                 // is no way back into code that is already running.
                 assert!(self.end == 0, "compiled code cannot be made executable again: {error}");
                 outcome = Err(error);
             }
         }
-        outcome.inspect(|()| self.end = end)
+        outcome
     }
 }

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use holloway_ir::Value;
 
-use crate::location::{Class, Reg, RegSet};
+use crate::location::{Class, Loc, Reg, RegSet};
 
 /// A virtual register. It is written once.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -157,12 +157,36 @@ pub enum Flow {
     Entry,
     /// Reads some values, and then writes as many in the same places. Nothing else survives it.
     Label,
-    /// Reads its operands in the places where the label, or another trace, takes them.
+    /// Reads its operands in the places where the label, another trace or the caller takes them.
     Jump,
     /// One of the target's instructions.
     Plain,
     /// One of the target's instructions, which may leave the trace.
     Exit,
+}
+
+/// Whether the collector may run during an instruction, after its clobbers and before its results.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Safepoint {
+    None,
+    /// On a slow path that saves the registers, so references may stay in them.
+    SlowPath,
+    /// In a native callee, so references must be in the frame.
+    Native,
+    /// In a native callee that may also read the frame.
+    Forcing,
+    /// In a compiled call.
+    Compiled,
+}
+
+impl Safepoint {
+    pub fn keeps_no_register(self) -> bool {
+        matches!(self, Safepoint::Forcing | Safepoint::Compiled)
+    }
+
+    pub fn keeps_no_reference(self) -> bool {
+        !matches!(self, Safepoint::None | Safepoint::SlowPath)
+    }
 }
 
 /// One instruction.
@@ -172,6 +196,7 @@ pub struct Inst {
     /// The operation that it was made for.
     pub origin: Value,
     pub clobbers: RegSet,
+    pub safepoint: Safepoint,
     args: Range<u32>,
 }
 
@@ -182,27 +207,36 @@ impl Inst {
     }
 }
 
+/// What is known of a variable before it has a place.
+#[derive(Clone, Copy, Default, Debug)]
+pub struct Variable {
+    /// A constant, or a word of the table of constants. Such a variable is never written or spilled:
+    /// it is fetched anew where needed.
+    pub constant: Option<Loc>,
+    /// Whether the collector may change it.
+    pub is_reference: bool,
+}
+
 /// The instructions of one trace.
 #[derive(Default, Debug)]
 pub struct Function {
     pub insts: Vec<Inst>,
     pub args: Vec<Arg>,
-    /// One entry for each variable. A constant is never written: it is made anew where needed.
-    pub constants: Vec<Option<u64>>,
+    pub variables: Vec<Variable>,
     /// The words at the bottom of the frame that calls use for arguments and results.
     pub call_words: u32,
 }
 
 impl Function {
     pub fn new_var(&mut self, constant: Option<u64>) -> Var {
-        self.constants.push(constant);
-        Var(self.constants.len() as u32 - 1)
+        self.variables.push(Variable { constant: constant.map(Loc::Const), is_reference: false });
+        Var(self.variables.len() as u32 - 1)
     }
 
     /// Appends an instruction whose operands are those from `first_arg` on.
     pub fn close_inst(&mut self, flow: Flow, origin: Value, clobbers: RegSet, first_arg: usize) {
         let args = first_arg as u32..self.args.len() as u32;
-        self.insts.push(Inst { flow, origin, clobbers, args });
+        self.insts.push(Inst { flow, origin, clobbers, safepoint: Safepoint::None, args });
     }
 
     pub fn args_of(&self, inst: &Inst) -> &[Arg] {

@@ -24,7 +24,7 @@ struct Node {
 
 fn node(loc: Loc) -> usize {
     match loc {
-        Loc::Const(_) => 0,
+        Loc::Const(_) | Loc::Data(_) => 0,
         Loc::Reg(reg) => 1 + reg.index(),
         Loc::Slot(slot) => 1 + Reg::COUNT + slot.index(),
     }
@@ -35,7 +35,10 @@ fn node(loc: Loc) -> usize {
 /// `spare` gives a place that no move writes and that holds nothing of use afterward. It may be a
 /// source, since it is written only when all but the cycles are done.
 pub fn resolve(moves: &[Move], mut spare: impl FnMut(Class) -> Loc, ordered: &mut Vec<Move>) {
-    let needed = || (0..).zip(moves).filter(|(_, step)| step.to != step.from);
+    // No data word is both read and written.
+    let is_outward = |step: &Move| matches!(step.to, Loc::Data(_));
+    ordered.extend(moves.iter().copied().filter(is_outward));
+    let needed = || (0..).zip(moves).filter(|(_, step)| step.to != step.from && !is_outward(step));
     let Some(last) = needed().map(|(_, step)| node(step.to).max(node(step.from))).max() else {
         return;
     };

@@ -21,9 +21,8 @@ impl<'a> Compiled<'a> {
     pub fn new(module: &'a Module, passes: Passes, options: Options) -> Result<Self, BackendError> {
         let (descrs, backend) = (&module.descrs, Backend::for_host(options)?);
         let units = program::units(module.trees().next().unwrap(), &module.descrs, passes);
-        let codes = program::compile_all(&units, |trace, origin, root| {
-            backend.compile(trace, descrs, origin, root)
-        })?;
+        let codes =
+            program::compile_all(&units, |trace, linkage| backend.compile(trace, descrs, linkage))?;
         Ok(Compiled { descrs, backend, units, codes })
     }
 

@@ -16,8 +16,8 @@ pub fn listing(
     mut lister: Lister,
 ) -> Result<String, BackendError> {
     let units = program::units(module.trees().next().unwrap(), &module.descrs, passes);
-    let codes = program::compile_all(&units, |trace, origin, root| {
-        lister.compile(trace, &module.descrs, origin, root)
+    let codes = program::compile_all(&units, |trace, linkage| {
+        lister.compile(trace, &module.descrs, linkage)
     })?;
     let mut printer = Printer::new(&module.descrs, &module.symbols);
     let mut text = String::new();

@@ -3,7 +3,7 @@
 //! The optimiser may remove a guard, or copy it when it peels a loop, so one bridge of the file
 //! becomes any number of compiled ones.
 
-use holloway_backend::{BackendError, CodeId, ExitId};
+use holloway_backend::{BackendError, CodeId, ExitId, Linkage};
 use holloway_ir::text::{Bridge, Module, Tree};
 use holloway_ir::{Descrs, Opcode, Operand, SnapshotId, Target, Trace, Value};
 use holloway_opt::{Optimised, Pass, Passes, optimise};
@@ -104,12 +104,13 @@ pub(crate) fn units(tree: Tree, descrs: &Descrs, passes: Passes) -> Vec<Unit> {
 /// Compiles each unit in order, so that the index of its code is its own.
 pub(crate) fn compile_all(
     units: &[Unit],
-    mut compile: impl FnMut(&Trace, Option<ExitId>, Option<CodeId>) -> Result<CodeId, BackendError>,
+    mut compile: impl FnMut(&Trace, Linkage) -> Result<CodeId, BackendError>,
 ) -> Result<Vec<CodeId>, BackendError> {
     let mut codes: Vec<CodeId> = Vec::new();
     for unit in units {
         let origin = unit.origin.map(|(parent, at)| ExitId { code: codes[parent], at });
-        codes.push(compile(unit.trace(), origin, codes.first().copied())?);
+        let linkage = Linkage { origin, jump_to: codes.first().copied(), ..Linkage::default() };
+        codes.push(compile(unit.trace(), linkage)?);
     }
     Ok(codes)
 }

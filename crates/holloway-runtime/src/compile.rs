@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use holloway_backend::{BackendError, CodeId, ExitId};
+use holloway_backend::{BackendError, CodeId, ExitId, Linkage};
 use holloway_codewriter::reflect;
 use holloway_ir::text::Printer;
 use holloway_ir::{ExitPlan, Trace, Type, Value, verify};
@@ -164,7 +164,8 @@ impl Jit {
         let optimising = began.elapsed();
         let parent = if let Origin::Guard(exit) = recorded.origin { Some(exit) } else { None };
         let backend = self.backend.as_ref().expect("tracing needs a back end");
-        let code = backend.compile(&optimised.trace, &writer.descrs, parent, jump_to);
+        let linkage = Linkage { origin: parent, jump_to, ..Linkage::default() };
+        let code = backend.compile(&optimised.trace, &writer.descrs, linkage);
         (optimised, code, [optimising, began.elapsed() - optimising])
     }
 

@@ -4,21 +4,38 @@
 //! has asked for its value. So a target folds an operation into its user just by asking for that
 //! operation's operands instead, and whatever nobody asks for makes no code.
 
+mod calls;
 mod patterns;
 mod usage;
 
-use holloway_ir::{Descrs, Opcode, Operand, Target as Destination, Trace, Value};
+use holloway_ir::{Descrs, Opcode, Operand, Target as Destination, Trace, Type, Value};
 use rustc_hash::FxHashMap;
 
 pub use self::patterns::Access;
 use self::usage::Usage;
-use crate::location::{Class, RegSet};
-use crate::mir::{Arg, Constraint, Flow, Function, Role, Source, Var};
+use crate::data::DataWord;
+use crate::environment::Environment;
+use crate::location::{Class, Loc, RegSet};
+use crate::mir::{Arg, Constraint, Flow, Function, Role, Source, Var, Variable};
 use crate::target::Target;
 
-/// Lowers a verified trace. Gives its instructions, and what each of them does.
-pub fn lower<T: Target>(target: &T, trace: &Trace, descrs: &Descrs) -> (Function, Vec<T::Op>) {
-    let mut lowering = Lowering::new(trace, descrs);
+pub struct Lowered<Op> {
+    pub function: Function,
+    /// What each instruction does.
+    pub ops: Vec<Op>,
+    /// What the trace adds to the table of constants.
+    pub constants: Vec<u64>,
+}
+
+/// Lowers a rewritten trace. Its part of the table of constants starts at `first_constant`.
+pub fn lower<T: Target>(
+    target: &T,
+    (trace, descrs): (&Trace, &Descrs),
+    environment: &Environment,
+    first_constant: u32,
+) -> Lowered<T::Op> {
+    let mut lowering = Lowering::new(trace, descrs, environment);
+    let (mut constants, mut words) = (Vec::new(), FxHashMap::default());
     let mut has_label = false;
     for at in trace.values().rev() {
         let op = trace[at];
@@ -29,7 +46,15 @@ pub fn lower<T: Target>(target: &T, trace: &Trace, descrs: &Descrs) -> (Function
         lowering.group(at, |lowering| match op.opcode {
             Opcode::Input | Opcode::Output => {}
             Opcode::Label => lowering.label(),
-            Opcode::Jump => lowering.pass_operands(Flow::Jump, Role::Read),
+            Opcode::LoadFromGcTable => {
+                let address = trace.constant(trace.args(at)[0]).expect("a constant").bits();
+                let word = *words.entry(address).or_insert_with(|| {
+                    constants.push(address);
+                    DataWord::constant(first_constant + constants.len() as u32 - 1)
+                });
+                lowering.function.variables[at.index()].constant = Some(Loc::Data(word));
+            }
+            Opcode::Jump | Opcode::Finish => lowering.pass_operands(Flow::Jump, Role::Read),
             Opcode::Keepalive => lowering.pass_operands(Flow::Plain, Role::Exit),
             _ => target.select(lowering, at),
         });
@@ -39,13 +64,14 @@ pub fn lower<T: Target>(target: &T, trace: &Trace, descrs: &Descrs) -> (Function
     lowering.group(Value::at(0), |lowering| lowering.entry(loops_to_inputs));
     lowering.function.insts.reverse();
     lowering.ops.reverse();
-    (lowering.function, lowering.ops)
+    Lowered { function: lowering.function, ops: lowering.ops, constants }
 }
 
 /// What a target's selection works with.
 pub struct Lowering<'a, Op> {
     pub trace: &'a Trace,
     pub descrs: &'a Descrs,
+    pub environment: &'a Environment,
     /// The operation being lowered.
     at: Value,
     usage: Usage,
@@ -58,19 +84,22 @@ pub struct Lowering<'a, Op> {
 }
 
 impl<'a, Op: Copy + Default> Lowering<'a, Op> {
-    fn new(trace: &'a Trace, descrs: &'a Descrs) -> Self {
-        let usage = Usage::of(trace);
-        let mut constants = Vec::with_capacity(2 * trace.len());
-        constants.resize(trace.len(), None);
+    fn new(trace: &'a Trace, descrs: &'a Descrs, environment: &'a Environment) -> Self {
+        let usage = Usage::of(trace, descrs);
+        let mut variables = Vec::with_capacity(2 * trace.len());
+        let is_reference = trace.values().map(|value| trace[value].ty == Some(Type::Ref));
+        variables
+            .extend(is_reference.map(|is_reference| Variable { constant: None, is_reference }));
         let function = Function {
             insts: Vec::with_capacity(trace.len() + 2),
             args: Vec::with_capacity(3 * trace.len() + usage.exit_input_count()),
-            constants,
+            variables,
             call_words: 0,
         };
         Lowering {
             trace,
             descrs,
+            environment,
             at: Value::at(0),
             usage,
             wanted: vec![false; trace.len()],
@@ -122,32 +151,30 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
     /// Appends an instruction.
     #[inline]
     pub fn emit(&mut self, op: Op, args: &[Arg]) {
-        self.emit_clobbering(op, args, RegSet::EMPTY);
-    }
-
-    /// Appends an instruction that destroys these registers.
-    pub fn emit_clobbering(&mut self, op: Op, args: &[Arg], clobbers: RegSet) {
         let first = self.push_args(args);
-        self.close(op, Flow::Plain, clobbers, first);
+        self.close(op, Flow::Plain, RegSet::EMPTY, first);
     }
 
-    /// Appends the one instruction by which the current guard or `finish` leaves the trace.
+    /// Appends the one instruction by which the current guard leaves the trace.
     pub fn emit_exit(&mut self, op: Op, args: &[Arg]) {
         let first = self.push_args(args);
-        if self.trace[self.at].opcode == Opcode::Finish {
-            self.push_operands(Role::Exit);
-        }
         let known = usage::known_on_failure(self.trace, self.at);
         for position in self.usage.exit_inputs(self.at) {
             let value = self.usage.exit_input(position);
-            let source = match (known, self.producer(value.into())) {
-                (Some((tested, bits)), _) if tested == value => Source::Const(bits),
-                (_, Some((Opcode::SameAs, &[same]))) if same.is_constant() => self.source(same),
-                _ => Source::Var(value.into()),
+            let source = match known {
+                Some((tested, bits)) if tested == value => Source::Const(bits),
+                _ => self.exit_source(value),
             };
             self.push_arg(Arg::new(Role::Exit, source, Constraint::anywhere(self.class(value))));
         }
         self.close(op, Flow::Exit, RegSet::EMPTY, first);
+    }
+
+    fn exit_source(&self, value: Value) -> Source {
+        match self.producer(value.into()) {
+            Some((Opcode::SameAs, &[same])) if same.is_constant() => self.source(same),
+            _ => Source::Var(value.into()),
+        }
     }
 
     fn push_args(&mut self, args: &[Arg]) -> usize {

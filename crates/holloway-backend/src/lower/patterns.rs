@@ -1,6 +1,6 @@
 //! Shapes in a trace that most targets can do in fewer instructions.
 
-use holloway_ir::{CallDescr, Const, Detail, MemDescr, Opcode, Operand, Type, Value};
+use holloway_ir::{CallDescr, Const, Detail, MemDescr, NewId, Opcode, Operand, Type, Value};
 
 use super::Lowering;
 
@@ -49,11 +49,16 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
         &self.descrs[id]
     }
 
+    pub fn object_id(&self, allocation: Value) -> NewId {
+        let Detail::New(id) = self.trace[allocation].detail else { panic!("not an allocation") };
+        id
+    }
+
     /// The checked operation or the call that the current guard tests.
     pub fn tested_operation(&self) -> Value {
         let mut earlier = (0..self.at.index()).rev().map(Value::at);
         let tested =
-            |&at: &Value| !self.trace[at].deferred && self.trace[at].opcode != Opcode::Output;
+            |&at: &Value| self.is_step(at) && self.trace[at].opcode != Opcode::GuardNotForced;
         earlier.find(tested).expect("the guard follows what it tests")
     }
 

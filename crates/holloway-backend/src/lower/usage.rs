@@ -2,15 +2,16 @@
 
 use std::ops::Range;
 
-use holloway_ir::{Class, Detail, Opcode, Trace, Value};
+use holloway_ir::{Abi, Class, Descrs, Detail, Opcode, Trace, Value};
 
 /// Whether an operation is lowered even if nothing reads its value.
 pub(super) fn has_effect(opcode: Opcode) -> bool {
     match opcode.class() {
         Class::Pure | Class::Checked | Class::Load => false,
+        Class::Effect => opcode != Opcode::LoadFromGcTable,
         Class::Marker => opcode == Opcode::Keepalive,
         Class::Control => !matches!(opcode, Opcode::Input | Opcode::Output),
-        Class::Guard | Class::Store | Class::Call | Class::Allocate | Class::Effect => true,
+        Class::Guard | Class::Store | Class::Call | Class::Allocate => true,
     }
 }
 
@@ -35,20 +36,31 @@ struct Entry {
 pub(super) struct Usage {
     entries: Vec<Entry>,
     exit_inputs: Vec<Value>,
+    /// The first `guard_no_poll` or compiled call after the label, and the first before it.
+    first_polls: [Option<Value>; 2],
 }
 
 impl Usage {
-    pub(super) fn of(trace: &Trace) -> Usage {
+    pub(super) fn of(trace: &Trace, descrs: &Descrs) -> Usage {
         let mut entries = vec![Entry::default(); trace.len()];
         let mut exit_inputs = Vec::with_capacity(2 * trace.len());
-        let mut writes = 0;
+        let (mut writes, mut first_polls) = (0, [None; 2]);
         for at in trace.values().rev().filter(|&at| !trace[at].deferred) {
             let op = trace[at];
             let class = op.opcode.class();
-            writes += u32::from(matches!(
-                class,
-                Class::Store | Class::Call | Class::Allocate | Class::Effect
-            ));
+            writes += u32::from(match class {
+                Class::Store | Class::Call | Class::Allocate => true,
+                Class::Effect => op.opcode != Opcode::LoadFromGcTable,
+                _ => false,
+            });
+            match (op.opcode, op.detail) {
+                (Opcode::Label, _) => first_polls.reverse(),
+                (Opcode::GuardNoPoll, _) => first_polls[1] = Some(at),
+                (_, Detail::Call(id)) if descrs[id].abi == Abi::Compiled => {
+                    first_polls[1] = Some(at)
+                }
+                _ => {}
+            }
             entries[at.index()].later_writes = writes;
             if entries[at.index()].uses == 0 && class != Class::Checked && !has_effect(op.opcode) {
                 continue;
@@ -66,7 +78,11 @@ impl Usage {
                 entries[at.index()].exit_inputs = start..exit_inputs.len() as u32;
             }
         }
-        Usage { entries, exit_inputs }
+        Usage { entries, exit_inputs, first_polls }
+    }
+
+    pub(super) fn is_first_poll(&self, at: Value) -> bool {
+        self.first_polls.contains(&Some(at))
     }
 
     pub(super) fn is_used_once(&self, value: Value) -> bool {

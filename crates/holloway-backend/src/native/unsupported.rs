@@ -8,7 +8,9 @@ use std::time::Instant;
 use holloway_ir::CallDescr;
 
 use super::Protection;
-use crate::location::Loc;
+use crate::data::Routine;
+use crate::location::Reg;
+use crate::stack::routines;
 use crate::x86::{Features, X86};
 
 pub const CAN_CALL_C: bool = false;
@@ -34,24 +36,72 @@ impl Mapping {
     }
 }
 
-pub enum ExitState {}
+fn no_code<T>() -> T {
+    unreachable!("no code is compiled on this platform")
+}
 
-impl ExitState {
-    pub fn code(&self) -> u32 {
-        match *self {}
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Saved(*mut u64);
+
+impl Saved {
+    pub fn room() -> [u64; 0] {
+        []
     }
 
-    pub fn exit(&self) -> u32 {
-        match *self {}
+    pub fn within(room: &mut [u64; 0]) -> Saved {
+        Saved(room.as_mut_ptr())
     }
 
-    pub unsafe fn read(&self, _: Loc) -> u64 {
-        match *self {}
+    pub fn address(self) -> usize {
+        self.0.addr()
+    }
+
+    pub fn place(self, _: Reg) -> *mut u64 {
+        no_code()
+    }
+
+    pub fn caller(self) -> usize {
+        no_code()
+    }
+
+    pub fn argument(self) -> *mut usize {
+        no_code()
+    }
+
+    pub unsafe fn exit(self) -> (u32, u32, usize) {
+        no_code()
+    }
+
+    pub unsafe fn return_to(self, _: usize) {
+        no_code()
     }
 }
 
-pub unsafe fn enter(_: *const u8, _: *const u64, _: &mut impl FnMut(&ExitState)) {
-    unreachable!("no code is compiled on this platform")
+pub fn caller(_: usize) -> usize {
+    no_code()
+}
+
+pub fn return_address(_: usize) -> *mut usize {
+    no_code()
+}
+
+pub unsafe fn enter(_: usize, _: *const u64, _: *mut usize, _: Saved) -> u32 {
+    no_code()
+}
+
+pub fn routine(routine: Routine) -> usize {
+    let function: unsafe extern "C" fn(Saved) = match routine {
+        Routine::Leave => routines::leave,
+        Routine::Handle => routines::handle,
+        Routine::Allocate => routines::allocate,
+        Routine::Remember => routines::remember,
+    };
+    function as usize
+}
+
+pub fn watermark() -> usize {
+    routines::pass_watermark as *const () as usize
 }
 
 pub unsafe fn call_c(_: &CallDescr, _: u64, _: &[u64], _: &mut [u64]) {

@@ -1,13 +1,16 @@
 //! The way into and out of compiled code, and calls to C, under the System V convention.
 
 use std::arch::{asm, is_x86_feature_detected, naked_asm};
-use std::mem::offset_of;
+use std::mem::MaybeUninit;
+use std::ptr;
 
 use holloway_ir::{Abi, CallDescr};
 use smallvec::SmallVec;
 
 use super::linux::errno;
-use crate::location::{Class, Loc};
+use crate::data::Routine;
+use crate::location::{Class, Reg};
+use crate::stack::routines;
 use crate::target::Helpers;
 use crate::x86::{Features, X86};
 
@@ -32,109 +35,217 @@ pub fn target(allowed: Features) -> Option<X86> {
     let helpers = Helpers {
         errno: errno() as u64,
         memmove: libc::memmove as *const () as u64,
+        memset: libc::memset as *const () as u64,
         rounding: [floor, ceil, trunc].map(|function| function as *const () as u64),
     };
     Some(X86 { features, helpers })
 }
 
-/// What lies on the stack, just below the frame, while an exit is handled.
-#[repr(C)]
-pub struct ExitState {
-    /// By register number. The places of `rsp` and `xmm15` are not filled.
-    registers: [std::mem::MaybeUninit<u64>; 32],
-    /// The address just above slot 0.
-    frame_top: *const u64,
-    // The exit's stub pushed these three.
-    frame_bytes: u64,
-    code: u64,
-    exit: u64,
-}
+const WORD: usize = 8;
+/// The words that a routine saves. That of `xmm15` is not filled.
+const REGISTERS: usize = 32;
+/// Its word holds the stack pointer with which a routine returns.
+const RSP: Reg = Reg(4);
 
-impl ExitState {
-    pub fn code(&self) -> u32 {
-        self.code as u32
+/// Registers on the stack, by their numbers. What a routine's caller pushed lies just above them.
+///
+/// The collector writes to them while their routine runs, so they are never borrowed.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Saved(*mut u64);
+
+impl Saved {
+    #[inline]
+    pub fn room() -> MaybeUninit<[u64; REGISTERS]> {
+        MaybeUninit::uninit()
     }
 
-    pub fn exit(&self) -> u32 {
-        self.exit as u32
+    #[inline]
+    pub fn within(room: &mut MaybeUninit<[u64; REGISTERS]>) -> Saved {
+        Saved(room.as_mut_ptr().cast())
     }
 
+    #[inline]
+    pub fn address(self) -> usize {
+        self.0.expose_provenance()
+    }
+
+    #[inline]
+    pub fn place(self, reg: Reg) -> *mut u64 {
+        self.0.wrapping_add(reg.index())
+    }
+
+    #[inline]
+    fn pushed(self, index: usize) -> *mut usize {
+        self.0.wrapping_add(REGISTERS + index).cast()
+    }
+
+    /// The stack pointer of the frame that called the routine with no argument.
+    #[inline]
+    pub fn caller(self) -> usize {
+        self.pushed(1).expose_provenance()
+    }
+
+    /// The place of the routine's argument, if it takes one.
+    #[inline]
+    pub fn argument(self) -> *mut usize {
+        self.pushed(1)
+    }
+
+    /// The numbers of a trace and of its exit, and the stack pointer of its frame.
+    ///
     /// # Safety
     ///
-    /// The exit must have a value in that place.
-    pub unsafe fn read(&self, loc: Loc) -> u64 {
-        match loc {
-            // SAFETY: every register that can hold a value was saved.
-            Loc::Reg(reg) => unsafe { self.registers[reg.index()].assume_init() },
-            // SAFETY: the frame is still on the stack, and has this slot.
-            Loc::Slot(slot) => unsafe { self.frame_top.sub(slot.index() + 1).read() },
-            Loc::Const(bits) => bits,
-        }
+    /// That exit's stub must have jumped to the routine.
+    #[inline]
+    pub unsafe fn exit(self) -> (u32, u32, usize) {
+        // SAFETY: the stub pushed both numbers.
+        let [code, exit] = [0, 1].map(|index| unsafe { self.pushed(index).read() } as u32);
+        (code, exit, self.pushed(2).expose_provenance())
+    }
+
+    /// Makes the routine return from the call that the frame with this stack pointer is in.
+    ///
+    /// # Safety
+    ///
+    /// The routine must be running, and all the frames in between must be compiled ones.
+    #[inline]
+    pub unsafe fn return_to(self, bottom: usize) {
+        // SAFETY: the word is among those that the routine saved.
+        unsafe { self.place(RSP).write(return_address(bottom).addr() as u64) }
     }
 }
 
-/// Runs a root trace, and calls `on_exit` while its last frame still stands.
+/// The stack pointer of the caller of the frame that has this top.
+#[inline]
+pub fn caller(top: usize) -> usize {
+    top + WORD
+}
+
+/// The place of the return address of the call that the frame with this stack pointer is in.
+#[inline]
+pub fn return_address(bottom: usize) -> *mut usize {
+    ptr::with_exposed_provenance_mut(bottom - WORD)
+}
+
+/// Runs a root trace. If it ends at a `finish`, this gives the number of the trace that has that,
+/// and leaves the registers that results can be in at `results`.
 ///
 /// # Safety
 ///
 /// `code` must be a prologue, `args` its inputs, and all that the code then does must be valid.
-pub unsafe fn enter<F: FnMut(&ExitState)>(code: *const u8, args: *const u64, on_exit: &mut F) {
-    unsafe extern "C" fn handle<F: FnMut(&ExitState)>(closure: *mut (), state: &ExitState) {
-        // SAFETY: the trampoline hands back the pointer that it was given below.
-        unsafe { (*closure.cast::<F>())(state) }
-    }
-    // SAFETY: the caller vouches for the code, and the handler matches the closure.
-    unsafe { trampoline(args, code, std::ptr::from_mut(on_exit).cast(), handle::<F>) }
-}
-
-/// Compiled code finds its arguments through `rax`, and the address to leave by just above its frame.
 #[unsafe(naked)]
-unsafe extern "C" fn trampoline(
+pub unsafe extern "C" fn enter(
+    code: usize,
     args: *const u64,
-    code: *const u8,
-    closure: *mut (),
-    handler: unsafe extern "C" fn(*mut (), &ExitState),
-) {
+    base: *mut usize,
+    results: Saved,
+) -> u32 {
     naked_asm!(
-        ".irp saved, rbp, rbx, r12, r13, r14, r15",
+        ".irp saved, rbp, rbx, r12, r13, r14, r15, rcx",
         "push \\saved",
         ".endr",
-        "push rcx",
-        "push rdx",
-        "lea rax, [rip + 2f]",
-        "push rax",
-        "mov rax, rdi",
-        "jmp rsi",
-        "2:",
-        "sub rsp, {frame_bytes}",
-        "mov [rsp], rax",
-        "mov [rsp + 8], rcx",
-        "mov [rsp + 16], rdx",
-        "mov [rsp + 24], rbx",
-        "mov [rsp + 40], rbp",
-        "mov [rsp + 48], rsi",
-        "mov [rsp + 56], rdi",
+        "mov [rdx], rsp",
+        // The prologue finds its arguments through `rax`.
+        "mov rax, rsi",
+        "call rdi",
+        "pop rcx",
+        "mov [rcx + 24], rbx",
+        "mov [rcx + 40], rbp",
+        "mov [rcx + 48], rsi",
+        "mov [rcx + 56], rdi",
         ".irp n, 8, 9, 10, 11, 12, 13, 14, 15",
-        "mov [rsp + 8 * \\n], r\\n",
+        "mov [rcx + 8 * \\n], r\\n",
         ".endr",
-        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14",
-        "movsd [rsp + 128 + 8 * \\n], xmm\\n",
+        ".irp n, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14",
+        "movsd [rcx + 128 + 8 * \\n], xmm\\n",
         ".endr",
-        "mov rbx, [rsp + {frame_bytes}]",
-        "lea rbx, [rsp + rbx + {size}]",
-        "mov [rsp + {frame_top}], rbx",
-        "mov rdi, [rbx + 8]",
-        "mov rsi, rsp",
-        "call [rbx + 16]",
-        "lea rsp, [rbx + 24]",
         ".irp saved, r15, r14, r13, r12, rbx, rbp",
         "pop \\saved",
         ".endr",
         "ret",
-        frame_top = const offset_of!(ExitState, frame_top),
-        frame_bytes = const offset_of!(ExitState, frame_bytes),
-        size = const size_of::<ExitState>(),
     )
+}
+
+/// Defines code that saves every register, calls one of the [`routines`], loads them all again,
+/// and returns. The stack need not be aligned.
+macro_rules! keeping_registers {
+    ($name:ident) => {
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            naked_asm!(
+                "sub rsp, {bytes}",
+                "mov [rsp], rax",
+                "mov [rsp + 8], rcx",
+                "mov [rsp + 16], rdx",
+                "mov [rsp + 24], rbx",
+                "lea rax, [rsp + {bytes}]",
+                "mov [rsp + 32], rax",
+                "mov [rsp + 40], rbp",
+                "mov [rsp + 48], rsi",
+                "mov [rsp + 56], rdi",
+                ".irp n, 8, 9, 10, 11, 12, 13, 14, 15",
+                "mov [rsp + 8 * \\n], r\\n",
+                ".endr",
+                ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14",
+                "movsd [rsp + 128 + 8 * \\n], xmm\\n",
+                ".endr",
+                // Native code would keep these on its stack, and so pin what they point to.
+                ".irp r, ebp, r12d, r13d, r14d, r15d",
+                "xor \\r, \\r",
+                ".endr",
+                "mov rbx, rsp",
+                "mov rdi, rsp",
+                "and rsp, -16",
+                "call {routine}",
+                "mov rsp, rbx",
+                ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14",
+                "movsd xmm\\n, [rsp + 128 + 8 * \\n]",
+                ".endr",
+                ".irp n, 8, 9, 10, 11, 12, 13, 14, 15",
+                "mov r\\n, [rsp + 8 * \\n]",
+                ".endr",
+                "mov rax, [rsp]",
+                "mov rcx, [rsp + 8]",
+                "mov rdx, [rsp + 16]",
+                "mov rbx, [rsp + 24]",
+                "mov rbp, [rsp + 40]",
+                "mov rsi, [rsp + 48]",
+                "mov rdi, [rsp + 56]",
+                "mov rsp, [rsp + 32]",
+                "ret",
+                bytes = const REGISTERS * WORD,
+                routine = sym routines::$name,
+            )
+        }
+    };
+}
+
+keeping_registers!(leave);
+keeping_registers!(handle);
+keeping_registers!(allocate);
+keeping_registers!(remember);
+keeping_registers!(pass_watermark);
+
+pub fn routine(routine: Routine) -> usize {
+    let code: unsafe extern "C" fn() = match routine {
+        Routine::Leave => leave,
+        Routine::Handle => handle,
+        Routine::Allocate => allocate,
+        Routine::Remember => remember,
+    };
+    code as usize
+}
+
+/// What stands for the return address of a call whose caller has a watermark.
+#[inline]
+pub fn watermark() -> usize {
+    /// No result is in `rcx`. It goes on by a jump, so that the processor's stack of return addresses stays in step.
+    #[unsafe(naked)]
+    unsafe extern "C" fn code() {
+        naked_asm!("push rcx", "call {}", "pop rcx", "jmp rcx", sym pass_watermark)
+    }
+    code as *const () as usize
 }
 
 /// Calls a C function whose signature is known only now.

@@ -4,14 +4,21 @@
 //! holds, carries that through the moves, and at each instruction asks two things: does each
 //! operand's place hold the value that the operand names, and does that place meet the constraints?
 //!
+//! At a safepoint it plays the collector: each place in the map must hold a reference, and any other
+//! copy of a reference is forgotten. So a map that lacks a place fails where that place is next read.
+//!
 //! One pass is a proof for every trip round a loop: the label forgets all but its own values, and
 //! the jump is shown to put those where the label has them. Nothing is shared with the allocator but
 //! the types of its input and output.
 
+use rustc_hash::FxHashMap;
+
 use super::{Allocation, Boundary};
-use crate::location::{Loc, Reg, RegSet, Registers};
-use crate::mir::{Arg, Flow, Function, Inst, Role, Source};
+use crate::data::DataWord;
+use crate::location::{Loc, Reg, RegSet, Registers, Slot};
+use crate::mir::{Arg, Flow, Function, Inst, Role, Safepoint, Source, Var, Variable};
 use crate::moves::Move;
+use crate::safepoint::ReferenceMap;
 
 type Check = Result<(), String>;
 
@@ -33,9 +40,10 @@ pub fn check(
 ) -> Check {
     let mut machine = Machine {
         registers,
-        constants: function.constants.clone(),
+        variables: function.variables.clone(),
         regs: [None; Reg::COUNT],
         slots: vec![None; allocation.slots as usize],
+        transfers: FxHashMap::default(),
         destination: boundary.destination,
     };
     for (position, inst) in function.insts.iter().enumerate() {
@@ -43,7 +51,7 @@ pub fn check(
         let mut step = || {
             allocation.moves_before(position).iter().try_for_each(|step| machine.copy(step))?;
             machine.flow(inst.flow, locs, boundary)?;
-            machine.execute(inst, args, locs)
+            machine.execute(inst, args, locs, allocation.references(position))
         };
         step().map_err(|fault| format!("at operation {}: {fault}", inst.origin.index()))?;
         // A slow path keeps only the registers that are said to be live.
@@ -52,40 +60,88 @@ pub fn check(
     Ok(())
 }
 
+/// One name for each value. A variable that is a constant goes by where it comes from.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+enum Name {
+    Var(Var),
+    Const(u64),
+    Table(DataWord),
+}
+
 struct Machine<'a> {
     registers: &'a Registers,
-    constants: Vec<Option<u64>>,
-    regs: [Option<Source>; Reg::COUNT],
-    slots: Vec<Option<Source>>,
+    variables: Vec<Variable>,
+    regs: [Option<Name>; Reg::COUNT],
+    slots: Vec<Option<Name>>,
+    /// The data words that have been written. All others are the table's.
+    transfers: FxHashMap<DataWord, Option<Name>>,
     destination: Option<&'a [Loc]>,
 }
 
 impl<'a> Machine<'a> {
-    /// One name for each value: a variable that is a constant goes by its bits.
-    fn name(&self, source: Source) -> Source {
+    fn name(&self, source: Source) -> Name {
         match source {
-            Source::Var(var) => self.constants[var.index()].map_or(source, Source::Const),
-            Source::Const(_) => source,
+            Source::Var(var) => match self.variables[var.index()].constant {
+                Some(Loc::Const(bits)) => Name::Const(bits),
+                Some(Loc::Data(word)) => Name::Table(word),
+                _ => Name::Var(var),
+            },
+            Source::Const(bits) => Name::Const(bits),
         }
     }
 
-    fn read(&self, loc: Loc) -> Option<Source> {
+    fn read(&self, loc: Loc) -> Option<Name> {
         match loc {
             Loc::Reg(reg) => self.regs[reg.index()],
             Loc::Slot(slot) => self.slots.get(slot.index()).copied().flatten(),
-            Loc::Const(bits) => Some(Source::Const(bits)),
+            Loc::Const(bits) => Some(Name::Const(bits)),
+            Loc::Data(word) => {
+                self.transfers.get(&word).copied().unwrap_or(Some(Name::Table(word)))
+            }
         }
     }
 
-    fn write(&mut self, loc: Loc, content: Option<Source>) -> Check {
+    fn write(&mut self, loc: Loc, content: Option<Name>) -> Check {
         match loc {
             Loc::Reg(reg) => self.regs[reg.index()] = content,
             Loc::Slot(slot) if slot.index() < self.slots.len() => {
                 self.slots[slot.index()] = content
             }
+            Loc::Data(word) => _ = self.transfers.insert(word, content),
             _ => return Err(format!("{loc:?} is written, but is not in the frame")),
         }
         Ok(())
+    }
+
+    fn holds_reference(&self, loc: Loc) -> bool {
+        match self.read(loc) {
+            Some(Name::Var(var)) => self.variables[var.index()].is_reference,
+            Some(Name::Table(_)) => true,
+            Some(Name::Const(_)) | None => false,
+        }
+    }
+
+    fn collect(&mut self, safepoint: Safepoint, map: Option<&ReferenceMap>) -> Check {
+        let Some(ReferenceMap { registers, slots }) = map else {
+            return Err("a safepoint has no map".into());
+        };
+        require!(
+            safepoint == Safepoint::SlowPath || registers.is_empty(),
+            "the map has registers that the collector cannot reach"
+        );
+        let mapped = registers.iter().map(Loc::Reg).chain(slots.iter().copied().map(Loc::Slot));
+        let mut updated = Vec::new();
+        for loc in mapped {
+            require!(self.holds_reference(loc), "the map has {loc:?}, which holds no reference");
+            updated.push((loc, self.read(loc)));
+        }
+        let all_slots = (0..self.slots.len() as u32).map(|index| Loc::Slot(Slot(index)));
+        for loc in RegSet::ALL.iter().map(Loc::Reg).chain(all_slots) {
+            if self.holds_reference(loc) {
+                self.write(loc, None)?;
+            }
+        }
+        updated.into_iter().try_for_each(|(loc, name)| self.write(loc, name))
     }
 
     fn destroy(&mut self, regs: RegSet) {
@@ -122,7 +178,13 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
-    fn execute(&mut self, inst: &Inst, args: &[Arg], locs: &[Loc]) -> Check {
+    fn execute(
+        &mut self,
+        inst: &Inst,
+        args: &[Arg],
+        locs: &[Loc],
+        map: Option<&ReferenceMap>,
+    ) -> Check {
         let operands = || args.iter().zip(locs.iter().copied());
         for index in 0..args.len() {
             self.constraints(inst.flow, args, locs, index)?;
@@ -134,16 +196,23 @@ impl<'a> Machine<'a> {
         operands().filter(|(arg, _)| !arg.is_written()).try_for_each(|it| self.holds(it))?;
 
         self.destroy(inst.clobbers);
+        if inst.safepoint != Safepoint::None {
+            // A slow path may use the registers of its results before it calls.
+            for (_, loc) in operands().filter(|(arg, _)| arg.is_written()) {
+                self.write(loc, None)?;
+            }
+            self.collect(inst.safepoint, map)?;
+        }
         if inst.flow == Flow::Label {
             self.destroy(RegSet::ALL);
             self.slots.fill(None);
         }
         for (arg, loc) in operands().filter(|(arg, _)| arg.is_written()) {
             match (inst.flow, arg.var(), loc) {
-                (Flow::Entry, Some(var), Loc::Const(bits)) => {
-                    self.constants[var.index()] = Some(bits)
+                (Flow::Entry, Some(var), Loc::Const(_) | Loc::Data(_)) => {
+                    self.variables[var.index()].constant = Some(loc)
                 }
-                _ => self.write(loc, Some(arg.source))?,
+                _ => self.write(loc, Some(self.name(arg.source)))?,
             }
         }
         // This also shows that no two results or temporaries share a place.
@@ -161,7 +230,7 @@ impl<'a> Machine<'a> {
         let constraint = arg.constraint;
         let admitted = match loc {
             Loc::Reg(reg) => (constraint.regs & self.registers.of(constraint.class)).contains(reg),
-            Loc::Slot(_) => constraint.slot,
+            Loc::Slot(_) | Loc::Data(_) => constraint.slot,
             Loc::Const(bits) => constraint.immediate.admits(bits),
         };
         require!(admitted, "operand {index} of {flow:?} may not be in {loc:?}");

@@ -138,7 +138,8 @@ impl<'a> Allocator<'a> {
     /// The registers that each of the label's values may have.
     ///
     /// Where the loop is short of registers, values that it only carries along get none, and next
-    /// those that it never changes. They are then stored once, not on each trip.
+    /// those that it never changes. They are then stored once, not on each trip. So it is too if a
+    /// call would send them to the frame.
     fn registers_at_label(
         &self,
         passed: &[Arg],
@@ -167,7 +168,10 @@ impl<'a> Allocator<'a> {
                 (&mut shortfall[class as usize], &mut preserved_shortfall[class as usize]);
             let crowded = *all > 0 || (life.crosses_call && *kept > 0);
             let in_frame = self.locate(passed[index].source).slot().is_some();
-            if (crowded && (carried || unchanged)) || (carried && in_frame) {
+            if ((crowded || life.must_spill) && (carried || unchanged))
+                || (carried && in_frame)
+                || self.is_bound_for_frame(var, life.next_use)
+            {
                 *all = all.saturating_sub(1);
                 *kept = kept.saturating_sub(life.crosses_call.into());
             } else if life.crosses_call {

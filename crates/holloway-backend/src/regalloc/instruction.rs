@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::liveness::early;
 use super::state::Allocator;
 use crate::location::{Loc, Reg, RegSet};
-use crate::mir::{Arg, Inst, Role, Source, Var};
+use crate::mir::{Arg, Inst, Role, Safepoint, Source, Var};
 
 /// What is asked of one operand, once pairs and two-address results are accounted for.
 #[derive(Clone, Copy)]
@@ -26,14 +26,14 @@ impl Allocator<'_> {
         let first = inst.args().start;
         self.claims.written = inst.clobbers;
         if !args.is_empty() || !inst.clobbers.is_empty() {
-            self.operands(args, first);
+            self.operands(args, first, inst.safepoint);
         }
         for (position, arg) in (first..).zip(all).skip(args.len()) {
             self.output.locs[position] = self.locate(arg.source);
         }
     }
 
-    fn operands(&mut self, args: &[Arg], first: usize) {
+    fn operands(&mut self, args: &[Arg], first: usize, safepoint: Safepoint) {
         let mut held = std::mem::take(&mut self.demands);
         held.clear();
         held.extend(args.iter().map(|arg| Demand {
@@ -62,6 +62,9 @@ impl Allocator<'_> {
             if self.dies_early(var) {
                 self.unbind(var);
             }
+        }
+        if safepoint.keeps_no_reference() {
+            self.reference_registers().iter().for_each(|reg| self.spill(reg));
         }
         for reg in (self.claims.written & self.occupied).iter() {
             self.evacuate(reg);
@@ -188,6 +191,11 @@ impl Allocator<'_> {
         match self.life(result).goal.and_then(Loc::reg) {
             _ if self.claims.pinned.contains(reg) => false,
             Some(goal) if goal == reg => true,
+            _ if self.life(result).prefers == Some(reg)
+                && self.is_bound_for_frame(var, self.following_use(var)) =>
+            {
+                true
+            }
             Some(goal) if free.contains(goal) && !self.life(result).crosses_call => false,
             // With nothing free a copy evicts something, and this value may be the one to go.
             _ if free.is_empty() => {
@@ -204,7 +212,8 @@ impl Allocator<'_> {
         match loc {
             Loc::Reg(_) => false,
             Loc::Const(bits) => arg.constraint.immediate.admits(bits),
-            Loc::Slot(_) if !arg.constraint.slot => false,
+            Loc::Slot(_) | Loc::Data(_) if !arg.constraint.slot => false,
+            Loc::Data(_) => true,
             Loc::Slot(_) => {
                 // Loading it pays only if it is read again before the jump, and evicts nothing.
                 self.following_use(var) as usize >= self.function.insts.len() - 1
@@ -231,6 +240,13 @@ impl Allocator<'_> {
     /// Finds a register for a result that has a choice.
     fn result(&mut self, var: Var, arg: &Arg, regs: RegSet) -> Reg {
         let candidates = regs - self.claims.pinned - self.claims.written;
+        // A value that is bound for the frame anyway can as well make way for an argument now.
+        if let Some(wanted) = self.life(var).prefers.filter(|&reg| candidates.contains(reg))
+            && let Some(old) = self.occupant(wanted)
+            && self.is_bound_for_frame(old, self.life(old).next_use)
+        {
+            self.spill(wanted);
+        }
         let life = self.life(var);
         // Moving the old value aside now, rather than the new one at the jump, costs the same and
         // lets the last guard close the loop.

@@ -25,13 +25,14 @@ use self::state::Allocator;
 use crate::location::{Loc, RegSet, Registers};
 use crate::mir::{Flow, Function};
 use crate::moves::Move;
+use crate::safepoint::ReferenceMap;
 
 /// The places that were decided before a trace was compiled.
 #[derive(Clone, Copy, Debug)]
 pub struct Boundary<'a> {
     /// Where the inputs arrive.
     pub entry: &'a [Loc],
-    /// Where the closing jump must put its operands, if it goes to another trace.
+    /// Where the closing jump must put its operands, unless it goes to the label.
     pub destination: Option<&'a [Loc]>,
 }
 
@@ -46,6 +47,8 @@ pub struct Allocation {
     pub spills: u32,
     moves: Vec<Move>,
     steps: Vec<Step>,
+    /// One for each safepoint, with the position of its instruction.
+    maps: Vec<(u32, ReferenceMap)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -64,6 +67,12 @@ impl Allocation {
     /// The registers that hold something of use after an instruction.
     pub fn live_after(&self, inst: usize) -> RegSet {
         self.steps[inst].live_after
+    }
+
+    /// The references that outlive an instruction, if it is a safepoint.
+    pub fn references(&self, inst: usize) -> Option<&ReferenceMap> {
+        let found = self.maps.binary_search_by_key(&(inst as u32), |&(position, _)| position);
+        found.ok().map(|index| &self.maps[index].1)
     }
 }
 

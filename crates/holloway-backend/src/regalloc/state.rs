@@ -4,18 +4,19 @@
 //! spilled to stays good until it dies, and evicting it a second time costs nothing.
 
 use super::instruction::Demand;
-use super::liveness::{Life, Liveness, NEVER, late};
+use super::liveness::{Life, Liveness, NEVER, early, late};
 use super::{Allocation, Step};
 use crate::location::{Class, Loc, Reg, RegSet, Registers, Slot};
-use crate::mir::{Arg, Function, Inst, Source, Var};
+use crate::mir::{Arg, Function, Inst, Safepoint, Source, Var, Variable};
 use crate::moves::Move;
+use crate::safepoint::ReferenceMap;
 
 /// Where one variable is now.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Home {
     pub reg: Option<Reg>,
     pub slot: Option<Slot>,
-    pub constant: Option<u64>,
+    pub constant: Option<Loc>,
 }
 
 /// A set of slots.
@@ -33,7 +34,16 @@ impl Slots {
     }
 
     fn remove(&mut self, slot: Slot) {
-        self.0[slot.index() / 64] &= !(1 << (slot.0 % 64));
+        if let Some(word) = self.0.get_mut(slot.index() / 64) {
+            *word &= !(1 << (slot.0 % 64));
+        }
+    }
+
+    fn iter(&self) -> impl Iterator<Item = Slot> {
+        (0..).step_by(64).zip(&self.0).flat_map(|(first, &word)| {
+            let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
+            rests.take_while(|&rest| rest != 0).map(move |rest| Slot(first + rest.trailing_zeros()))
+        })
     }
 
     pub(super) fn first_absent(&self) -> Slot {
@@ -63,6 +73,8 @@ pub(super) struct Allocator<'a> {
     occupants: [Option<Var>; Reg::COUNT],
     pub occupied: RegSet,
     pub used_slots: Slots,
+    /// Those of them that hold references.
+    reference_slots: Slots,
     /// The current instruction.
     pub position: u32,
     pub claims: Claims,
@@ -79,15 +91,16 @@ pub(super) struct Allocator<'a> {
 
 impl<'a> Allocator<'a> {
     pub(super) fn new(function: &'a Function, registers: &'a Registers) -> Self {
-        let home = |&constant| Home { constant, ..Home::default() };
+        let home = |variable: &Variable| Home { constant: variable.constant, ..Home::default() };
         Allocator {
             function,
             registers,
             liveness: Liveness::of(function),
-            homes: function.constants.iter().map(home).collect(),
+            homes: function.variables.iter().map(home).collect(),
             occupants: [None; Reg::COUNT],
             occupied: RegSet::EMPTY,
             used_slots: Slots::default(),
+            reference_slots: Slots::default(),
             position: 0,
             claims: Claims::default(),
             demands: Vec::new(),
@@ -116,6 +129,38 @@ impl<'a> Allocator<'a> {
         }
         let moves_end = self.output.moves.len() as u32;
         self.output.steps.push(Step { moves_end, live_after: self.occupied });
+        if inst.safepoint != Safepoint::None {
+            self.map_references(inst);
+        }
+    }
+
+    fn map_references(&mut self, inst: &Inst) {
+        let written = self.function.args_of(inst).iter().filter(|arg| arg.is_written());
+        let results: RegSet =
+            written.filter_map(|arg| self.homes[arg.var()?.index()].reg).collect();
+        let registers = self.reference_registers() - results;
+        let map = ReferenceMap { registers, slots: self.reference_slots.iter().collect() };
+        self.output.maps.push((self.position, map));
+        for calls in &mut self.liveness.spilling_calls {
+            calls.pop_if(|call| *call == self.position);
+        }
+    }
+
+    /// Whether the collector may change a variable. One that arrived as a constant it never does.
+    fn is_reference(&self, var: Var) -> bool {
+        self.function.variables[var.index()].is_reference
+            && !matches!(self.homes[var.index()].constant, Some(Loc::Const(_)))
+    }
+
+    pub(super) fn reference_registers(&self) -> RegSet {
+        let holds_one = |&reg: &Reg| self.occupant(reg).is_some_and(|var| self.is_reference(var));
+        self.occupied.iter().filter(holds_one).collect()
+    }
+
+    /// Whether a call will send a variable to the frame before the instruction at `next_use` reads it.
+    pub(super) fn is_bound_for_frame(&self, var: Var, next_use: u32) -> bool {
+        let calls = &self.liveness.spilling_calls[usize::from(self.is_reference(var))];
+        calls.last().is_some_and(|&call| next_use > call && self.life(var).end > early(call))
     }
 
     pub(super) fn life(&self, var: Var) -> &Life {
@@ -133,7 +178,7 @@ impl<'a> Allocator<'a> {
             Source::Var(var) => match self.homes[var.index()] {
                 Home { reg: Some(reg), .. } => Loc::Reg(reg),
                 Home { slot: Some(slot), .. } => Loc::Slot(slot),
-                Home { constant: Some(bits), .. } => Loc::Const(bits),
+                Home { constant: Some(constant), .. } => constant,
                 _ => panic!("{var:?} is read but is nowhere"),
             },
         }
@@ -150,10 +195,13 @@ impl<'a> Allocator<'a> {
             }
             Loc::Slot(slot) => {
                 self.used_slots.insert(slot);
+                if self.is_reference(var) {
+                    self.reference_slots.insert(slot);
+                }
                 self.output.slots = self.output.slots.max(slot.0 + 1);
                 self.homes[var.index()].slot = Some(slot);
             }
-            Loc::Const(bits) => self.homes[var.index()].constant = Some(bits),
+            Loc::Const(_) | Loc::Data(_) => self.homes[var.index()].constant = Some(loc),
         }
     }
 
@@ -169,6 +217,7 @@ impl<'a> Allocator<'a> {
         self.unbind(var);
         if let Some(slot) = self.homes[var.index()].slot.take() {
             self.used_slots.remove(slot);
+            self.reference_slots.remove(slot);
         }
     }
 
@@ -189,24 +238,31 @@ impl<'a> Allocator<'a> {
     /// Empties a register, moving its value to another if one is free and else to the frame.
     pub(super) fn evacuate(&mut self, reg: Reg) {
         let Some(var) = self.occupant(reg) else { return };
-        let (class, home, life) = (self.class_of(reg), self.homes[var.index()], *self.life(var));
-        self.unbind(var);
-        if home.constant.is_some() || (home.slot.is_some() && life.next_use == NEVER) {
-            return;
-        }
+        let (class, home, life) = (self.class_of(reg), self.homes[var.index()], self.life(var));
         // The few registers that calls preserve are for values with work to do.
-        let idle = life.next_use == NEVER && life.crosses_call;
-        let to = match self.choose(self.refuges(class), var).filter(|_| !idle) {
-            Some(refuge) => Loc::Reg(refuge),
-            None if home.slot.is_some() => return,
-            None => {
-                self.output.spills += 1;
-                let goal = life.goal.and_then(Loc::slot).filter(|&s| !self.used_slots.contains(s));
-                Loc::Slot(goal.unwrap_or_else(|| self.used_slots.first_absent()))
-            }
+        let idle = home.constant.is_some()
+            || (life.next_use == NEVER && (life.crosses_call || home.slot.is_some()))
+            || self.is_bound_for_frame(var, life.next_use);
+        let Some(refuge) = self.choose(self.refuges(class), var).filter(|_| !idle) else {
+            return self.spill(reg);
         };
-        self.emit(to, Loc::Reg(reg), class);
-        self.bind(var, to);
+        self.unbind(var);
+        self.emit(Loc::Reg(refuge), Loc::Reg(reg), class);
+        self.bind(var, Loc::Reg(refuge));
+    }
+
+    /// Empties a register, storing its value unless that can be had elsewhere.
+    pub(super) fn spill(&mut self, reg: Reg) {
+        let var = self.occupant(reg).expect("the register is occupied");
+        self.unbind(var);
+        if let Home { slot: None, constant: None, .. } = self.homes[var.index()] {
+            let goal = self.life(var).goal.and_then(Loc::slot);
+            let goal = goal.filter(|&slot| !self.used_slots.contains(slot));
+            let to = Loc::Slot(goal.unwrap_or_else(|| self.used_slots.first_absent()));
+            self.output.spills += 1;
+            self.emit(to, Loc::Reg(reg), self.class_of(reg));
+            self.bind(var, to);
+        }
     }
 
     /// The best of some free registers for a variable.

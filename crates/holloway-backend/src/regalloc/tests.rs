@@ -1,6 +1,6 @@
 //! The allocator and the checker, on a made-up target that has every kind of constraint.
 
-use holloway_ir::Value;
+use holloway_ir::{Type, Value};
 
 use super::{Allocation, Boundary, allocate, check};
 use crate::location::{Class, Loc, Reg, RegSet, Registers, Slot};
@@ -42,7 +42,7 @@ struct Toy {
 
 impl Toy {
     fn new<const N: usize>() -> (Toy, [Var; N]) {
-        let entry = TOY.convention([Class::Int; N].into_iter());
+        let entry = TOY.convention([Type::I64; N].into_iter()).collect();
         let mut toy = Toy { function: Function::default(), entry };
         let inputs = toy.vars();
         toy.push(Flow::Entry, &inputs.map(|input| Arg::write(input, ANY)), RegSet::EMPTY);

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::X86;
 use super::encoding::Size::{Byte, Dword, Qword, Word};
 use super::encoding::{
-    Alu, Bitwise, Cond, FloatOp, Form, Prefix, Rm, Rounding, Shift, Size, Unary, high, low,
+    Alu, Bitwise, Cond, FloatOp, Form, JUMP, Prefix, Rm, Rounding, Shift, Size, Unary, high, low,
 };
 use super::registers::is_float;
 use super::syntax::{self, DESTINATION, address, number, precision, show};
@@ -32,6 +32,8 @@ pub struct Assembler {
     pub listing: Option<Vec<Line>>,
     /// What the next lines of the listing are for.
     pub part: Part,
+    /// The displacements that refer to the data pages, and the addresses to aim them at.
+    pub data_sites: Vec<(u32, i32)>,
     pool_uses: Vec<(Site, u64)>,
 }
 
@@ -47,7 +49,13 @@ macro_rules! list {
 impl Assembler {
     pub fn new(capacity: usize, wants_listing: bool) -> Assembler {
         let (bytes, listing) = (Vec::with_capacity(capacity), wants_listing.then(Vec::new));
-        Assembler { bytes, listing, part: Part::Entry, pool_uses: Vec::new() }
+        Assembler {
+            bytes,
+            listing,
+            part: Part::Entry,
+            data_sites: Vec::new(),
+            pool_uses: Vec::new(),
+        }
     }
 
     pub fn position(&self) -> u32 {
@@ -64,12 +72,14 @@ impl Assembler {
 
     fn encode(&mut self, form: Form, reg: Reg, rm: Rm) {
         form.encode(&mut self.bytes, reg, rm);
-        self.note_pool_use(rm);
+        self.note_relative(rm);
     }
 
-    fn note_pool_use(&mut self, rm: Rm) {
-        if let Rm::Pool(bits) = rm {
-            self.pool_uses.push((self.last_site(), bits));
+    fn note_relative(&mut self, rm: Rm) {
+        match rm {
+            Rm::Pool(bits) => self.pool_uses.push((self.last_site(), bits)),
+            Rm::Data(word) => self.data_sites.push((self.last_site().0, word.offset())),
+            _ => {}
         }
     }
 
@@ -78,6 +88,12 @@ impl Assembler {
     }
 
     fn immediate(&mut self, size: Size, value: i32) {
+        // A displacement counts from the end of its instruction, which is now further on.
+        if let Some((site, to)) = self.data_sites.last_mut()
+            && *site as usize + BRANCH_BYTES == self.bytes.len()
+        {
+            *to -= (size as i32).min(4);
+        }
         match size {
             Byte => self.bytes.push(value as u8),
             Word => self.bytes.extend((value as u16).to_le_bytes()),
@@ -134,6 +150,12 @@ impl Assembler {
         }
     }
 
+    /// Stores all of a float register, at any alignment.
+    pub fn store_wide(&mut self, to: Rm, from: Reg) {
+        self.encode(Form::new(Prefix::None, 0x0f11), from, to);
+        list!(self, "movups {}, {}", address(to), show(Qword, from));
+    }
+
     pub fn store_immediate(&mut self, size: Size, to: Rm, value: i32) {
         self.encode(Form::any_size(size, 0xc7).naming(size, to), Reg(0), to);
         self.immediate(size, value);
@@ -186,6 +208,18 @@ impl Assembler {
         self.bytes.push(if short { 0x6a } else { 0x68 });
         self.immediate(if short { Byte } else { Dword }, value);
         list!(self, "push {value}");
+    }
+
+    pub fn push_register(&mut self, reg: Reg) {
+        self.bytes.extend((high(reg) != 0).then_some(0x41));
+        self.bytes.push(0x50 | low(reg));
+        list!(self, "push {}", show(Qword, reg));
+    }
+
+    pub fn pop_register(&mut self, reg: Reg) {
+        self.bytes.extend((high(reg) != 0).then_some(0x41));
+        self.bytes.push(0x58 | low(reg));
+        list!(self, "pop {}", show(Qword, reg));
     }
 
     // Integer arithmetic.
@@ -259,6 +293,7 @@ impl Assembler {
             Shift::Arithmetic => Prefix::Xf3,
         };
         Form::new(prefix, 0x0f38f7).wide(size).encode_vex(&mut self.bytes, to, count, from);
+        self.note_relative(from);
         list!(
             self,
             "{}x {}, {}, {}",
@@ -290,7 +325,7 @@ impl Assembler {
 
     pub fn float_avx(&mut self, op: FloatOp, size: Size, to: Reg, left: Reg, right: Rm) {
         Form::float(size, 0x0f00 | op as u32).encode_vex(&mut self.bytes, to, left, right);
-        self.note_pool_use(right);
+        self.note_relative(right);
         let (to, left, right) = (show(size, to), show(size, left), show(size, right));
         list!(self, "v{}s{} {to}, {left}, {right}", op.name(), precision(size));
     }
@@ -342,8 +377,18 @@ impl Assembler {
 
     // Control. A branch with no condition is always taken.
 
-    pub fn call(&mut self, function: Reg) {
-        self.encode(Form::sized(Dword, 0xff), Reg(2), function.into());
+    pub fn nothing(&mut self) {
+        self.bytes.push(0x90);
+        list!(self, "nop");
+    }
+
+    pub fn ret(&mut self) {
+        self.bytes.push(0xc3);
+        list!(self, "ret");
+    }
+
+    pub fn call(&mut self, function: Rm) {
+        self.encode(Form::sized(Dword, 0xff), Reg(2), function);
         list!(self, "call {}", show(Qword, function));
     }
 
@@ -356,14 +401,14 @@ impl Assembler {
     pub fn branch(&mut self, cond: Option<Cond>) -> Site {
         match cond {
             Some(cond) => self.bytes.extend([0x0f, 0x80 | cond as u8, 0, 0, 0, 0]),
-            None => self.bytes.extend([0xe9, 0, 0, 0, 0]),
+            None => self.bytes.extend([JUMP, 0, 0, 0, 0]),
         }
         list!(self, "j{} {DESTINATION}", cond.map_or("mp", Cond::name));
         self.last_site()
     }
 
     pub fn aim(&mut self, Site(site): Site, position: u32) {
-        aim::<X86>(&mut self.bytes[site as usize..], site, position);
+        aim::<X86>(&mut self.bytes[site as usize..], site, position as i32);
     }
 
     fn short_branch(&mut self, cond: Option<Cond>, displacement: i8) {

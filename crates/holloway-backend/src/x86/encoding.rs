@@ -3,7 +3,12 @@
 use holloway_ir::{Scalar, Type};
 
 use super::registers::{RBP, RSP};
+use crate::data::DataWord;
+use crate::environment::ThreadWord;
 use crate::location::Reg;
+
+/// The opcode of a long jump.
+pub const JUMP: u8 = 0xe9;
 
 /// The width of an operand. Floats use the last two.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -25,6 +30,16 @@ impl Size {
             2 => Size::Word,
             4 => Size::Dword,
             _ => Size::Qword,
+        }
+    }
+
+    /// The integer of this size that has no sign.
+    pub fn scalar(self) -> Scalar {
+        match self {
+            Size::Byte => Scalar::U8,
+            Size::Word => Scalar::U16,
+            Size::Dword => Scalar::U32,
+            Size::Qword => Scalar::I64,
         }
     }
 
@@ -143,6 +158,8 @@ pub enum Rm {
     },
     /// An aligned constant that follows the code. No immediate may come after it.
     Pool(u64),
+    /// A word of the data pages.
+    Data(DataWord),
     /// An offset from the thread pointer.
     Thread(i32),
 }
@@ -157,7 +174,7 @@ impl Rm {
         match self {
             Rm::Reg(reg) => high(reg),
             Rm::Memory { base, index, .. } => high(base) | index.map_or(0, |(i, _)| high(i) << 1),
-            Rm::Pool(_) | Rm::Thread(_) => 0,
+            Rm::Pool(_) | Rm::Data(_) | Rm::Thread(_) => 0,
         }
     }
 }
@@ -165,6 +182,12 @@ impl Rm {
 impl From<Reg> for Rm {
     fn from(reg: Reg) -> Rm {
         Rm::Reg(reg)
+    }
+}
+
+impl From<ThreadWord> for Rm {
+    fn from(ThreadWord(offset): ThreadWord) -> Rm {
+        Rm::Thread(offset)
     }
 }
 
@@ -274,7 +297,7 @@ fn operands(bytes: &mut Vec<u8>, reg: Reg, rm: Rm) {
     let fields = |top: u8, middle: u8, bottom: u8| top << 6 | middle << 3 | bottom;
     match rm {
         Rm::Reg(other) => bytes.push(fields(3, low(reg), low(other))),
-        Rm::Pool(_) => bytes.extend([fields(0, low(reg), NO_BASE), 0, 0, 0, 0]),
+        Rm::Pool(_) | Rm::Data(_) => bytes.extend([fields(0, low(reg), NO_BASE), 0, 0, 0, 0]),
         Rm::Thread(offset) => {
             bytes.extend([fields(0, low(reg), ESCAPE), fields(0, ESCAPE, NO_BASE)]);
             bytes.extend(offset.to_le_bytes());

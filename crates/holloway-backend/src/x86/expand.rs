@@ -4,9 +4,10 @@ use holloway_ir::{Scalar, object};
 
 use super::emit::Emitter;
 use super::encoding::{Alu, Bitwise, Cond, FloatOp, Rm, Shift, Size, Unary};
-use super::op::{Address, Kind, Op};
+use super::op::{Address, Kind, Op, Return};
 use super::registers::{RAX, RDX};
 use crate::location::{Loc, Reg};
+use crate::stack::FORCED;
 
 pub(super) fn register(loc: Loc) -> Reg {
     loc.reg().expect("the constraint asks for a register")
@@ -18,7 +19,7 @@ fn immediate(loc: Loc) -> Option<i32> {
 
 impl Emitter<'_> {
     /// The `r/m` operand with which `locs` start.
-    fn operand(&self, op: Op, locs: &[Loc]) -> Rm {
+    pub(super) fn operand(&self, op: Op, locs: &[Loc]) -> Rm {
         let Some(Address { scale, displacement }) = op.address else { return self.rm(locs[0]) };
         let index = scale.map(|scale| (register(locs[1]), scale));
         Rm::Memory { base: register(locs[0]), index, displacement }
@@ -38,6 +39,7 @@ impl Emitter<'_> {
                 }
                 None => self.asm.store(Size::of_scalar(scalar), rm(self, 1), reg(0)),
             },
+            Kind::StoreWide => self.asm.store_wide(rm(self, 1), reg(0)),
             Kind::Lea(size) => self.asm.lea(size, reg(0), rm(self, 1)),
             Kind::Add(size) => self.add(size, reg(0), reg(1), locs[2]),
             Kind::Alu(alu, size) => self.alu(alu, size, reg(0), rm(self, 2)),
@@ -109,6 +111,15 @@ impl Emitter<'_> {
                 self.asm.alu(Alu::Or, Size::Qword, RAX, RDX.into());
             }
 
+            Kind::Bump(bytes) => self.bump(position, reg(0), bytes),
+            Kind::BumpArray(id) => self.bump_array(position, id, [0, 1, 2].map(reg)),
+            Kind::Barrier => self.barrier(position, reg(0), self.rm(locs[1]), rm(self, 2)),
+            Kind::CompareStack => self.compare_stack(),
+            Kind::TestForced => {
+                let anchor = self.unit.environment.anchor.into();
+                self.asm.test_immediate(Size::Byte, anchor, FORCED as i32);
+            }
+
             Kind::Leave => self.leave(None),
             Kind::LeaveIf(cond) => self.leave(Some(cond)),
             Kind::LeaveUnlessInstance => {
@@ -117,12 +128,23 @@ impl Emitter<'_> {
                 self.asm.alu(Alu::Cmp, Size::Qword, reg(1), Rm::at(reg(0), object::CLASS_OFFSET));
                 self.leave(Some(Cond::NotEqual));
             }
+            Kind::LeaveOn(outcome) => {
+                if outcome == Return::Usual {
+                    self.leave(None);
+                }
+                self.defer(position, &[]);
+            }
+            Kind::LeaveIfInvalid => self.invalidation(position),
 
-            Kind::Call(abi) => self.call(position, abi),
+            Kind::Call { abi, words, can_force } => self.call(position, abi, words, can_force),
+            Kind::CallCompiled { entry, checks_depth, can_force } => {
+                self.call_compiled(position, entry, checks_depth, can_force);
+            }
+            Kind::Transferred(word) => self.copy(locs[0], Loc::Data(word)),
             Kind::CallResult(word, scalar) => {
                 self.asm.load(scalar, reg(0), self.rm(self.stack_word(word)))
             }
-            Kind::CallIf { cond, .. } => self.call_if(position, cond),
+            Kind::CallIf { cond, can_force, .. } => self.call_if(position, cond, can_force),
         }
     }
 

@@ -8,7 +8,7 @@
 //! | `registers` | the table of registers, and where calls take their arguments |
 //! | `op` | the instructions that selection chooses from |
 //! | `select` | from operations to those, with their constraints |
-//! | `emit`, `expand`, `call` | from allocated instructions to the assembler |
+//! | `emit`, `expand`, `call`, `heap` | from allocated instructions to the assembler |
 //! | `assembler`, `encoding`, `syntax` | bytes, and their text |
 
 mod assembler;
@@ -16,6 +16,7 @@ mod call;
 mod emit;
 mod encoding;
 mod expand;
+mod heap;
 mod op;
 mod registers;
 mod select;
@@ -27,6 +28,7 @@ use holloway_ir::Value;
 
 use crate::location::Registers;
 use crate::lower::Lowering;
+use crate::rewrite::Layout;
 use crate::target::{BRANCH_BYTES, Helpers, MachineCode, Target, Unit};
 
 /// Extensions of x86-64 that code may use.
@@ -56,6 +58,13 @@ impl Target for X86 {
     type Op = op::Op;
 
     const REGISTERS: &'static Registers = &registers::TABLE;
+    const LAYOUT: Layout<'static> = Layout::x86_64(None);
+    const JUMP_BYTES: u32 = 5;
+
+    fn frame_bytes(least: usize) -> usize {
+        // With the return address, it keeps the stack aligned.
+        (least + 8).next_multiple_of(16) - 8
+    }
 
     fn select(&self, lowering: &mut Lowering<op::Op>, at: Value) {
         select::select(self, lowering, at);
@@ -68,5 +77,10 @@ impl Target for X86 {
     fn aim(site: &mut [u8; BRANCH_BYTES], distance: i32) {
         // A displacement counts from the end of its instruction.
         *site = (distance - BRANCH_BYTES as i32).to_le_bytes();
+    }
+
+    fn write_jump(bytes: &mut [u8], distance: i32) {
+        bytes[0] = encoding::JUMP;
+        bytes[1..].copy_from_slice(&(distance - Self::JUMP_BYTES as i32).to_le_bytes());
     }
 }

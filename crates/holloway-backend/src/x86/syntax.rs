@@ -44,6 +44,7 @@ pub fn address(operand: Rm) -> impl fmt::Display {
     fmt::from_fn(move |f| match operand {
         Rm::Reg(reg) => register(f, Size::Qword, reg),
         Rm::Pool(_) => write!(f, "[rip+{DISTANCE}]"),
+        Rm::Data(word) => write!(f, "[rip+{word}]"),
         Rm::Thread(offset) => write!(f, "fs:[{offset}]"),
         Rm::Memory { base, index, displacement } => {
             write!(f, "[{}", show(Size::Qword, base))?;

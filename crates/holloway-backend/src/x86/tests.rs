@@ -11,15 +11,20 @@ use std::process::Command;
 
 use holloway_ir::Scalar;
 
+use super::X86;
 use super::assembler::Assembler;
 use super::encoding::Size::{Byte, Dword, Qword, Word};
 use super::encoding::{Alu, Bitwise, Cond, FloatOp, Rm, Rounding, Shift, Size, Unary};
 use super::registers::{RSP, xmm};
+use crate::compiler::aim;
+use crate::data::DataWord;
 use crate::listing::Line;
 use crate::location::Reg;
 
 /// Each instruction starts at a multiple of this, so that one of a wrong length upsets no other.
 const PITCH: u32 = 16;
+/// The one word of the data pages that the forms use.
+const DATA: &str = "constant_3";
 const WIDE: [Size; 2] = [Dword, Qword];
 
 fn ints() -> impl Iterator<Item = Reg> + Clone {
@@ -62,8 +67,8 @@ fn immediates(size: Size) -> impl Iterator<Item = i32> {
 
 fn integer_forms(asm: &mut Assembler) {
     addresses().into_iter().for_each(|address| asm.lea(Qword, Reg(1), address));
-    asm.load(Scalar::Ref, Reg(9), Rm::Thread(-72));
-    for (reg, rm) in operands(ints(), ints()) {
+    let others = [(Reg(1), Rm::Data(DataWord::constant(3))), (Reg(9), Rm::Thread(-72))];
+    for (reg, rm) in operands(ints(), ints()).into_iter().chain(others) {
         for scalar in Scalar::ALL.into_iter().filter(|s| !matches!(s, Scalar::F32 | Scalar::F64)) {
             asm.load(scalar, reg, rm);
         }
@@ -84,13 +89,16 @@ fn integer_forms(asm: &mut Assembler) {
             asm.multiply(size, reg, rm);
             immediates(size).for_each(|value| asm.multiply_immediate(size, reg, rm, value));
             Unary::ALL.iter().for_each(|&op| asm.unary(op, size, rm));
-            Shift::ALL.iter().for_each(|&op| asm.shift_any(op, size, reg, rm, Reg(15 - reg.0)));
-            if !matches!(rm, Rm::Reg(_)) {
+            if !matches!(rm, Rm::Thread(_)) {
+                Shift::ALL.iter().for_each(|&op| asm.shift_any(op, size, reg, rm, Reg(15 - reg.0)));
+            }
+            if matches!(rm, Rm::Memory { .. }) {
                 asm.lea(size, reg, rm);
             }
         }
         Cond::ALL.iter().for_each(|&cond| asm.move_if(cond, reg, rm));
         asm.jump_through(rm);
+        asm.call(rm);
     }
     for reg in ints() {
         [0, u32::MAX.into(), u64::MAX, 1 << 32, 1 << 63]
@@ -102,11 +110,14 @@ fn integer_forms(asm: &mut Assembler) {
         {
             [None, Some(31)].into_iter().for_each(|count| asm.shift(op, size, reg, count));
         }
-        asm.call(reg);
+        asm.push_register(reg);
+        asm.pop_register(reg);
     }
     immediates(Dword).for_each(|value| asm.push(value));
     WIDE.into_iter().for_each(|size| asm.spread_sign(size));
     asm.read_timestamp();
+    asm.nothing();
+    asm.ret();
 }
 
 fn float_forms(asm: &mut Assembler) {
@@ -125,6 +136,7 @@ fn float_forms(asm: &mut Assembler) {
             }
         }
         Bitwise::ALL.iter().for_each(|&op| asm.bitwise(op, reg, rm));
+        asm.store_wide(rm, reg);
     }
     for (reg, rm) in operands(floats(), ints()) {
         for (int, float) in [(Dword, Dword), (Dword, Qword), (Qword, Dword), (Qword, Qword)] {
@@ -155,14 +167,17 @@ fn branch_forms(asm: &mut Assembler) {
     }
 }
 
-/// Our text, for `as`. A branch is given by its distance, since the lines are spread out.
+/// Our text, for `as`. A branch or a data word is given by its distance, since the lines are spread out.
 fn source(line: &Line) -> String {
     match line.text.split_once(" 0x") {
         Some((name, to)) if name.starts_with('j') => {
             let distance = i64::from_str_radix(to, 16).unwrap() - i64::from(line.address);
             format!("{name} .{distance:+}")
         }
-        _ => line.text.clone(),
+        _ => {
+            let end = line.address as i32 + line.bytes.len() as i32;
+            line.text.replace(DATA, &(DataWord::constant(3).offset() - end).to_string())
+        }
     }
 }
 
@@ -196,6 +211,9 @@ fn binutils_agrees_with_every_form() {
     branch_forms(&mut asm);
     let count = asm.listing.as_ref().unwrap().len();
     asm.pool(0);
+    for &(site, to) in &asm.data_sites {
+        aim::<X86>(&mut asm.bytes[site as usize..], site, to);
+    }
     let mut lines = asm.listing.unwrap();
     lines.truncate(count);
     lines.iter_mut().for_each(|line| line.place(0, &asm.bytes));

@@ -1,6 +1,6 @@
 //! Bridges, jumps between traces, frames and code memory.
 
-use holloway_backend::{Backend, BackendError, CodeId, ExitId, Features, Options};
+use holloway_backend::{Backend, BackendError, CodeId, ExitId, Features, Linkage, Options};
 use holloway_ir::Trace;
 
 use crate::{Compiled, backend, parse, run, words};
@@ -9,10 +9,19 @@ fn compile(
     backend: &Backend,
     text: &str,
     origin: Option<ExitId>,
-    to: Option<CodeId>,
+    jump_to: Option<CodeId>,
 ) -> (CodeId, Trace) {
     let module = parse(text);
-    (backend.compile(&module.root, &module.descrs, origin, to).unwrap(), module.root)
+    (
+        backend
+            .compile(
+                &module.root,
+                &module.descrs,
+                Linkage { origin, jump_to, ..Linkage::default() },
+            )
+            .unwrap(),
+        module.root,
+    )
 }
 
 fn first_guard((code, trace): &(CodeId, Trace)) -> Option<ExitId> {
@@ -112,8 +121,9 @@ fn a_bridge_grows_the_frame_and_gives_it_back() {
 #[test]
 fn a_frame_has_a_limit() {
     let module = parse(&format!("[{}]\nfinish()", names(0..40_000)));
-    let error =
-        backend(Features::ALL).compile(&module.root, &module.descrs, None, None).unwrap_err();
+    let error = backend(Features::ALL)
+        .compile(&module.root, &module.descrs, Linkage::default())
+        .unwrap_err();
     assert!(matches!(error, BackendError::FrameTooLarge(_)), "{error}");
 }
 
@@ -122,7 +132,13 @@ fn old_code_runs_on_at_the_code_limit() {
     let backend = Backend::for_host(Options { code_limit: 300, ..Options::default() }).unwrap();
     let root = compile(&backend, COUNT_DOWN, None, None);
     let large = parse(&format!("[i0]\n{}finish(i9)", crowd(100)));
-    let error = backend.compile(&large.root, &large.descrs, first_guard(&root), None).unwrap_err();
+    let error = backend
+        .compile(
+            &large.root,
+            &large.descrs,
+            Linkage { origin: first_guard(&root), ..Linkage::default() },
+        )
+        .unwrap_err();
     assert_eq!(error.to_string(), "the code limit of 300 bytes is reached");
     assert_eq!(run(&backend, root.0, &[4, 0]).1, [10]);
 }

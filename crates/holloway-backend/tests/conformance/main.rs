@@ -7,7 +7,7 @@ mod linking;
 mod memory;
 mod operations;
 
-use holloway_backend::{Backend, CodeId, ExitId, Features, NativeHost, Options};
+use holloway_backend::{Backend, CodeId, ExitId, Features, Linkage, NativeHost, Options};
 use holloway_ir::eval::{self, Outcome};
 use holloway_ir::text::{self, Module, Placeholders};
 use holloway_ir::{Const, Descrs, Detail, Kind, Opcode, Operand, Trace, Type, Value, verify};
@@ -48,7 +48,7 @@ struct Compiled<'a> {
 impl<'a> Compiled<'a> {
     fn new(backend: &'a Backend, trace: Trace, descrs: Descrs) -> Self {
         verify(&trace, &descrs).unwrap_or_else(|e| panic!("{e}\n{}", show(&trace, &descrs)));
-        let code = backend.compile(&trace, &descrs, None, None);
+        let code = backend.compile(&trace, &descrs, Linkage::default());
         let code = code.unwrap_or_else(|error| panic!("{error}\n{}", show(&trace, &descrs)));
         Compiled { backend, trace, descrs, code }
     }

@@ -5,8 +5,9 @@ use smallvec::SmallVec;
 
 use super::memory::Place;
 use super::{IN_RAX, IN_RDX, INT, INT_RM, Selector};
-use crate::location::Class;
-use crate::mir::{Arg, Constraint, Source, Var};
+use crate::EntryId;
+use crate::location::{Class, Loc, Reg, RegSet};
+use crate::mir::{Arg, Constraint, Safepoint, Source, Var};
 use crate::x86::op::Kind;
 use crate::x86::registers::{Argument, Arguments, R11, TABLE, xmm};
 
@@ -16,10 +17,12 @@ fn returned(class: Class) -> Constraint {
     if class == Class::Int { IN_RAX } else { Constraint::fixed(Class::Float, xmm(0)) }
 }
 
+fn anywhere(source: Source, class: Class, prefers: Option<Reg>) -> Arg {
+    Arg { prefers, ..Arg::read(source, Constraint::anywhere(class)) }
+}
+
 /// Adds the callee and the arguments, and gives the count of those that go on the stack.
 fn pass(args: &mut Args, abi: Abi, callee: Source, passed: &[(Source, Class)]) -> u32 {
-    let anywhere =
-        |source, class, prefers| Arg { prefers, ..Arg::read(source, Constraint::anywhere(class)) };
     let mut places = Arguments::new(abi);
     args.push(anywhere(callee, Class::Int, Some(R11)));
     args.extend(passed.iter().map(|&(source, class)| match places.next(class) {
@@ -33,6 +36,7 @@ impl Selector<'_, '_> {
     pub(super) fn call(&mut self, at: Value) {
         let (descr, operands) = (self.cx.call_descr(at), self.cx.trace.args(at));
         match self.cx.trace[at].opcode {
+            Opcode::Call if descr.abi == Abi::Compiled => self.compiled_call(at, operands),
             Opcode::Call => self.plain_call(at, descr, operands),
             _ => self.conditional_call(at, descr, operands[0], &operands[1..]),
         }
@@ -45,10 +49,50 @@ impl Selector<'_, '_> {
         passed: &[(Source, Class)],
         out: Option<Var>,
     ) {
-        let mut args: Args =
-            out.map(|out| Arg::write(out, returned(Class::Float))).into_iter().collect();
+        let out = out.map(|out| Arg::write(out, returned(Class::Float)));
+        self.call_function(address, passed, out, Safepoint::None);
+    }
+
+    /// Calls a C function whose arguments all fit in registers.
+    pub(super) fn call_function(
+        &mut self,
+        address: u64,
+        passed: &[(Source, Class)],
+        out: Option<Arg>,
+        safepoint: Safepoint,
+    ) {
+        let mut args: Args = out.into_iter().collect();
         pass(&mut args, Abi::C, Source::Const(address), passed);
-        self.cx.emit_clobbering(Kind::Call(Abi::C).into(), &args, TABLE.volatile);
+        let call = Kind::Call { abi: Abi::C, words: 0, can_force: false };
+        self.cx.emit_call(call.into(), &args, TABLE.volatile, safepoint);
+    }
+
+    fn compiled_call(&mut self, at: Value, operands: &[Operand]) {
+        let trace = self.cx.trace;
+        let types = trace.outputs(at).map(|output| trace.type_of(output.into()));
+        let results: SmallVec<[(Value, Loc); 8]> =
+            trace.outputs(at).zip(TABLE.passing(types)).collect();
+        let mut args = Args::new();
+        for &(output, loc) in results.iter().filter(|(output, _)| self.cx.is_wanted(*output)) {
+            let fixed = loc.reg().map(|reg| Constraint::fixed(self.cx.class(output), reg));
+            args.extend(fixed.map(|fixed| Arg::write(output.into(), fixed)));
+        }
+        let places = TABLE.passing(operands[1..].iter().map(|&operand| trace.type_of(operand)));
+        for (&operand, loc) in operands[1..].iter().zip(places) {
+            args.push(anywhere(self.cx.source(operand), self.cx.class(operand), loc.reg()));
+        }
+        let call = Kind::CallCompiled {
+            entry: EntryId(self.cx.integer(operands[0]).expect("an entry is a constant") as u32),
+            checks_depth: self.cx.checks_depth(),
+            can_force: self.cx.can_be_forced(),
+        };
+        self.cx.emit_call(call.into(), &args, RegSet::ALL, Safepoint::Compiled);
+        for (output, loc) in results {
+            if let (Loc::Data(word), true) = (loc, self.cx.is_wanted(output)) {
+                let out = Arg::write(output.into(), Constraint::register(self.cx.class(output)));
+                self.emit(Kind::Transferred(word), &[out]);
+            }
+        }
     }
 
     /// Extends the arguments as C wants them, and passes them.
@@ -68,10 +112,10 @@ impl Selector<'_, '_> {
     fn plain_call(&mut self, at: Value, descr: &CallDescr, operands: &[Operand]) {
         let mut outputs = self.cx.trace.outputs(at);
         let mut args = Args::new();
-        let mut narrow = None;
+        let (mut narrow, mut result_words) = (None, 0);
         if descr.abi == Abi::Packed {
             args.push(Arg::write(at.into(), IN_RAX));
-            self.cx.reserve_call_words(descr.results.len() as u32);
+            result_words = descr.results.len() as u32;
         } else if let Some(&scalar) = descr.results.first() {
             let result = outputs.next().expect("the result has an output");
             let mut var = Var::from(result);
@@ -84,9 +128,10 @@ impl Selector<'_, '_> {
         if descr.abi == Abi::CErrno {
             args.push(Arg::write(outputs.next().expect("errno has an output").into(), IN_RDX));
         }
-        let stack_words = self.arguments(&mut args, descr, operands);
-        self.cx.reserve_call_words(stack_words);
-        self.cx.emit_clobbering(Kind::Call(descr.abi).into(), &args, TABLE.volatile);
+        let words = self.arguments(&mut args, descr, operands).max(result_words);
+        self.cx.reserve_call_words(words);
+        let call = Kind::Call { abi: descr.abi, words, can_force: self.cx.can_be_forced() };
+        self.cx.emit_call(call.into(), &args, TABLE.volatile, self.cx.call_safepoint());
 
         if let Some((scalar, raw, result)) = narrow {
             let out = Arg::write(result.into(), INT);
@@ -123,6 +168,8 @@ impl Selector<'_, '_> {
         self.arguments(&mut args, descr, operands);
         let (nonzero, value) = (self.condition(tested), descr.outputs().next());
         let cond = if value.is_some() { nonzero.negated() } else { nonzero };
-        self.emit(Kind::CallIf { cond, abi: descr.abi, value, panicked }, &args);
+        let can_force = self.cx.can_be_forced();
+        let call = Kind::CallIf { cond, abi: descr.abi, value, panicked, can_force };
+        self.cx.emit_call(call.into(), &args, RegSet::EMPTY, self.cx.call_safepoint());
     }
 }

@@ -10,7 +10,7 @@ use super::{INT, INT_OR_IMM, INT_RM, Selector};
 use crate::location::Class;
 use crate::mir::{Arg, Source, Var};
 use crate::x86::encoding::{Alu, Cond, Size};
-use crate::x86::op::Kind;
+use crate::x86::op::{Kind, Return};
 
 impl Selector<'_, '_> {
     pub(super) fn guard(&mut self, at: Value) {
@@ -25,8 +25,13 @@ impl Selector<'_, '_> {
             GuardNoOverflow => self.overflow().negated(),
             GuardException | GuardNoException => {
                 let call = self.cx.tested_operation();
-                if self.cx.call_descr(call).abi != Abi::Packed {
-                    return self.decided(opcode == GuardNoException);
+                match self.cx.call_descr(call).abi {
+                    Abi::C | Abi::CErrno => return self.decided(opcode == GuardNoException),
+                    Abi::Compiled if opcode == GuardException => {
+                        return self.leave_on(Return::Usual);
+                    }
+                    Abi::Compiled => return self.leave_on(Return::Panicked),
+                    Abi::Packed => {}
                 }
                 // The call's own variable holds what it returned.
                 self.emit(Kind::TestZero(Size::Dword), &[Arg::read(Var::from(call), INT_RM)]);
@@ -54,12 +59,28 @@ impl Selector<'_, '_> {
                 Cond::NotEqual
             }
             GuardAlwaysFails => return self.decided(false),
-            GuardNotForced | GuardNotForced2 | GuardNotInvalidated | GuardFutureCondition => {
-                return self.decided(true);
+            GuardNotForced => match self.cx.forcing_call().map(|call| self.cx.call_descr(call).abi)
+            {
+                None => return self.decided(true),
+                Some(Abi::Compiled) => return self.leave_on(Return::Forced),
+                Some(_) => {
+                    self.emit(Kind::TestForced, &[]);
+                    Cond::Equal
+                }
+            },
+            GuardNoPoll => {
+                self.emit(Kind::CompareStack, &[]);
+                Cond::AboveEqual
             }
+            GuardNotInvalidated => return self.cx.emit_exit(Kind::LeaveIfInvalid.into(), &[]),
+            GuardNotForced2 | GuardFutureCondition => return self.decided(true),
             _ => unreachable!("{} is not a guard", opcode.name()),
         };
         self.cx.emit_exit(Kind::LeaveIf(passes.negated()).into(), &[]);
+    }
+
+    fn leave_on(&mut self, outcome: Return) {
+        self.cx.emit_exit(Kind::LeaveOn(outcome).into(), &[]);
     }
 
     fn decided(&mut self, passes: bool) {

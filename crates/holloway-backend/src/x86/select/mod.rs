@@ -3,6 +3,7 @@
 mod call;
 mod float;
 mod guard;
+mod heap;
 mod integer;
 mod memory;
 
@@ -36,7 +37,7 @@ pub fn select(target: &X86, lowering: &mut Lowering<Op>, at: Value) {
     let opcode = lowering.trace[at].opcode;
     let mut selector = Selector { target, cx: lowering };
     match opcode.class() {
-        holloway_ir::Class::Allocate => unreachable!("allocations are lowered first"),
+        Effects::Allocate => selector.allocation(at),
         Effects::Pure if opcode.is_comparison() => {
             let cond = selector.condition(at.into());
             selector.emit(Kind::Set(cond), &[Arg::write(at.into(), INT)]);
@@ -47,8 +48,7 @@ pub fn select(target: &X86, lowering: &mut Lowering<Op>, at: Value) {
         Effects::Store => selector.store(at),
         Effects::Call => selector.call(at),
         Effects::Effect => selector.effect(at),
-        Effects::Control => selector.cx.emit_exit(Kind::Leave.into(), &[]),
-        Effects::Marker => unreachable!("a marker makes no code"),
+        Effects::Control | Effects::Marker => unreachable!("{} is not selected", opcode.name()),
     }
 }
 
@@ -124,6 +124,8 @@ impl Selector<'_, '_> {
         let args = self.cx.trace.args(at);
         match self.cx.trace[at].opcode {
             Opcode::CopyMemory => self.copy_memory(args[0], args[1], args[2]),
+            Opcode::ZeroArray => self.clear(args[0], args[1], args[2]),
+            Opcode::Barrier | Opcode::BarrierArray | Opcode::BarrierRange => self.barrier(at),
             Opcode::ReadTimestamp => {
                 let high = Arg::new(Role::Temp, self.cx.new_var(), IN_RDX);
                 self.emit(Kind::Timestamp, &[Arg::write(at.into(), IN_RAX), high]);

@@ -1,0 +1,136 @@
+//! What is kept of a compiled trace: how to link to it, leave it and read its frames.
+//!
+//! Addresses are offsets into code memory.
+
+use std::ops::Range;
+
+use holloway_ir::{Target as Destination, Type, Value};
+
+use crate::listing::Line;
+use crate::location::Loc;
+use crate::safepoint::Safepoint;
+use crate::target::{ExitSite, Invalidation};
+
+/// A compiled trace.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Debug)]
+pub struct CodeId(pub(crate) u32);
+
+impl CodeId {
+    /// The count of traces that were compiled before it, for side tables.
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A way out of compiled code.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct ExitId {
+    /// The trace.
+    pub code: CodeId,
+    /// Its guard or `finish`.
+    pub at: Value,
+}
+
+/// Figures about one compiled trace.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Statistics {
+    /// Its code, with its exit stubs and constants.
+    pub code_bytes: usize,
+    /// Its frame on the native stack, without the return address.
+    pub frame_bytes: u32,
+    /// How many times it puts a value in the frame for want of a register.
+    pub spills: u32,
+}
+
+/// A point that other traces can jump to.
+pub struct Port {
+    pub address: u32,
+    pub locs: Vec<Loc>,
+}
+
+/// How a root is entered without a frame.
+pub struct Root {
+    /// Where a compiled call arrives. Native code enters at the start of the trace.
+    pub address: u32,
+    pub params: Box<[(Loc, Type)]>,
+}
+
+struct Exit {
+    at: Value,
+    /// Its part of [`Exits::delivered`].
+    delivered: Range<u32>,
+}
+
+/// A trace's guards in order, and then its `finish`, with the places of what they deliver.
+#[derive(Default)]
+pub struct Exits {
+    exits: Vec<Exit>,
+    delivered: Vec<(Loc, Type)>,
+}
+
+impl Exits {
+    pub fn with_capacity(exits: usize, values: usize) -> Exits {
+        Exits { exits: Vec::with_capacity(exits), delivered: Vec::with_capacity(values) }
+    }
+
+    pub fn push(&mut self, at: Value, delivered: impl Iterator<Item = (Loc, Type)>) {
+        let start = self.delivered.len() as u32;
+        self.delivered.extend(delivered);
+        self.exits.push(Exit { at, delivered: start..self.delivered.len() as u32 });
+    }
+
+    /// An exit's operation, and where its values are.
+    #[inline]
+    pub fn get(&self, exit: u32) -> (Value, &[(Loc, Type)]) {
+        let Exit { at, delivered: Range { start, end } } = self.exits[exit as usize];
+        (at, &self.delivered[start as usize..end as usize])
+    }
+
+    /// The position of the `finish`, in a trace that has one.
+    #[inline]
+    pub fn finish(&self) -> u32 {
+        self.exits.len() as u32 - 1
+    }
+
+    pub fn position(&self, guard: Value) -> u32 {
+        let found = self.exits.binary_search_by_key(&guard, |exit| exit.at);
+        found.expect("a bridge starts at a guard") as u32
+    }
+}
+
+pub struct Code {
+    pub start: u32,
+    pub root: Option<Root>,
+    pub is_conservative: bool,
+    pub is_invalidated: bool,
+    pub statistics: Statistics,
+    pub listing: Vec<Line>,
+    pub entry: Port,
+    pub label: Option<Port>,
+    pub exits: Exits,
+    pub exit_sites: Vec<ExitSite>,
+    pub invalidations: Vec<Invalidation>,
+    pub safepoints: Vec<Safepoint>,
+}
+
+impl Code {
+    /// The addresses of the branches that go to an exit. Invalidation may have overwritten some,
+    /// which can then never be reached.
+    pub fn sites(&self, exit: u32, jump_bytes: u32) -> impl Iterator<Item = u32> {
+        let is_overwritten = move |site: &ExitSite| {
+            let covers = |jump: &Invalidation| site.offset.wrapping_sub(jump.offset) < jump_bytes;
+            self.is_invalidated && self.invalidations.iter().any(covers)
+        };
+        let first = self.exit_sites.partition_point(|site| site.exit < exit);
+        let sites = self.exit_sites[first..].iter().take_while(move |site| site.exit == exit);
+        sites.filter(move |site| !is_overwritten(site)).map(|site| self.start + site.offset)
+    }
+
+    pub fn port(&self, destination: Destination) -> &Port {
+        match destination {
+            Destination::Label => self.label.as_ref().expect("the destination has a label"),
+            Destination::Entry | Destination::Own => &self.entry,
+        }
+    }
+}
