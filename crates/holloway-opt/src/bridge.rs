@@ -5,7 +5,7 @@ use holloway_ir::{Class, Const, Detail, Kind, Operand, Target, Trace, Type, Valu
 use smallvec::SmallVec;
 
 use crate::Optimised;
-use crate::history::Window;
+use crate::history::{Field, Window};
 use crate::location::split_offset;
 use crate::mapping::{Mapping, Operands, exit_of};
 use crate::range::{Range, Width, forward};
@@ -14,6 +14,8 @@ use crate::range::{Range, Width, forward};
 const DEPTH: u32 = 3;
 /// How many of the newest windows are matched against the inputs.
 const MAX_WINDOWS: usize = 64;
+/// How many of the newest fields are.
+const MAX_FIELDS: usize = 256;
 
 pub(crate) fn open(parent: &Optimised, guard: Value) -> (Trace, Vec<Operand>) {
     let trace = &parent.trace;
@@ -30,7 +32,11 @@ pub(crate) fn open(parent: &Optimised, guard: Value) -> (Trace, Vec<Operand>) {
         let steps = plan.steps.iter().filter(|&&step| trace[step].ty.is_some() == has_value);
         steps.for_each(|&step| bridge.copy(step));
     }
-    plan.inputs.iter().for_each(|&input| bridge.assume_range(input));
+    for &input in &plan.inputs {
+        let (image, range) = (bridge.operand(input), bridge.range(input));
+        bridge.assume_value(image, bridge.origin(input), range);
+    }
+    bridge.assume_fields(&plan.inputs);
     bridge.assume_windows(&plan.inputs);
     bridge.assume_failure();
     let values = trace.exit_values(exit).map(|value| bridge.operand(value)).collect();
@@ -92,14 +98,45 @@ impl Bridge<'_> {
         base.value().and_then(recorded).and_then(|base| shift(base).meet(&own)).unwrap_or(own)
     }
 
-    /// States each part of an input's range that the parts before it do not imply.
-    fn assume_range(&mut self, input: Value) {
-        let (range, image) = (self.range(input), self.operand(input));
-        match self.out.type_of(image).kind() {
-            Kind::Int if !range.is_full() => {}
-            Kind::Ref if range.truth() == Some(true) => return self.assume_with(PtrNe, image, 0),
-            _ => return,
+    /// States of `image` what was known of the value that the history calls `origin`.
+    fn assume_value(&mut self, image: Operand, origin: Value, range: Range) {
+        let address = self.parent.history.address_at(origin, self.origin(self.guard));
+        match (self.out.type_of(image).kind(), address) {
+            (Kind::Int, _) if !range.is_full() => self.assume_range(image, range),
+            (Kind::Ref, Some(address)) => self.assume_with(PtrEq, image, address as i64),
+            (Kind::Ref, _) if range.truth() == Some(true) => self.assume_with(PtrNe, image, 0),
+            _ => {}
         }
+    }
+
+    /// States the classes of the inputs, and what is known of their immutable fields.
+    fn assume_fields(&mut self, inputs: &[Value]) {
+        let (history, now) = (&self.parent.history, self.origin(self.guard));
+        for (object, field) in history.fields_at(now).take(MAX_FIELDS) {
+            let Some(&input) = inputs.iter().find(|&&input| self.origin(input) == object) else {
+                continue;
+            };
+            let object = self.operand(input);
+            match field {
+                Field::Class(class) => {
+                    let args = [object, self.out.intern(class)];
+                    self.out.push(AssumeClass, None, &args, Detail::None);
+                }
+                Field::Loaded { descr, index, ty, loaded } => {
+                    let range = history.range_at(loaded, now);
+                    if range.is_some() || history.address_at(loaded, now).is_some() {
+                        let args = [object, self.out.intern(index)];
+                        let again = self.out.push(Load, Some(ty), &args, Detail::Memory(descr));
+                        let range = range.unwrap_or(Range::full(Width::of(ty)));
+                        self.assume_value(again.into(), loaded, range);
+                    }
+                }
+            }
+        }
+    }
+
+    /// States each part of a range that the parts before it do not imply.
+    fn assume_range(&mut self, image: Operand, range: Range) {
         let mut stated = Range::full(range.width());
         for (signed, at_least, at_most) in [(true, IntGe, IntLe), (false, UintGe, UintLe)] {
             let ((min, max), old) = (range.bounds(signed), stated.bounds(signed));

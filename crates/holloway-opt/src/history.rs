@@ -1,9 +1,10 @@
-//! What is known of each integer, and since when.
+//! What is known of each value, and since when.
 //!
 //! A guard may grow a bridge long after its trace was optimised. The bridge may rely on what was known
 //! before that guard, and on nothing learnt later, so facts are appended and never overwritten.
 
-use holloway_ir::{Operand, Value};
+use holloway_ir::{Const, MemId, Operand, Type, Value};
+use rustc_hash::FxHashMap;
 
 use crate::range::Range;
 
@@ -35,6 +36,19 @@ impl Window {
     }
 }
 
+/// A part of an object that never changes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Field {
+    Class(Const),
+    /// An immutable load from the object, and the value that it gave.
+    Loaded {
+        descr: MemId,
+        index: Const,
+        ty: Type,
+        loaded: Value,
+    },
+}
+
 #[derive(Clone, Copy, Debug)]
 struct Entry {
     range: Range,
@@ -44,18 +58,54 @@ struct Entry {
     previous: Option<u32>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Default, Debug)]
 pub(crate) struct History {
     /// The newest entry of each value.
     newest: Vec<Option<u32>>,
     entries: Vec<Entry>,
     windows: Vec<(Value, Window)>,
+    /// Since when each field is known, and of which object.
+    fields: Vec<(Value, Value, Field)>,
+    /// Since when a reference is known to be a constant, and which. Its range would not be relocated.
+    addresses: FxHashMap<Value, (Value, u64)>,
 }
 
 impl History {
     pub fn with_capacity(values: usize) -> History {
         let entries = Vec::with_capacity(values / 2);
-        History { newest: vec![None; values], entries, windows: Vec::new() }
+        History { newest: vec![None; values], entries, ..History::default() }
+    }
+
+    pub fn relocate(&mut self, mut moved: impl FnMut(u64) -> u64) {
+        for (_, address) in self.addresses.values_mut().filter(|(_, address)| *address != 0) {
+            *address = moved(*address);
+        }
+        for (_, _, field) in &mut self.fields {
+            if let Field::Class(class) = field
+                && class.ty() == Type::Ref
+            {
+                *class = Const::new(Type::Ref, moved(class.bits()));
+            }
+        }
+    }
+
+    pub fn record_field(&mut self, object: Value, field: Field, since: Value) {
+        self.fields.push((since, object, field));
+    }
+
+    pub fn record_address(&mut self, value: Value, address: u64, since: Value) {
+        self.addresses.entry(value).or_insert((since, address));
+    }
+
+    /// The fields known on reaching the operation `at`, with their objects, newest first.
+    pub fn fields_at(&self, at: Value) -> impl Iterator<Item = (Value, Field)> {
+        let known = self.fields.partition_point(|&(since, ..)| since <= at);
+        self.fields[..known].iter().rev().map(|&(_, object, field)| (object, field))
+    }
+
+    /// The constant that a reference was known to be on reaching the operation `at`.
+    pub fn address_at(&self, value: Value, at: Value) -> Option<u64> {
+        self.addresses.get(&value).filter(|&&(since, _)| since <= at).map(|&(_, address)| address)
     }
 
     pub fn record_range(&mut self, value: Value, range: Range, since: Value) {

@@ -18,6 +18,7 @@
 //! | `mapping`, `replay` | copying from one trace to another |
 //! | `simplify` | the builder, with one module for each forward optimisation |
 //! | `sweep` | dead stores, dead code and deferral |
+//! | `sink` | moving allocations to where they escape, and into exits |
 //! | `loops` | peeling, counted loops, and entering a peeled loop |
 //! | `history`, `bridge` | what was known at each guard, and handing it on |
 
@@ -34,6 +35,7 @@ mod range;
 mod replay;
 mod rules;
 mod simplify;
+mod sink;
 mod sweep;
 
 use holloway_ir::{Descrs, Opcode, Operand, Trace, Value};
@@ -72,6 +74,7 @@ impl Optimised {
     /// Gives each constant address that is kept here to `moved`, and replaces it with the answer.
     pub fn relocate(&mut self, mut moved: impl FnMut(u64) -> u64) {
         self.trace.relocate(&mut moved);
+        self.history.relocate(&mut moved);
         if let Some(own) = &mut self.own_loop {
             own.relocate(moved);
         }

@@ -1,14 +1,15 @@
 //! Addresses in a normal form, and whether two accesses can overlap.
 
 use holloway_ir::{
-    AliasClass, Descrs, Detail, MemDescr, MemId, Opcode, Operand, Trace, Type, Value,
+    AliasClass, Descrs, Detail, MemDescr, MemId, NewDescr, Opcode, Operand, Scalar, Trace, Tracing,
+    Type, Value,
 };
 
 /// How many operations the search for an address's parts looks through.
 const DEPTH: usize = 4;
 
-/// The most bytes that a reference takes on any target.
-const POINTER_SIZE: u32 = 8;
+/// The bytes of a reference, a header or a length.
+pub(crate) const POINTER_SIZE: u32 = size_of::<usize>() as u32;
 
 /// An operand, as something else plus a constant. The sum wraps at the operand's width.
 #[inline]
@@ -42,20 +43,95 @@ pub(crate) fn memory_descr(trace: &Trace, access: Value) -> MemId {
     }
 }
 
-/// The part of an address that is not constant: `base + index * scale`.
+/// The descriptor of an allocation.
+pub(crate) fn object_descr<'a>(
+    trace: &Trace,
+    descrs: &'a Descrs,
+    allocation: Value,
+) -> &'a NewDescr {
+    match trace[allocation].detail {
+        Detail::New(id) => &descrs[id],
+        _ => unreachable!("a verified allocation has a descriptor"),
+    }
+}
+
+/// Whether a store may be that of an enum's tag, which tells the collector how to read other bytes.
+pub(crate) fn is_tag(descr: &MemDescr) -> bool {
+    descr.tracing != Tracing::Ignored && descr.scalar != Scalar::Ref
+}
+
+#[inline]
+fn is_allocation(trace: &Trace, value: Value) -> bool {
+    matches!(trace[value].opcode, Opcode::New | Opcode::NewArray) && !trace[value].deferred
+}
+
+/// The allocation that an operand is, or plainly points into.
+#[inline]
+pub(crate) fn allocation_of(trace: &Trace, mut operand: Operand) -> Option<Value> {
+    for _ in 0..=DEPTH {
+        let value = operand.value()?;
+        if trace[value].opcode != Opcode::PtrAdd {
+            return is_allocation(trace, value).then_some(value);
+        }
+        operand = trace.args(value)[0];
+    }
+    None
+}
+
+/// What the base of an address says of the object that it lies in.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
+enum Provenance {
+    /// It is the object that the base allocates.
+    Fresh,
+    /// The object existed when the base was computed.
+    Existing,
+    /// The base is an integer, and the index may be the real address.
+    Unknown,
+}
+
+/// The part of an address that is not constant: `base + index * scale`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 struct Anchor {
     base: Option<Value>,
     index: Option<Value>,
     scale: u64,
 }
 
-/// The bytes that an access touches.
+/// A run of bytes. Two that are equal are sure to be the same.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub(crate) struct Bytes {
+    offset: u64,
+    anchor: Anchor,
+    size: u32,
+}
+
+/// A run of bytes at a constant place in an object's payload.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) struct Extent {
+    pub start: i32,
+    pub end: i32,
+}
+
+impl Extent {
+    /// The pointer, header or length at an offset.
+    pub fn word(start: i32) -> Extent {
+        Extent { start, end: start + POINTER_SIZE as i32 }
+    }
+
+    pub fn overlaps(self, other: Extent) -> bool {
+        self.start < other.end && other.start < self.end
+    }
+
+    pub fn covers(self, other: Extent) -> bool {
+        self.start <= other.start && other.end <= self.end
+    }
+}
+
+/// What an access touches.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Location {
-    anchor: Anchor,
-    offset: u64,
-    size: u32,
+    pub bytes: Bytes,
+    provenance: Provenance,
     pub class: AliasClass,
 }
 
@@ -67,9 +143,12 @@ impl Location {
 
     pub fn new(trace: &Trace, descr: &MemDescr, base: Operand, index: Operand) -> Location {
         let mut location = Location {
-            anchor: Anchor { base: None, index: None, scale: 0 },
-            offset: descr.offset as u64,
-            size: descr.scalar.size(POINTER_SIZE),
+            bytes: Bytes {
+                anchor: Anchor { base: None, index: None, scale: 0 },
+                offset: descr.offset as u64,
+                size: descr.scalar.size(POINTER_SIZE),
+            },
+            provenance: Provenance::Unknown,
             class: descr.class,
         };
         location.add_index(trace, index, descr.scale.into());
@@ -77,8 +156,18 @@ impl Location {
         location
     }
 
+    /// The header or the class of an object.
+    pub fn of_word(trace: &Trace, object: Operand, offset: i32, zero: Operand) -> Location {
+        Location::new(
+            trace,
+            &MemDescr::plain(Scalar::Ref, 1, offset, AliasClass::ANY),
+            object,
+            zero,
+        )
+    }
+
     fn add_constant(&mut self, number: i64, scale: u64) {
-        self.offset = self.offset.wrapping_add((number as u64).wrapping_mul(scale));
+        self.bytes.offset = self.bytes.offset.wrapping_add((number as u64).wrapping_mul(scale));
     }
 
     fn add_index(&mut self, trace: &Trace, mut index: Operand, mut scale: u64) {
@@ -98,7 +187,7 @@ impl Location {
             }
             index = inner;
         }
-        (self.anchor.index, self.anchor.scale) = (index.value(), scale);
+        (self.bytes.anchor.index, self.bytes.anchor.scale) = (index.value(), scale);
     }
 
     fn add_base(&mut self, trace: &Trace, mut base: Operand) {
@@ -106,7 +195,7 @@ impl Location {
             let Some(value) = base.value() else { break };
             match (trace[value].opcode, trace.args(value)) {
                 (Opcode::PtrAdd | Opcode::IntAdd, &[inner, step])
-                    if step.is_constant() || self.anchor.index.is_none() =>
+                    if step.is_constant() || self.bytes.anchor.index.is_none() =>
                 {
                     self.add_index(trace, step, 1);
                     base = inner;
@@ -116,24 +205,41 @@ impl Location {
         }
         match trace.constant(base) {
             Some(constant) => self.add_constant(constant.signed(), 1),
-            None => self.anchor.base = base.value(),
+            None => self.bytes.anchor.base = base.value(),
         }
+        self.provenance = match base.value() {
+            Some(value) if is_allocation(trace, value) => Provenance::Fresh,
+            _ if trace.type_of(base) == Type::Ref => Provenance::Existing,
+            _ => Provenance::Unknown,
+        };
     }
 
-    /// Whether both are sure to be the same bytes.
+    /// Where these bytes lie in `object`, if that is a constant of modest size.
     #[inline]
-    pub fn is_same(&self, other: &Location) -> bool {
-        self.offset == other.offset && self.anchor == other.anchor && self.size == other.size
+    pub fn extent_in(&self, object: Value) -> Option<Extent> {
+        let Bytes { anchor, offset, size } = self.bytes;
+        let start = i32::try_from(offset as i64).ok()?;
+        let end = start.checked_add_unsigned(size)?;
+        (anchor.base == Some(object) && anchor.index.is_none()).then_some(Extent { start, end })
     }
 
     /// Whether they can share a byte.
     #[inline]
     pub fn may_overlap(&self, other: &Location, descrs: &Descrs) -> bool {
-        if self.anchor != other.anchor {
-            return descrs.may_alias(self.class, other.class);
+        let (a, b) = (&self.bytes, &other.bytes);
+        if a.anchor != b.anchor {
+            return descrs.may_alias(self.class, other.class)
+                && !self.is_newer_than(other)
+                && !other.is_newer_than(self);
         }
-        let starts_in =
-            |a: &Location, b: &Location| a.offset.wrapping_sub(b.offset) < b.size.into();
-        starts_in(self, other) || starts_in(other, self)
+        let starts_in = |a: &Bytes, b: &Bytes| a.offset.wrapping_sub(b.offset) < b.size.into();
+        starts_in(a, b) || starts_in(b, a)
+    }
+
+    #[inline]
+    fn is_newer_than(&self, other: &Location) -> bool {
+        self.provenance == Provenance::Fresh
+            && other.provenance != Provenance::Unknown
+            && other.bytes.anchor.base < self.bytes.anchor.base
     }
 }

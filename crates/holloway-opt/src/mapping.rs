@@ -1,9 +1,10 @@
 //! Carries operands and snapshots over from one trace to another.
 
-use holloway_ir::{Detail, Operand, SnapshotId, Trace, Value};
+use holloway_ir::{Detail, Operand, SnapshotId, StoreGroup, Trace, Value};
 use smallvec::SmallVec;
 
 pub(crate) type Operands = SmallVec<[Operand; 8]>;
+pub(crate) type Groups = SmallVec<[StoreGroup; 16]>;
 
 /// The snapshot of a guard.
 pub(crate) fn exit_of(trace: &Trace, guard: Value) -> SnapshotId {
@@ -18,12 +19,13 @@ pub(crate) struct Mapping<'s> {
     pub source: &'s Trace,
     values: Vec<Option<Operand>>,
     snapshots: Vec<Option<SnapshotId>>,
+    groups: Vec<Option<StoreGroup>>,
 }
 
 impl<'s> Mapping<'s> {
     pub fn new(source: &'s Trace) -> Self {
         let (values, snapshots) = (vec![None; source.len()], vec![None; source.snapshot_count()]);
-        Mapping { source, values, snapshots }
+        Mapping { source, values, snapshots, groups: vec![None; source.group_count()] }
     }
 
     #[inline]
@@ -34,6 +36,11 @@ impl<'s> Mapping<'s> {
     #[inline]
     pub fn image(&self, value: Value) -> Option<Operand> {
         self.values[value.index()]
+    }
+
+    /// The copy of an operation that was not simplified away.
+    pub fn value(&self, value: Value) -> Value {
+        self.image(value).and_then(Operand::value).expect("the operation was copied")
     }
 
     #[inline]
@@ -71,15 +78,27 @@ impl<'s> Mapping<'s> {
         copy.expect("a snapshot has a frame")
     }
 
-    /// Gives a copied snapshot these pending stores of the source.
-    pub fn add_stores(
-        &self,
-        to: &mut Trace,
-        copy: SnapshotId,
-        stores: impl Iterator<Item = Value>,
-    ) -> SnapshotId {
-        let image = |store| self.image(store).and_then(Operand::value).expect("a store is copied");
-        let stores: SmallVec<[Value; 8]> = stores.map(image).collect();
-        if stores.is_empty() { copy } else { to.snapshot_with_stores(copy, &stores) }
+    /// The copies of the groups of stores that an exit makes.
+    #[inline]
+    pub fn groups(&mut self, to: &mut Trace, exit: SnapshotId) -> Groups {
+        let (source, values) = (self.source, &self.values);
+        let image = |store: &Value| {
+            values[store.index()].and_then(Operand::value).expect("a store is copied")
+        };
+        let copy = |&group: &StoreGroup| {
+            *self.groups[group.index()]
+                .get_or_insert_with(|| to.store_group(source.group(group).iter().map(image)))
+        };
+        source.pending_groups(exit).iter().map(copy).collect()
     }
+}
+
+/// A snapshot with the frames of `base` that makes these stores.
+#[inline]
+pub(crate) fn with_groups(
+    trace: &mut Trace,
+    base: SnapshotId,
+    groups: &[StoreGroup],
+) -> SnapshotId {
+    if groups.is_empty() { base } else { trace.snapshot_with_groups(base, groups) }
 }

@@ -43,6 +43,8 @@ passes! {
     Loads "loads",
     /// Drops stores that are overwritten or change nothing.
     Stores "stores",
+    /// Makes an object only when it escapes, or when an exit needs it.
+    Virtuals "virtuals",
     /// Removes operations whose results are unused.
     Dead "dead",
     /// Moves work that only exits need into the exits.

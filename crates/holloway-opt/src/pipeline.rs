@@ -6,7 +6,7 @@ use crate::loops::Loop;
 use crate::replay::{Guards, Replay};
 use crate::simplify::{Amendment, Builder, Flow};
 use crate::sweep::{Purpose, Sweep};
-use crate::{Context, Optimised, Pass};
+use crate::{Context, Optimised, Pass, sink};
 
 pub(crate) fn run(source: &Trace, context: Context, jump_to: Option<&Optimised>) -> Optimised {
     let (mut builder, mut own_loop) = build(source, context);
@@ -18,12 +18,19 @@ pub(crate) fn run(source: &Trace, context: Context, jump_to: Option<&Optimised>)
             _ => _ = builder.out.push(Opcode::Jump, None, &jump.args, Detail::None),
         }
     }
-    let sweep = Sweep::new(&builder.out, context, Purpose::Result);
+    let (trace, origins) = finish(&builder);
     if let Some(own) = &mut own_loop {
-        own.note_label(&builder.out, &sweep);
+        own.note_label(&builder.out, &trace, &origins);
     }
-    let (trace, origins) = sweep.copy();
     Optimised { trace, history: builder.facts.history, origins, own_loop: own_loop.map(Box::new) }
+}
+
+/// The result, and which of the builder's operations each of its own was.
+fn finish(builder: &Builder) -> (Trace, Vec<Value>) {
+    let sweep = Sweep::new(builder, Purpose::Result);
+    let Some((sunk, origins)) = sink::run(builder, &sweep) else { return sweep.finish() };
+    let (trace, steps) = Sweep::of_dead_code(&sunk, builder.context).finish();
+    (trace, steps.into_iter().map(|step| origins[step.index()]).collect())
 }
 
 fn has_guard(trace: &Trace) -> bool {
@@ -88,7 +95,7 @@ impl<'a> FirstWalk<'a> {
     fn swept(self) -> Builder<'a> {
         let (source, context) = (&self.builder.out, self.builder.context);
         let end = source.last().expect("the first walk closed its trace");
-        let sweep = Sweep::new(source, context, Purpose::Replay);
+        let sweep = Sweep::new(&self.builder, Purpose::Replay);
         let (mut builder, inputs) = Builder::new(context, source, source.inputs());
         let mut replay = Replay::with_inputs(source, &inputs);
         let mut amendments = self.amendments.iter().peekable();

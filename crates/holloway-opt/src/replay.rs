@@ -3,7 +3,7 @@
 use holloway_ir::{Class, Detail, Opcode, Operand, SnapshotId, Trace, Value};
 
 use crate::location::memory_descr;
-use crate::mapping::{Mapping, Operands, exit_of};
+use crate::mapping::{Mapping, Operands, exit_of, with_groups};
 use crate::simplify::{Builder, Flow};
 
 /// What becomes of a guard.
@@ -76,7 +76,8 @@ impl<'s> Replay<'s> {
     pub fn exit(&mut self, builder: &mut Builder, at: Value) -> SnapshotId {
         let (exit, Builder { out, facts, .. }) = (exit_of(self.source, at), builder);
         let copy = self.mapping.snapshot(out, exit, |operand| facts.resolve(operand));
-        self.mapping.add_stores(out, copy, self.source.pending_stores(exit))
+        let groups = self.mapping.groups(out, exit);
+        with_groups(out, copy, &groups)
     }
 
     /// Replays everything before `end`.
@@ -115,6 +116,10 @@ impl<'s> Replay<'s> {
                 let args = [a, b].map(&mut map);
                 self.apply(builder, at, &args, guards)
             }
+            [a, b, c] => {
+                let args = [a, b, c].map(&mut map);
+                self.apply(builder, at, &args, guards)
+            }
             _ => {
                 let args = self.args(builder, at);
                 self.apply(builder, at, &args, guards)
@@ -132,7 +137,7 @@ impl<'s> Replay<'s> {
         let (source, op) = (self.source, self.source[at]);
         match (op.opcode.class(), op.detail) {
             _ if op.deferred => {
-                let copy = builder.out.push(op.opcode, op.ty, args, op.detail);
+                let copy = builder.opaque(op, args);
                 builder.out.set_deferred(copy, true);
                 self.bind(at, copy.into());
             }
@@ -162,6 +167,14 @@ impl<'s> Replay<'s> {
                 self.bind_all(source.outputs(at), &builder.call(op.opcode, id, args, types));
             }
             (Class::Call, _) => unreachable!("a verified call has a descriptor"),
+            (Class::Allocate, Detail::New(id))
+                if matches!(op.opcode, Opcode::New | Opcode::NewArray) =>
+            {
+                self.bind(at, builder.allocate(id, args.first().copied()).into());
+            }
+            (Class::Effect, Detail::Memory(id)) if op.opcode == Opcode::CopyItems => {
+                builder.copy_items(id, args.try_into().expect("a copy has five operands"));
+            }
             (Class::Allocate | Class::Effect, _) => self.bind(at, builder.effect(op, args).into()),
             (Class::Marker, _) => builder.marker(op.opcode, args),
             (Class::Control, _) => {

@@ -42,7 +42,7 @@ pub fn needs_heap(opcode: Opcode) -> bool {
     use Opcode::*;
     opcode.class() == Class::Allocate
         || matches!(opcode, CopyItems | Barrier | BarrierArray | BarrierRange | ZeroArray)
-        || matches!(opcode, LoadFromGcTable | GuardNoPoll)
+        || matches!(opcode, LoadFromGcTable | GuardNoPoll | AssumeClass)
 }
 
 fn int(ty: Type, value: i64) -> Atom {

@@ -45,7 +45,8 @@ impl Counted {
         for at in
             body.values().take(end_of(body).index()).filter(|&at| body[at].opcode != GuardNoPoll)
         {
-            if self.runs_first || at < self.test.guard || body[at].opcode.class() == Class::Pure {
+            let gives_value = matches!(body[at].opcode.class(), Class::Pure | Class::Allocate);
+            if self.runs_first || at < self.test.guard || gives_value {
                 first.step(builder, at, Guards::Check)?;
             }
         }

@@ -3,7 +3,7 @@
 use holloway_ir::{Class, Kind, Opcode, Operand, Trace, Value};
 
 use super::invariants::{Invariants, Role};
-use super::{end_of, is_interruption};
+use super::{end_of, is_interruption, writes_new_object};
 use crate::location::{Location, memory_descr};
 use crate::range::{Extension, Orders, Range, Width};
 use crate::simplify::{Builder, Comparison};
@@ -89,7 +89,7 @@ struct Analysis<'b> {
 
 impl Counted {
     pub fn find(body: &Trace, invariants: &Invariants, builder: &Builder) -> Option<Counted> {
-        let guard = only_varying_guard(body, invariants)?;
+        let guard = only_varying_guard(body, invariants, builder)?;
         let mut analysis = Analysis { body, invariants, builder, forms: Vec::new() };
         for at in body.values() {
             analysis.forms.push(analysis.form(at));
@@ -102,13 +102,16 @@ impl Counted {
 }
 
 /// The guard that can end the loop, if there is just one and the body's effects can be skipped.
-fn only_varying_guard(body: &Trace, invariants: &Invariants) -> Option<Value> {
+fn only_varying_guard(body: &Trace, invariants: &Invariants, builder: &Builder) -> Option<Value> {
     let mut found = None;
     for at in body.values().filter(|&at| !body[at].deferred) {
         let has_fixed_address =
             || body.args(at)[..2].iter().all(|&arg| is_invariant(invariants, arg));
         let allowed = match body[at].opcode.class() {
-            Class::Call | Class::Effect | Class::Allocate => false,
+            // A private object dies with its iteration.
+            _ if writes_new_object(body, at) => true,
+            Class::Allocate => builder.is_private(at.into()),
+            Class::Call | Class::Effect => false,
             Class::Guard if is_interruption(body[at].opcode) => true,
             Class::Load => invariants.role(at) != Role::Unknown && has_fixed_address(),
             Class::Store => has_fixed_address(),
@@ -143,6 +146,7 @@ impl Analysis<'_> {
         self.body
             .values()
             .filter(|&at| self.body[at].opcode == Opcode::Store && !self.body[at].deferred)
+            .filter(|&at| !writes_new_object(self.body, at))
     }
 
     fn form(&self, at: Value) -> Option<Affine> {
@@ -190,7 +194,8 @@ impl Analysis<'_> {
                 body.args(end_of(body))[start.index()]
             } else {
                 let cell = self.location(start);
-                body.args(self.stores().rfind(|&store| self.location(store).is_same(&cell))?)[2]
+                body.args(self.stores().rfind(|&store| self.location(store).bytes == cell.bytes)?)
+                    [2]
             };
             if is_invariant(self.invariants, next) {
                 settles = true;
@@ -216,7 +221,7 @@ impl Analysis<'_> {
         let is_variable = |store| {
             let mut cells =
                 variables.iter().filter(|variable| body[variable.start].opcode == Opcode::Load);
-            cells.any(|cell| self.location(cell.start).is_same(&self.location(store)))
+            cells.any(|cell| self.location(cell.start).bytes == self.location(store).bytes)
         };
         let mut stores = self.stores().filter(|&store| store > guard);
         if !stores
@@ -224,7 +229,11 @@ impl Analysis<'_> {
         {
             return None;
         }
-        let counts = |&at: &Value| !body[at].deferred && body[at].opcode != Opcode::GuardNoPoll;
+        let counts = |&at: &Value| {
+            !body[at].deferred
+                && body[at].opcode != Opcode::GuardNoPoll
+                && !writes_new_object(body, at)
+        };
         let mut tail = body.values().skip(guard.index() + 1).filter(counts);
         Some(
             tail.any(|at| {

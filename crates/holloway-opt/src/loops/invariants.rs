@@ -6,7 +6,8 @@
 
 use holloway_ir::{Class, Descrs, Opcode, Operand, Purity, Regions, Trace, Value};
 
-use super::is_interruption;
+use super::objects::CarriedObjects;
+use super::{is_interruption, writes_new_object};
 use crate::Pass;
 use crate::location::{Location, memory_descr, with_constant};
 use crate::replay::{Replay, guard_after};
@@ -31,6 +32,8 @@ pub(super) struct Invariants {
     roles: Vec<Role>,
     /// The values that the label hands over: the inputs, then the loaded and the invariant ones.
     pub carried: Vec<Value>,
+    /// The inputs that it hands over in parts, after those.
+    pub objects: CarriedObjects,
 }
 
 impl Invariants {
@@ -56,7 +59,8 @@ impl Invariants {
     /// Whether a peeled body would have less to do than the first iteration.
     pub fn save_work(&self, body: &Trace) -> bool {
         let is_saved = |at| self.is_established(body, at) || self.is_hoisted_call(body, at);
-        self.carried.len() > body.inputs().len() || body.values().any(is_saved)
+        let carries_more = self.carried.last().is_some_and(|&at| body[at].opcode != Opcode::Input);
+        carries_more || !self.objects.inputs.is_empty() || body.values().any(is_saved)
     }
 }
 
@@ -100,6 +104,8 @@ pub(super) struct Search<'b> {
     /// The value of each operation in the next iteration, where that is foreseen.
     next: Replay<'b>,
     written: Written,
+    /// Whether the iteration may run the collector.
+    collects: bool,
     pub found: Invariants,
 }
 
@@ -110,7 +116,12 @@ impl<'b> Search<'b> {
             body,
             next: Replay::with_inputs(body, next_inputs),
             written: Written { locations: Vec::new(), regions: Regions::NONE },
-            found: Invariants { roles: vec![Role::Unknown; body.len()], carried: Vec::new() },
+            collects: builder.may_have_collected(),
+            found: Invariants {
+                roles: vec![Role::Unknown; body.len()],
+                carried: Vec::new(),
+                objects: CarriedObjects::default(),
+            },
         };
         for at in body.values().filter(|&at| !body[at].deferred) {
             search.visit(builder, at);
@@ -123,6 +134,24 @@ impl<'b> Search<'b> {
         };
         search.found.carried = body.values().filter(is_carried).collect();
         search
+    }
+
+    /// Lets the private objects that the jump passes travel as their fields. The loads from them need
+    /// no carrying of their own then.
+    pub fn carry_objects(&mut self, builder: &mut Builder, next_inputs: &[Operand]) {
+        let body = self.body;
+        let objects = CarriedObjects::find(body, builder, next_inputs);
+        if !objects.inputs.is_empty() {
+            self.found.carried.retain(|&at| match body[at].opcode {
+                Opcode::Input => !objects.inputs.contains(&at),
+                Opcode::Load => {
+                    let base = self.next.operand(builder, body.args(at)[0]);
+                    !builder.is_private(base)
+                }
+                _ => true,
+            });
+            self.found.objects = objects;
+        }
     }
 
     /// Also establishes the guards that pass whenever those before them in the same iteration do.
@@ -155,18 +184,19 @@ impl<'b> Search<'b> {
         let (body, descrs) = (self.body, builder.context.descrs);
         let weakest = self.weakest_operand(at);
         let role = match body[at].opcode.class() {
+            // No address that is known at the start of an iteration lies in an object that it makes.
+            _ if writes_new_object(body, at) => return,
             Class::Store => return self.written.add(Location::of_access(body, descrs, at)),
-            Class::Effect
-                if matches!(
-                    body[at].opcode,
-                    Opcode::CopyMemory | Opcode::CopyItems | Opcode::ZeroArray
-                ) =>
-            {
+            Class::Effect if body[at].opcode == Opcode::CopyItems => {
+                return self.written.regions.insert(descrs[memory_descr(body, at)].class);
+            }
+            Class::Effect if matches!(body[at].opcode, Opcode::CopyMemory | Opcode::ZeroArray) => {
                 return self.written.regions = Regions::All;
             }
             Class::Call => return self.call(builder, at, weakest),
             Class::Control if body[at].opcode == Opcode::Input => self.compare(builder, at),
             _ if weakest == Role::Unknown => return,
+            Class::Pure if body[at].opcode == Opcode::PtrToInt && self.collects => return,
             Class::Pure => self.compute(builder, at, weakest),
             Class::Checked => self.checked(builder, at, weakest),
             Class::Load => self.load(builder, at).min(weakest),
@@ -204,7 +234,9 @@ impl<'b> Search<'b> {
 
     fn load(&mut self, builder: &mut Builder, at: Value) -> Role {
         let (body, descrs) = (self.body, builder.context.descrs);
-        if self.written.may_overlap(&Location::of_access(body, descrs, at), descrs) {
+        if !descrs[memory_descr(body, at)].is_immutable
+            && self.written.may_overlap(&Location::of_access(body, descrs, at), descrs)
+        {
             return Role::Unknown;
         }
         let (args, ty) = (self.next.args(builder, at), body.type_of(at.into()));

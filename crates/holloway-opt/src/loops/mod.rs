@@ -3,6 +3,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `invariants` | what each iteration hands the next |
+//! | `objects` | the new objects among that, which travel as their fields |
 //! | `peel` | a preamble, and a body that relies on it |
 //! | `reenter` | the short preamble, by which other traces reach that body |
 //! | `induction`, `counted` | finding a counted loop, and skipping to its end |
@@ -10,6 +11,7 @@
 mod counted;
 mod induction;
 mod invariants;
+mod objects;
 mod peel;
 mod reenter;
 
@@ -18,10 +20,10 @@ use induction::Counted;
 use invariants::{Invariants, Search};
 
 use crate::Pass;
+use crate::location::allocation_of;
 use crate::mapping::Operands;
 use crate::replay::{Guards, Replay};
 use crate::simplify::{Builder, Flow, Jump};
-use crate::sweep::Sweep;
 
 #[derive(Clone, Debug)]
 enum Shape {
@@ -54,12 +56,13 @@ impl Loop {
             && (context.runs(Pass::Peel) || context.runs(Pass::Counted))
             && let Some(jump) = builder.reopen()
         {
-            let search = Search::run(&body, builder, &jump.args);
+            let mut search = Search::run(&body, builder, &jump.args);
             if context.runs(Pass::Counted)
                 && let Some(counted) = Counted::find(&body, &search.found, builder)
             {
                 shape = Shape::Counted(counted);
             } else if context.runs(Pass::Peel) {
+                search.carry_objects(builder, &jump.args);
                 let invariants = search.chain_guards(builder);
                 if invariants.save_work(&body) {
                     shape = Shape::Peeled(invariants);
@@ -126,10 +129,12 @@ impl Loop {
         self.starts_trace && builder.context.runs(Pass::Reenter) && entry.take(builder, &jump.args)
     }
 
-    /// Notes what the final sweep leaves of the label.
-    pub fn note_label(&mut self, trace: &Trace, sweep: &Sweep) {
-        let live = |label| trace.outputs(label).map(|output| sweep.keeps(output)).collect();
-        self.live_outputs = trace.label().map(live);
+    /// Notes what the `result` has left of the label that was `built`.
+    pub fn note_label(&mut self, built: &Trace, result: &Trace, origins: &[Value]) {
+        self.live_outputs = built.label().zip(result.label()).map(|(before, after)| {
+            let mut live = result.outputs(after).map(|output| origins[output.index()]).peekable();
+            built.outputs(before).map(|output| live.next_if_eq(&output).is_some()).collect()
+        });
     }
 }
 
@@ -140,6 +145,11 @@ fn end_of(body: &Trace) -> Value {
 /// Whether a guard tests the thread or the code, and none of the trace's values.
 fn is_interruption(opcode: Opcode) -> bool {
     matches!(opcode, Opcode::GuardNoPoll | Opcode::GuardNotInvalidated)
+}
+
+fn writes_new_object(body: &Trace, at: Value) -> bool {
+    matches!(body[at].opcode, Opcode::Store | Opcode::CopyItems)
+        && allocation_of(body, body.args(at)[0]).is_some()
 }
 
 fn alive<T: Copy>(items: &[T], live: &[bool]) -> impl Iterator<Item = T> {

@@ -29,7 +29,10 @@ pub(super) fn body(
     outputs: &[Operand],
 ) -> Flow {
     let mut replay = Replay::new(body);
-    replay.bind_all(invariants.carried.iter().copied(), outputs);
+    let (plain, fields) = outputs.split_at(invariants.carried.len());
+    replay.bind_all(invariants.carried.iter().copied(), plain);
+    let objects = invariants.objects.rebuild(body, builder, fields)?;
+    replay.bind_all(invariants.objects.inputs.iter().copied(), &objects);
     for at in body.values().take(end_of(body).index()) {
         if replay.is_bound(at) {
             if body[at].opcode == Opcode::Load {
@@ -66,5 +69,7 @@ fn hand_over(
             _ => next.compute(builder, at),
         }
     }
-    invariants.carried.iter().map(|&at| next.operand(builder, at)).collect()
+    let plain = invariants.carried.iter().map(|&at| (&next, at));
+    let fields = invariants.objects.fields.iter().map(|&at| (finished, at));
+    plain.chain(fields).map(|(replay, at)| replay.operand(builder, at)).collect()
 }

@@ -6,7 +6,7 @@
 use holloway_ir::{Class, Operand, Purity, Regions, SnapshotId, Target, Trace, Value};
 
 use super::invariants::{Invariants, add_operands};
-use super::{alive, is_interruption, jump};
+use super::{alive, is_interruption, jump, writes_new_object};
 use crate::mapping::Operands;
 use crate::replay::{Guards, Replay};
 use crate::simplify::{Builder, call_descr};
@@ -53,6 +53,7 @@ impl Entry<'_> {
             let class = body[at].opcode.class();
             if !needed[at.index()] {
                 is_reached &= is_interruption(body[at].opcode)
+                    || writes_new_object(body, at)
                     || !matches!(class, Class::Guard | Class::Call | Class::Effect);
                 continue;
             }
@@ -67,7 +68,10 @@ impl Entry<'_> {
                 return None;
             }
         }
-        Some(carried().map(|at| replay.operand(builder, at)).collect())
+        let mut passed: Operands = carried().map(|at| replay.operand(builder, at)).collect();
+        let fields = invariants.objects.take_apart(body, builder, args, &passed)?;
+        passed.extend(alive(&fields, &self.live[invariants.carried.len()..]));
+        Some(passed)
     }
 
     /// Whether an operation may run ahead of its iteration. An address may be valid only because of

@@ -45,10 +45,11 @@ impl Builder<'_> {
                 return outputs.collect();
             }
         }
+        self.escape_all(args);
         let call = self.out.push(opcode, None, args, Detail::Call(id));
         let outputs = types.map(|ty| self.out.output(ty).into()).collect();
         let effects = &self.context.descrs[id].effects;
-        self.memory.clobber(&effects.writes, self.context.descrs);
+        self.suffer(call, effects);
         self.is_validated &= !effects.can_invalidate;
         if effects.can_panic {
             self.trouble = Trouble::Of(call);

@@ -1,6 +1,6 @@
 //! What is known at the end of the new trace so far, and the questions that can be asked of it.
 
-use holloway_ir::{Opcode, Operand, Value};
+use holloway_ir::{Opcode, Operand, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::Builder;
@@ -135,6 +135,9 @@ impl Builder<'_> {
         }
         if let Some(&known) = self.facts.orders.get(&(a, b)) {
             orders = orders & known;
+        }
+        if self.out.type_of(a) == Type::Ref {
+            return (orders & self.identity_orders(a, b)).decide(tested);
         }
         if !b.is_constant() && self.context.runs(Pass::Ranges) {
             orders = orders & self.offset_orders(a, b);

@@ -9,6 +9,7 @@ use super::{Builder, Comparison, Ended, Flow, Trouble};
 use crate::Pass;
 use crate::mapping::Operands;
 use crate::range::Orders;
+use crate::sweep::reads_header;
 
 impl Builder<'_> {
     /// Adds a guard, unless it is needless. `exit` makes its snapshot.
@@ -18,6 +19,9 @@ impl Builder<'_> {
         args: &[Operand],
         exit: impl FnOnce(&mut Self) -> SnapshotId,
     ) -> Flow {
+        if let Some(class) = self.variable_class(opcode, args) {
+            return self.check(GuardValue, &[class, args[1]], exit);
+        }
         match self.passes(opcode, args) {
             Some(true) => {}
             Some(false) => {
@@ -29,6 +33,7 @@ impl Builder<'_> {
                 if !self.merge(opcode, args) {
                     let (exit, args) = (exit(self), repeated.as_ref().map_or(args, |flag| flag));
                     self.out.push(opcode, None, args, Detail::Exit(exit));
+                    self.objects.last_observer = self.out.last();
                 }
                 match (opcode, self.trouble) {
                     (GuardNoOverflow, Trouble::Of(checked)) => self.did_not_overflow(checked),
@@ -62,6 +67,7 @@ impl Builder<'_> {
     pub fn marker(&mut self, opcode: Opcode, args: &[Operand]) {
         let needless = match self.condition(opcode, args) {
             Some(claim) => self.decide(claim) == Some(true),
+            None if opcode == AssumeClass => self.header_passes(opcode, args) == Some(true),
             None => opcode == Keepalive && args[0].is_constant(),
         };
         if !needless {
@@ -112,9 +118,7 @@ impl Builder<'_> {
             [a, b] if opcode == GuardValue && (a == b || (a.is_constant() && b.is_constant())) => {
                 Some(a == b)
             }
-            [object, class] if matches!(opcode, GuardClass | GuardNonnullClass) => {
-                self.has_class(object, class)
-            }
+            _ if reads_header(opcode) => self.header_passes(opcode, args),
             _ => {
                 self.expressions.contains_key(&Expression::new(opcode, None, args)).then_some(true)
             }
@@ -126,15 +130,6 @@ impl Builder<'_> {
         let is_trailer = |opcode| matches!(opcode, Output | GuardNoException | GuardException);
         let last = earlier.find(|op| !op.deferred && !is_trailer(op.opcode));
         last.is_some_and(|op| op.opcode.class() == Class::Call)
-    }
-
-    /// An object keeps its class, so that is filed like the result of a pure operation.
-    fn has_class(&self, object: Operand, class: Operand) -> Option<bool> {
-        let known = *self.expressions.get(&Expression::new(GuardClass, None, &[object]))?;
-        match (self.out.constant(known), self.out.constant(class)) {
-            (Some(known), Some(class)) => Some(known.bits() == class.bits()),
-            _ => (known == class).then_some(true),
-        }
     }
 
     /// Adds what holds once a guard or an assumption has passed.
@@ -156,11 +151,8 @@ impl Builder<'_> {
             (GuardValue, &[a, b]) if b.is_constant() && !a.is_constant() => {
                 self.learn_constant(a.value().expect("not a constant"), b);
             }
-            (GuardClass | GuardNonnullClass, &[object, class]) => {
-                self.expressions.insert(Expression::new(GuardClass, None, &[object]), class);
-                self.learn(self.nonzero(object), 0);
-            }
-            (GuardValue | GuardSubclass | GuardGcType | GuardIsObject, _) => {
+            _ if reads_header(opcode) || opcode == AssumeClass => self.learn_header(opcode, args),
+            (GuardValue, _) => {
                 self.expressions.insert(Expression::new(opcode, None, args), args[0]);
             }
             _ => {}

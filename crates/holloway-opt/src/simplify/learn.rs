@@ -2,7 +2,7 @@
 //!
 //! A fact that contradicts the others is dropped: the code that would use it is never reached.
 
-use holloway_ir::{Class, Kind, Operand, Value};
+use holloway_ir::{Class, Kind, Operand, Type, Value};
 
 use super::{Builder, Comparison};
 use crate::Pass;
@@ -83,6 +83,9 @@ impl Builder<'_> {
     pub(super) fn learn_constant(&mut self, value: Value, constant: Operand) {
         if self.context.runs(Pass::Guards) {
             self.facts.set_constant(value, constant);
+            if let Some(address) = self.out.constant(constant).filter(|it| it.ty() == Type::Ref) {
+                self.facts.history.record_address(value, address.bits(), self.now());
+            }
         }
     }
 

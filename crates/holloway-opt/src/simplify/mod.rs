@@ -11,22 +11,27 @@
 //! | `guards`, `overflow` | guards that cannot fail, or must |
 //! | `merge` | guards that an earlier one can cover |
 //! | `memory`, `calls` | loads, stores and calls |
+//! | `objects`, `copies` | the contents of what the trace allocates, and `copy_items` |
+//! | `identity` | which object a reference is, and its class |
 
 mod algebra;
 mod calls;
+mod copies;
 mod divide;
 mod facts;
 mod guards;
+mod identity;
 mod learn;
 mod memory;
 mod merge;
+mod objects;
 mod overflow;
 mod pure;
 
 pub(crate) use calls::call_descr;
 pub(crate) use facts::Comparison;
 use facts::Facts;
-use holloway_ir::{Const, Detail, Opcode, Operand, SnapshotId, Trace, Type, Value};
+use holloway_ir::{Const, Detail, Op, Opcode, Operand, SnapshotId, Trace, Type, Value};
 pub(crate) use merge::Amendment;
 
 use crate::Context;
@@ -58,6 +63,7 @@ pub(crate) struct Builder<'a> {
     pub out: Trace,
     pub facts: Facts,
     pub merges: merge::Merges,
+    pub objects: objects::Objects,
     expressions: pure::Expressions,
     memory: memory::Memory,
     calls: calls::Calls,
@@ -90,6 +96,7 @@ impl<'a> Builder<'a> {
                 Default::default(),
             ),
             memory: memory::Memory::default(),
+            objects: objects::Objects::default(),
             calls: calls::Calls::default(),
             trouble: Trouble::Decided(false),
             is_validated: false,
@@ -111,12 +118,18 @@ impl<'a> Builder<'a> {
         self.zeros[self.out.type_of(operand) as usize]
     }
 
+    /// Adds an operation that may do anything with its operands.
+    pub fn opaque(&mut self, op: Op, args: &[Operand]) -> Value {
+        self.escape_all(args);
+        self.out.push(op.opcode, op.ty, args, op.detail)
+    }
+
     /// Adds a label, and gives its outputs. No other value lives across it, so nothing that names
     /// one may be reused.
     pub fn label(&mut self, args: &[Operand]) -> Operands {
         self.out.push(Opcode::Label, None, args, Detail::None);
         self.expressions.clear();
-        self.memory.clear();
+        self.memory = memory::Memory::default();
         self.calls.clear();
         self.is_validated = false;
         args.iter().map(|&arg| self.out.output(self.out.type_of(arg)).into()).collect()

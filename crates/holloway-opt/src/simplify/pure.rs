@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::Builder;
 use crate::Pass;
+use crate::location::allocation_of;
 use crate::range::{Range, Width, forward};
 use crate::rules::{self, Graph};
 
@@ -106,7 +107,8 @@ impl Builder<'_> {
         if let Some(number) = range.and_then(|range| range.constant()) {
             return self.int(ty, number);
         }
-        if self.context.runs(Pass::Cse) {
+        let is_stale = opcode == Opcode::PtrToInt && self.may_have_moved(args[0], ty);
+        if self.context.runs(Pass::Cse) && !is_stale {
             let fresh = self.now().into();
             let known =
                 *self.expressions.entry(Expression::new(opcode, Some(ty), args)).or_insert(fresh);
@@ -118,7 +120,17 @@ impl Builder<'_> {
         }
         let value = self.out.push(opcode, Some(ty), args, Detail::None);
         range.inspect(|&range| self.record(value, range));
+        let passes_reference = ty == Type::Ref || opcode == Opcode::PtrToInt;
+        if passes_reference && allocation_of(&self.out, value.into()).is_none() {
+            self.escape_all(args);
+        }
         value.into()
+    }
+
+    /// Whether the collector may have run since a reference was last cast to this type.
+    fn may_have_moved(&self, reference: Operand, ty: Type) -> bool {
+        let cast = self.expressions.get(&Expression::new(Opcode::PtrToInt, Some(ty), &[reference]));
+        cast.is_some_and(|cast| cast.value() < self.memory.last_collection)
     }
 
     pub(super) fn result_range(&self, opcode: Opcode, ty: Type, args: &[Operand]) -> Option<Range> {

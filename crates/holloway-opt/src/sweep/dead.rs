@@ -1,14 +1,19 @@
-//! Removes what no effect and no exit depends on, values that only go round a loop among it.
+//! Removes what no effect and no exit depends on. That includes values that only go round a loop, and
+//! objects that are only stored to.
 
-use holloway_ir::{Class, Descrs, Detail, Opcode, Operand, Purity, Value};
+use holloway_ir::{Class, Detail, Opcode, Operand, Purity, Value};
 
-use super::{Fate, Sweep};
+use super::{Fate, Seen, Sweep};
+use crate::Pass;
+use crate::location::{allocation_of, object_descr};
 use crate::simplify::call_descr;
 
 /// The operations found to be needed, and those among them whose own needs are yet to be found.
 struct Marks {
     needed: Vec<bool>,
     unvisited: Vec<Value>,
+    /// A list from each allocation through the writes to it, which are needed if it is.
+    next_write: Vec<Option<Value>>,
 }
 
 impl Marks {
@@ -20,15 +25,19 @@ impl Marks {
             self.unvisited.push(value);
         }
     }
+
+    fn link(&mut self, allocation: Value, write: Value) {
+        self.next_write.resize(self.needed.len(), None);
+        self.next_write[write.index()] = self.next_write[allocation.index()].replace(write);
+    }
 }
 
 impl Sweep<'_> {
-    pub(super) fn remove_dead_code(&mut self, descrs: &Descrs) {
-        let trace = self.trace;
-        let mut marks =
-            Marks { needed: vec![false; trace.len()], unvisited: Vec::with_capacity(trace.len()) };
-        let mut seen_frames = vec![false; trace.snapshot_count()];
-        trace.values().filter(|&at| self.is_root(at, descrs)).for_each(|at| marks.need(at));
+    pub(super) fn remove_dead_code(&mut self) {
+        if !self.context.runs(Pass::Dead) {
+            return;
+        }
+        let (trace, mut marks, mut seen) = (self.trace, self.roots(), Seen::new(self.trace));
         let label_outputs = self
             .label
             .map_or(0..0, |label| label.index() + 1..label.index() + 1 + trace.args(label).len());
@@ -45,13 +54,13 @@ impl Sweep<'_> {
             }
             match trace[at].detail {
                 Detail::Call(_) => trace.outputs(at).for_each(|output| marks.need(output)),
-                Detail::Exit(exit) => {
-                    trace.pending_stores(exit).for_each(|store| marks.need(store));
-                    for frame in super::new_frames(trace, exit, &mut seen_frames) {
-                        trace.frame_values(frame).iter().for_each(|&value| marks.need(value));
+                Detail::Exit(exit) => seen.visit(trace, exit, |value| marks.need(value)),
+                Detail::New(_) | Detail::Memory(_) => {
+                    if let Some(&Some(write)) = marks.next_write.get(at.index()) {
+                        marks.need(write);
                     }
                 }
-                _ => {}
+                Detail::None => {}
             }
         }
         for (fate, needed) in self.fates.iter_mut().zip(marks.needed) {
@@ -61,17 +70,35 @@ impl Sweep<'_> {
         }
     }
 
-    /// Whether an operation stays even if nothing uses its value.
-    fn is_root(&self, at: Value, descrs: &Descrs) -> bool {
-        let op = self.trace[at];
-        match op.opcode.class() {
-            _ if op.deferred || op.opcode == Opcode::Output || !self.keeps(at) => false,
-            Class::Pure | Class::Load => false,
-            Class::Call => {
-                let effects = &call_descr(self.trace, descrs, at).effects;
-                effects.purity != Purity::Elidable || effects.can_panic
+    /// Marks the operations that stay even if nothing uses their values.
+    fn roots(&self) -> Marks {
+        let (trace, descrs) = (self.trace, self.context.descrs);
+        let (needed, unvisited) = (vec![false; trace.len()], Vec::with_capacity(trace.len()));
+        let mut marks = Marks { needed, unvisited, next_write: Vec::new() };
+        let can_go = |&allocation: &Value| {
+            self.context.runs(Pass::Virtuals) && !object_descr(trace, descrs, allocation).is_special
+        };
+        for at in trace.values() {
+            let op = trace[at];
+            match (op.opcode.class(), op.opcode) {
+                (Class::Pure | Class::Load, _) | (_, Opcode::Output) => {}
+                _ if op.deferred || !self.keeps(at) => {}
+                (_, Opcode::New | Opcode::NewArray) if can_go(&at) => {}
+                (_, Opcode::Store | Opcode::CopyItems) => {
+                    match allocation_of(trace, trace.args(at)[0]).filter(can_go) {
+                        Some(allocation) => marks.link(allocation, at),
+                        None => marks.need(at),
+                    }
+                }
+                (Class::Call, _) => {
+                    let effects = &call_descr(trace, descrs, at).effects;
+                    if effects.purity != Purity::Elidable || effects.can_panic {
+                        marks.need(at);
+                    }
+                }
+                _ => marks.need(at),
             }
-            _ => true,
         }
+        marks
     }
 }

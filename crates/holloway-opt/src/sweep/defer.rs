@@ -5,7 +5,7 @@
 
 use holloway_ir::{Class, Detail, Opcode, Operand};
 
-use super::{Fate, Sweep};
+use super::{Fate, Seen, Sweep};
 
 /// How long a chain of deferred operations may get, which bounds the work of one exit.
 const MAX_DEPTH: u8 = 4;
@@ -36,7 +36,7 @@ impl Sweep<'_> {
     pub(super) fn defer_exit_work(&mut self) {
         let trace = self.trace;
         let mut demands = vec![Demand::default(); trace.len()];
-        let mut seen_frames = vec![false; trace.snapshot_count()];
+        let mut seen = Seen::new(trace);
         let at_exit = |guard: usize| Demand { until: guard as u32, depth: 0, by_code: false };
         for &(guard, store) in &self.pending {
             ask(&mut demands, store.into(), at_exit(guard.index()));
@@ -63,11 +63,7 @@ impl Sweep<'_> {
             };
             self.live_args(at).for_each(|arg| ask(&mut demands, arg, passed_on));
             if let Detail::Exit(exit) = op.detail {
-                let frames = super::new_frames(trace, exit, &mut seen_frames);
-                let values = frames.flat_map(|frame| trace.frame_values(frame).iter().copied());
-                for value in values.chain(trace.pending_stores(exit).map(Operand::from)) {
-                    ask(&mut demands, value, at_exit(at.index()));
-                }
+                seen.visit(trace, exit, |value| ask(&mut demands, value, at_exit(at.index())));
             }
         }
     }

@@ -4,11 +4,14 @@ mod dead;
 mod defer;
 mod stores;
 
+use std::mem::replace;
+
 use holloway_ir::{Detail, Opcode, Operand, SnapshotId, Target, Trace, Value};
 
 pub(crate) use stores::reads_header;
 
-use crate::mapping::{Mapping, Operands};
+use crate::mapping::{Mapping, Operands, with_groups};
+use crate::simplify::Builder;
 use crate::{Context, Pass};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -28,35 +31,59 @@ pub(crate) enum Purpose {
 }
 
 pub(crate) struct Sweep<'t> {
-    trace: &'t Trace,
+    pub trace: &'t Trace,
+    context: Context<'t>,
     label: Option<Value>,
     fates: Vec<Fate>,
-    /// Each guard that must make a dropped store, with that store.
+    /// Each guard that must make a dropped store, with that store, in order.
     pending: Vec<(Value, Value)>,
 }
 
 impl<'t> Sweep<'t> {
-    pub fn new(trace: &'t Trace, context: Context, purpose: Purpose) -> Self {
+    fn start(trace: &'t Trace, context: Context<'t>) -> Self {
         let fate = |value: Value| if trace[value].deferred { Fate::Deferred } else { Fate::Runs };
         let fates = trace.values().map(fate).collect();
-        let mut sweep = Sweep { trace, label: trace.label(), fates, pending: Vec::new() };
+        Sweep { trace, context, label: trace.label(), fates, pending: Vec::new() }
+    }
+
+    /// Finds what is needless in a builder's trace.
+    pub fn new(builder: &'t Builder, purpose: Purpose) -> Self {
+        let (trace, context) = (&builder.out, builder.context);
+        let mut sweep = Sweep::start(trace, context);
+        for store in &builder.objects.overwritten {
+            sweep.fates[store.index()] = Fate::Dead;
+        }
         if context.runs(Pass::Stores) {
-            sweep.drop_overwritten_stores(context.descrs, purpose);
+            sweep.drop_overwritten_stores(purpose);
         }
         if purpose == Purpose::Result {
             for value in trace.values() {
-                if matches!(trace[value].opcode, Opcode::AssumeTrue | Opcode::AssumeFalse) {
+                use Opcode::{AssumeClass, AssumeFalse, AssumeTrue};
+                if matches!(trace[value].opcode, AssumeTrue | AssumeFalse | AssumeClass) {
                     sweep.fates[value.index()] = Fate::Dead;
                 }
             }
         }
-        if context.runs(Pass::Dead) {
-            sweep.remove_dead_code(context.descrs);
-        }
-        if purpose == Purpose::Result && context.runs(Pass::Defer) {
-            sweep.defer_exit_work();
-        }
+        sweep.remove_dead_code();
         sweep
+    }
+
+    /// Finds the dead code alone.
+    pub fn of_dead_code(trace: &'t Trace, context: Context<'t>) -> Self {
+        let mut sweep = Sweep::start(trace, context);
+        sweep.remove_dead_code();
+        sweep
+    }
+
+    #[inline]
+    pub fn fate(&self, value: Value) -> Fate {
+        self.fates[value.index()]
+    }
+
+    /// The stores that were dropped before this guard, and that it must make.
+    pub fn dropped_at(&self, guard: Value) -> impl Iterator<Item = Value> {
+        let later = &self.pending[self.pending.partition_point(|&(at, _)| at < guard)..];
+        later.iter().take_while(move |&&(at, _)| at == guard).map(|&(_, store)| store)
     }
 
     #[inline]
@@ -76,7 +103,7 @@ impl<'t> Sweep<'t> {
 
     /// The operands of an operation, less those that it hands to dead outputs of the label.
     #[inline]
-    fn live_args(&self, at: Value) -> impl Iterator<Item = Operand> {
+    pub fn live_args(&self, at: Value) -> impl Iterator<Item = Operand> {
         let label = self.feeds_label(at);
         let is_live =
             move |index| label.is_none_or(|label| self.keeps(Value::at(label.index() + index)));
@@ -87,13 +114,15 @@ impl<'t> Sweep<'t> {
     }
 
     /// The swept trace, and which operation each of its own was.
-    pub fn copy(&self) -> (Trace, Vec<Value>) {
+    pub fn finish(mut self) -> (Trace, Vec<Value>) {
+        if self.context.runs(Pass::Defer) {
+            self.defer_exit_work();
+        }
         let trace = self.trace;
         let mut out = Trace::default();
         (out.target, out.speculative) = (trace.target, trace.speculative);
         let origins: Vec<Value> = trace.values().filter(|&value| self.keeps(value)).collect();
         let mut mapping = Mapping::new(trace);
-        let mut pending = self.pending.as_slice();
         let mut args = Operands::new();
         for &at in &origins {
             let op = trace[at];
@@ -101,12 +130,13 @@ impl<'t> Sweep<'t> {
             self.live_args(at).for_each(|arg| args.push(mapping.operand(&mut out, arg)));
             let mut detail = op.detail;
             if let Detail::Exit(exit) = detail {
-                let count = pending.iter().take_while(|&&(guard, _)| guard == at).count();
-                let dropped = pending.split_off(..count).expect("the count is within the list");
-                let stores =
-                    trace.pending_stores(exit).chain(dropped.iter().map(|&(_, store)| store));
                 let copy = mapping.snapshot(&mut out, exit, |operand| operand);
-                detail = Detail::Exit(mapping.add_stores(&mut out, copy, stores));
+                let mut groups = mapping.groups(&mut out, exit);
+                let mut dropped = self.dropped_at(at).peekable();
+                if dropped.peek().is_some() {
+                    groups.push(out.store_group(dropped.map(|store| mapping.value(store))));
+                }
+                detail = Detail::Exit(with_groups(&mut out, copy, &groups));
             }
             let copy = out.push(op.opcode, op.ty, &args, detail);
             out.set_deferred(copy, self.fates[at.index()] == Fate::Deferred);
@@ -116,12 +146,31 @@ impl<'t> Sweep<'t> {
     }
 }
 
-/// The frames of an exit that have not been `seen`. Exits share frames, so a walk visits each once.
-fn new_frames(
-    trace: &Trace,
-    exit: SnapshotId,
-    seen: &mut [bool],
-) -> impl Iterator<Item = SnapshotId> {
-    std::iter::successors(Some(exit), |&frame| trace[frame].parent)
-        .take_while(|frame| !std::mem::replace(&mut seen[frame.index()], true))
+/// The parts of exits that a walk has seen. Exits share them, and each is visited once.
+struct Seen {
+    frames: Vec<bool>,
+    groups: Vec<bool>,
+}
+
+impl Seen {
+    fn new(trace: &Trace) -> Seen {
+        Seen {
+            frames: vec![false; trace.snapshot_count()],
+            groups: vec![false; trace.group_count()],
+        }
+    }
+
+    /// Visits the values and stores of an exit, but for the parts that it shares with one seen before.
+    #[inline]
+    fn visit(&mut self, trace: &Trace, exit: SnapshotId, mut visit: impl FnMut(Operand)) {
+        let frames = std::iter::successors(Some(exit), |&frame| trace[frame].parent);
+        for frame in frames.take_while(|frame| !replace(&mut self.frames[frame.index()], true)) {
+            trace.frame_values(frame).iter().for_each(|&value| visit(value));
+        }
+        for &group in trace.pending_groups(exit) {
+            if !replace(&mut self.groups[group.index()], true) {
+                trace.group(group).iter().for_each(|&store| visit(store.into()));
+            }
+        }
+    }
 }

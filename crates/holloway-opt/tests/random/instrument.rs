@@ -5,11 +5,12 @@ use holloway_ir::{
     Abi, CallDescr, Const, Descrs, Detail, Effects, Operand, Scalar, SnapshotId, Trace, Type, Value,
 };
 
-use crate::host::PROBE;
+use crate::host::{COLLECT, PROBE};
 
-/// A copy in which `exit` makes each new snapshot. It may add operations first.
+/// A copy in which `exit` makes each new snapshot. It may add operations first. So may `before`.
 fn copy(
     trace: &Trace,
+    mut before: impl FnMut(&mut Trace, Value),
     mut exit: impl FnMut(
         &mut Trace,
         Value,
@@ -26,6 +27,7 @@ fn copy(
             None => out.intern(trace.constant(operand).expect("not a value")),
         };
         let op = trace[at];
+        before(&mut out, at);
         let detail = match op.detail {
             Detail::Exit(id) => Detail::Exit(exit(&mut out, at, id, &image)),
             detail => detail,
@@ -40,32 +42,67 @@ fn copy(
 
 /// Reports the position and values of each exit that could be taken early, whenever it is reached.
 pub fn with_probes(trace: &Trace, descrs: &mut Descrs) -> Trace {
-    copy(trace, |out, at, exit, image| {
-        let values: Vec<_> = trace.exit_values(exit).map(|value| image(out, value)).collect();
-        let position = trace[exit].position;
-        if !matches!(
-            trace[at].opcode,
-            GuardOverflow | GuardNoOverflow | GuardException | GuardNoException
-        ) {
-            let mut args =
-                [PROBE, position].map(|word| out.intern(Const::new(Type::I64, word))).to_vec();
-            args.extend(&values);
-            let params = args[1..].iter().map(|&arg| Scalar::from(out.type_of(arg))).collect();
-            let descr =
-                CallDescr { abi: Abi::C, params, results: Vec::new(), effects: Effects::PURE };
-            out.push(Call, None, &args, Detail::Call(descrs.call(descr)));
+    copy(
+        trace,
+        |_, _| {},
+        |out, at, exit, image| {
+            let values: Vec<_> = trace.exit_values(exit).map(|value| image(out, value)).collect();
+            let position = trace[exit].position;
+            if !matches!(
+                trace[at].opcode,
+                GuardNotForced
+                    | GuardOverflow
+                    | GuardNoOverflow
+                    | GuardException
+                    | GuardNoException
+            ) {
+                let mut args =
+                    [PROBE, position].map(|word| out.intern(Const::new(Type::I64, word))).to_vec();
+                args.extend(&values);
+                let params = args[1..].iter().map(|&arg| Scalar::from(out.type_of(arg))).collect();
+                let descr =
+                    CallDescr { abi: Abi::C, params, results: Vec::new(), effects: Effects::PURE };
+                out.push(Call, None, &args, Detail::Call(descrs.call(descr)));
+            }
+            out.snapshot(None, position, &values)
+        },
+    )
+}
+
+/// Runs the collector's checks before each allocation that is not deferred.
+pub fn with_collections(trace: &Trace, descrs: &mut Descrs) -> Trace {
+    let (params, results) = Default::default();
+    let id = descrs.call(CallDescr { abi: Abi::C, params, results, effects: Effects::FOREIGN });
+    let collect = |out: &mut Trace, at: Value| {
+        if matches!(trace[at].opcode, New | NewArray) && !trace[at].deferred {
+            let function = out.intern(Const::new(Type::I64, COLLECT));
+            out.push(Call, None, &[function], Detail::Call(id));
         }
-        out.snapshot(None, position, &values)
+    };
+    copy(trace, collect, |out, _, exit, image| {
+        let values: Vec<_> = trace.exit_values(exit).map(|value| image(out, value)).collect();
+        let stores: Vec<_> =
+            trace.pending_stores(exit).flat_map(|store| image(out, store.into()).value()).collect();
+        let frame = out.snapshot(None, trace[exit].position, &values);
+        out.snapshot_with_stores(frame, &stores)
     })
 }
 
 /// Leaves as machine code does: each exit gives its guard's index, and the inputs of its plan.
 pub fn with_raw_exits(trace: &Trace) -> Trace {
-    copy(trace, |out, at, exit, image| {
-        let inputs: Vec<_> =
-            trace.exit_plan(exit).inputs.iter().map(|&input| image(out, input.into())).collect();
-        out.snapshot(None, at.index() as u64, &inputs)
-    })
+    copy(
+        trace,
+        |_, _| {},
+        |out, at, exit, image| {
+            let inputs: Vec<_> = trace
+                .exit_plan(exit)
+                .inputs
+                .iter()
+                .map(|&input| image(out, input.into()))
+                .collect();
+            out.snapshot(None, at.index() as u64, &inputs)
+        },
+    )
 }
 
 /// Checks each assumption of a trace with no guards, and finishes with `values`.
@@ -75,6 +112,7 @@ pub fn with_checked_assumptions(trace: &Trace, values: &[Operand]) -> Trace {
         let guard = match trace[at].opcode {
             AssumeTrue => GuardTrue,
             AssumeFalse => GuardFalse,
+            AssumeClass => GuardNonnullClass,
             _ => continue,
         };
         let exit = out.snapshot(None, at.index() as u64, &[]);

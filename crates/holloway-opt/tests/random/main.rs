@@ -3,6 +3,7 @@
 //! `HOLLOWAY_CASES` sets the count of seeds for each style, and `HOLLOWAY_SEED` the first of them.
 
 mod generate;
+mod heap;
 mod host;
 mod instrument;
 
@@ -12,7 +13,7 @@ use holloway_ir::eval::{self, Outcome};
 use holloway_ir::text::{Placeholders, Printer, parse};
 use holloway_ir::{Const, Descrs, Opcode, Operand, Target, Trace, Value, verify, verify_jump};
 use holloway_opt::{Optimised, Pass, Passes, optimise};
-use host::World;
+use host::{View, World};
 
 /// Enough for a byte to count all the way round.
 const FUEL: u64 = 6000;
@@ -27,6 +28,10 @@ struct Coverage {
     peeled_loops: u64,
     bridges: u64,
     short_preambles: u64,
+    /// Bridges that began by making a virtual object real.
+    virtual_exits: u64,
+    /// Loops that pass an object from one iteration to the next, and do not allocate it.
+    carried_objects: u64,
 }
 
 struct Case<'a> {
@@ -50,8 +55,22 @@ impl Drop for Case<'_> {
     }
 }
 
+fn allocates(trace: &Trace, at: Value) -> bool {
+    matches!(trace[at].opcode, Opcode::New | Opcode::NewArray)
+}
+
 fn words(values: &[Const]) -> Vec<u64> {
     values.iter().map(|value| value.bits()).collect()
+}
+
+/// How a run ended, in the form in which a probe reports an exit.
+fn view(outcome: &Outcome, world: &World) -> View {
+    let (position, values) = match outcome {
+        Outcome::Guard { position, values } => (*position, &values[..]),
+        Outcome::Finish(values) => (u64::MAX, &values[..]),
+        Outcome::Jump(_) | Outcome::OutOfFuel => (u64::MAX - 1, &[][..]),
+    };
+    world.view(&[vec![position], words(values)].concat())
 }
 
 impl Case<'_> {
@@ -83,7 +102,11 @@ impl Case<'_> {
         let mut generator = Generator::new(&mut self.rng, &mut self.descrs, trace, 0);
         generator.restart(&inputs);
         if has_label {
-            generator.generate(Style::Memory);
+            generator.generate(if self.style == Style::Objects {
+                self.style
+            } else {
+                Style::Memory
+            });
             generator.label();
         }
         generator.generate(self.style);
@@ -95,7 +118,15 @@ impl Case<'_> {
         if self.style == Style::Slices && self.rng.u8(..4) > 0 {
             args[2..4].copy_from_slice(&[self.rng.u64(5..60), self.rng.u64(..20)]);
         }
+        if self.style == Style::Objects {
+            args[..2].fill_with(|| heap::address_of(self.rng.u64(..heap::OLD_NODES)));
+            args[2..4].copy_from_slice(&[self.rng.u64(..40), self.rng.u64(..6)]);
+        }
         args.to_vec()
+    }
+
+    fn world(&self) -> World {
+        if self.style == Style::Objects { World::with_heap() } else { World::default() }
     }
 
     /// Runs a trace, and then `root` if it jumps there.
@@ -130,14 +161,14 @@ impl Case<'_> {
             return false;
         }
         self.coverage.runs += 1;
-        let found = self.run(results[0], results[1], &mut after, args, 20 * FUEL);
-        if (&found, after.state) == (&expected, before.state) {
+        let results = results.map(|trace| instrument::with_collections(trace, &mut self.descrs));
+        let found = self.run(&results[0], &results[1], &mut after, args, 20 * FUEL);
+        if view(&found, &after) == view(&expected, &before) {
             return true;
         }
         // A run that passes every guard is like the recorded one, which must pass them again.
         let may_be_early = source.speculative && !matches!(expected, Outcome::Finish(_));
-        let is_early = matches!(&found, Outcome::Guard { position, values }
-            if before.probes.contains(&([vec![*position], words(values)].concat(), after.state)));
+        let is_early = before.probes.contains(&view(&found, &after));
         assert!(may_be_early && is_early, "on {args:?}\nexpected {expected:?}\nfound {found:?}");
         self.coverage.early_exits += 1;
         true
@@ -154,8 +185,15 @@ impl Case<'_> {
             u64::from(result.is_straight() && !uncounted().is_straight());
         self.coverage.peeled_loops +=
             u64::from(result.trace.label().is_some() && source.label().is_none());
+        let passes_new = source.last().is_some_and(|last| {
+            source.args(last).iter().flat_map(|arg| arg.value()).any(|arg| allocates(&source, arg))
+        });
+        let trace = &result.trace;
+        let is_real = |at| allocates(trace, at) && !trace[at].deferred;
+        self.coverage.carried_objects +=
+            u64::from(passes_new && trace.label().is_some() && !trace.values().any(is_real));
         for _ in 0..RUNS {
-            let (args, world) = (self.arguments(), World::default());
+            let (args, world) = (self.arguments(), self.world());
             if self.compare([&source; 2], [&result.trace; 2], &world, &args) {
                 self.compare([&source; 2], [&again.trace; 2], &world, &args);
                 self.check_bridge(&source, &result, &args);
@@ -165,7 +203,7 @@ impl Case<'_> {
 
     /// Grows a bridge from the guard by which a run leaves.
     fn check_bridge(&mut self, source: &Trace, root: &Optimised, args: &[u64]) {
-        let (mut world, mut finished) = (World::default(), World::default());
+        let (mut world, mut finished) = (self.world(), self.world());
         let raw = instrument::with_raw_exits(&root.trace);
         let outcomes = [(&raw, &mut world), (&root.trace, &mut finished)]
             .map(|(trace, world)| self.run(trace, trace, world, args, 20 * FUEL));
@@ -178,11 +216,14 @@ impl Case<'_> {
             (instrument::with_checked_assumptions(&opening, &operands), words(&inputs));
         self.traces.push(("the opening of a bridge".into(), checked.clone()));
         let mut opened = world.clone();
+        let checked = instrument::with_collections(&checked, &mut self.descrs);
         assert_eq!(
-            self.run(&checked, &checked, &mut opened, &inputs, FUEL),
-            Outcome::Finish(values)
+            view(&self.run(&checked, &checked, &mut opened, &inputs, FUEL), &opened),
+            view(&Outcome::Finish(values), &finished),
+            "the bridge does what the exit would, and its assumptions hold"
         );
-        assert_eq!(opened.state, finished.state, "the bridge makes the pending stores");
+        self.coverage.virtual_exits +=
+            u64::from(opening.values().any(|at| allocates(&opening, at)));
 
         let state: &[Operand] = &operands[operands.len() - INPUTS.len()..];
         let to_label = source.label().is_some() && self.rng.bool();
@@ -244,4 +285,11 @@ fn slices() {
 #[test]
 fn counted_loops() {
     assert!(check_style(Style::Counted).counted_loops > 0);
+}
+
+#[test]
+fn objects() {
+    let coverage = check_style(Style::Objects);
+    assert!(coverage.virtual_exits > 0 && coverage.carried_objects > 0);
+    assert!(coverage.short_preambles > 0);
 }

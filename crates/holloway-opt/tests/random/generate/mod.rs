@@ -1,5 +1,7 @@
 //! Random traces, in styles aimed at different passes.
 
+mod objects;
+
 use fastrand::Rng;
 use holloway_ir::Opcode::{self, *};
 use holloway_ir::{
@@ -31,6 +33,8 @@ pub enum Style {
     Slices,
     /// Variables that move in steps, and one test.
     Counted,
+    /// Nodes and strings of the managed heap.
+    Objects,
 }
 
 pub fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
@@ -70,6 +74,8 @@ pub struct Generator<'a> {
     next_position: u64,
     /// The length that bounds checks use, if it is a constant.
     fixed_length: Option<i64>,
+    /// References that are not nodes, for exits to hand back.
+    others: Vec<Operand>,
 }
 
 impl<'a> Generator<'a> {
@@ -91,12 +97,14 @@ impl<'a> Generator<'a> {
             caller: None,
             next_position: first_position,
             fixed_length,
+            others: Vec::new(),
         }
     }
 
     /// Starts from these values, which have the types of [`INPUTS`], and forgets all others.
     pub fn restart(&mut self, state: &[Operand]) {
         (self.state, self.values, self.caller) = (state.to_vec(), state.to_vec(), None);
+        self.others.clear();
     }
 
     pub fn label(&mut self) {
@@ -115,6 +123,9 @@ impl<'a> Generator<'a> {
     pub fn generate(&mut self, style: Style) {
         if style == Style::Counted {
             return self.counted_body();
+        }
+        if style == Style::Objects {
+            return self.objects_body();
         }
         if style == Style::Slices && self.rng.bool() {
             let length = self.with(IntGe, self.state[LENGTH], 0);
@@ -185,11 +196,14 @@ impl<'a> Generator<'a> {
     /// A snapshot that starts with the state, and may have a caller's frame before that.
     fn exit(&mut self) -> SnapshotId {
         let mut values = Vec::new();
-        let integers = [Type::I64, Type::I32].map(|ty| self.value(ty));
-        if self.rng.u8(..8) == 0 {
-            self.caller = Some(self.trace.snapshot(self.caller, 0, &integers));
+        let mut extras = [Type::I64, Type::I32].map(|ty| self.value(ty));
+        if !self.others.is_empty() {
+            extras[usize::from(self.rng.bool())] = pick(self.rng, &self.others);
         }
-        values.extend(&integers[..self.rng.usize(..=2)]);
+        if self.rng.u8(..8) == 0 {
+            self.caller = Some(self.trace.snapshot(self.caller, 0, &extras));
+        }
+        values.extend(&extras[..self.rng.usize(..=2)]);
         values.extend(&self.state);
         self.next_position += 1;
         self.trace.snapshot(self.caller, self.next_position, &values)

@@ -1,0 +1,243 @@
+//! The objects that the trace allocates, and what they hold.
+//!
+//! An object is *private* until a reference to it is stored in one that is not, or is given to an
+//! operation that is not understood. Until then nothing else can reach it, so its contents are known
+//! exactly, whatever is called or stored meanwhile. The allocation and its stores stay where they are:
+//! moving them is the job of [`crate::sink`], once the trace is complete.
+
+use holloway_ir::object::HEADER_OFFSET;
+use holloway_ir::{Const, Detail, MemDescr, NewDescr, NewId, Opcode, Operand, Scalar, Type, Value};
+use smallvec::SmallVec;
+
+use super::Builder;
+use crate::Pass;
+use crate::location::{Extent, Location, allocation_of, object_descr};
+
+/// How many stored scalars of one object are tracked.
+const MAX_SLOTS: usize = 512;
+/// How many of them are still known when it has escaped, besides the immutable ones.
+const MAX_PUBLISHED: usize = 16;
+
+/// Some bytes of an object, which hold the low bits of an operand.
+#[derive(Clone, Copy)]
+pub(crate) struct Slot {
+    pub extent: Extent,
+    pub held: Operand,
+    pub store: Value,
+}
+
+pub(crate) struct Object {
+    pub allocation: Value,
+    /// Whether the allocation cannot fail.
+    pub is_sure: bool,
+    /// The bytes that its payload is sure to have.
+    pub least_size: i32,
+    pub is_private: bool,
+    /// Whether its slots are all that was written to it while it was private.
+    pub is_plain: bool,
+    /// In order of their offsets, and apart. After its escape, they hold for immutable loads alone.
+    pub slots: Vec<Slot>,
+    /// The copies from immutable memory that filled it.
+    pub copies: SmallVec<[Value; 2]>,
+}
+
+impl Object {
+    /// The positions of the slots that share a byte with `extent`.
+    pub fn overlapping(&self, extent: Extent) -> std::ops::Range<usize> {
+        let first = self.slots.partition_point(|slot| slot.extent.end <= extent.start);
+        let later = self.slots[first..].iter();
+        first..first + later.take_while(|slot| slot.extent.start < extent.end).count()
+    }
+
+    pub fn slot(&self, extent: Extent) -> Option<&Slot> {
+        self.slots[self.overlapping(extent)].first().filter(|slot| slot.extent == extent)
+    }
+
+    /// Whether nothing has been written to these bytes.
+    pub fn is_untouched(&self, extent: Extent) -> bool {
+        self.is_private && self.is_plain && extent.start >= 0 && self.overlapping(extent).is_empty()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Objects {
+    /// In the order of their allocations.
+    all: Vec<Object>,
+    /// The last guard or collection point, either of which may look at a private object.
+    pub(super) last_observer: Option<Value>,
+    /// The stores that were overwritten before anything could look at them.
+    pub overwritten: Vec<Value>,
+}
+
+impl Objects {
+    pub fn iter(&self) -> impl Iterator<Item = &Object> {
+        self.all.iter()
+    }
+
+    fn position(&self, allocation: Value) -> usize {
+        self.all.partition_point(|object| object.allocation < allocation)
+    }
+
+    pub fn of(&self, allocation: Value) -> &Object {
+        &self.all[self.position(allocation)]
+    }
+
+    pub(super) fn of_mut(&mut self, allocation: Value) -> &mut Object {
+        let position = self.position(allocation);
+        &mut self.all[position]
+    }
+}
+
+impl Builder<'_> {
+    /// Adds a `new`, or with a length a `new_array`.
+    pub fn allocate(&mut self, id: NewId, length: Option<Operand>) -> Value {
+        let descr = &self.context.descrs[id];
+        let opcode = if length.is_some() { Opcode::NewArray } else { Opcode::New };
+        let allocation = self.out.push(opcode, Some(Type::Ref), length.as_slice(), Detail::New(id));
+        // A narrow length that looks negative is too large in either reading.
+        let (least, most) = length.map_or((0, 0), |length| self.range(length).unsigned());
+        let items = least.saturating_mul(descr.items.map_or(0, |items| items.size).into());
+        let least_size = items.saturating_add(descr.size.into()).try_into().unwrap_or(i32::MAX);
+        self.objects.all.push(Object {
+            allocation,
+            is_sure: descr.is_sure(most),
+            least_size,
+            // The collector itself may hand out a reference to a special object.
+            is_private: !descr.is_special,
+            is_plain: true,
+            slots: Vec::new(),
+            copies: SmallVec::new(),
+        });
+        self.note_collection(allocation);
+        if descr.is_sure(most) {
+            self.learn(self.nonzero(allocation.into()), 0);
+        }
+        allocation
+    }
+
+    pub(super) fn note_collection(&mut self, at: Value) {
+        (self.objects.last_observer, self.memory.last_collection) = (Some(at), Some(at));
+    }
+
+    pub fn may_have_collected(&self) -> bool {
+        self.memory.last_collection.is_some()
+    }
+
+    /// The new object that a reference points into.
+    #[inline]
+    pub fn object(&self, reference: Operand) -> Option<&Object> {
+        if self.objects.all.is_empty() {
+            return None;
+        }
+        allocation_of(&self.out, reference).map(|allocation| self.objects.of(allocation))
+    }
+
+    pub fn is_private(&self, reference: Operand) -> bool {
+        self.object(reference).is_some_and(|object| object.is_private)
+    }
+
+    pub fn escape_all(&mut self, operands: &[Operand]) {
+        operands.iter().for_each(|&operand| self.escape(operand));
+    }
+
+    /// Ends the privacy of what a reference points into, and of all that it leads to.
+    #[inline]
+    pub fn escape(&mut self, reference: Operand) {
+        if self.is_private(reference) {
+            self.publish(reference);
+        }
+    }
+
+    fn publish(&mut self, first: Operand) {
+        let mut escaping: SmallVec<[Operand; 16]> = SmallVec::from_slice(&[first]);
+        while let Some(reference) = escaping.pop() {
+            let Some(allocation) = allocation_of(&self.out, reference) else { continue };
+            let object = self.objects.of_mut(allocation);
+            if std::mem::take(&mut object.is_private) {
+                escaping.extend(object.slots.iter().map(|slot| slot.held));
+                for slot in object.slots.iter().take(MAX_PUBLISHED) {
+                    let location = Location::of_access(&self.out, self.context.descrs, slot.store);
+                    self.memory.insert(location, slot.held, slot.store);
+                }
+            }
+        }
+    }
+
+    /// What a new object holds at a location, if its own record says.
+    pub(super) fn held_by_object(
+        &mut self,
+        base: Operand,
+        location: &Location,
+        descr: &MemDescr,
+    ) -> Option<Operand> {
+        let object = self.object(base)?;
+        let extent = location.extent_in(object.allocation)?;
+        let made = object_descr(&self.out, self.context.descrs, object.allocation);
+        let constant = |bits| Const::new(descr.scalar.widest(), bits);
+        let known = if extent == Extent::word(HEADER_OFFSET) {
+            constant(made.header)
+        } else if let Some(length) = length_extent(made).filter(|length| length.overlaps(extent)) {
+            let count = self.out.args(object.allocation)[0];
+            return (length == extent).then(|| self.resize(count, Type::WORD));
+        } else if object.is_untouched(extent) {
+            // Either it is zero, or it has no defined value.
+            constant(0)
+        } else {
+            let is_current = object.is_private || descr.is_immutable;
+            return object.slot(extent).filter(|_| is_current).map(|slot| slot.held);
+        };
+        Some(self.out.intern(known))
+    }
+
+    /// The private object that a store goes into, and where. One that it cannot be tracked in escapes.
+    pub(super) fn private_target(
+        &mut self,
+        base: Operand,
+        location: &Location,
+    ) -> Option<(Value, Extent)> {
+        let object = self.object(base).filter(|object| object.is_private)?;
+        let extent = location.extent_in(object.allocation).filter(|extent| extent.start >= 0);
+        let target = extent.map(|extent| (object.allocation, extent));
+        let target = target.filter(|_| object.slots.len() < MAX_SLOTS);
+        if target.is_none() {
+            self.publish(base);
+        }
+        target
+    }
+
+    /// Whether these bytes of a private object are still the zeros that it was made with.
+    pub(super) fn is_still_zero(&self, allocation: Value, extent: Extent) -> bool {
+        let made = object_descr(&self.out, self.context.descrs, allocation);
+        let is_traced = |&(offset, scalar): &(u32, Scalar)| {
+            scalar == Scalar::Ref && Extent::word(offset as i32) == extent
+        };
+        (made.is_cleared || made.traced.iter().any(is_traced))
+            && self.objects.of(allocation).is_untouched(extent)
+    }
+
+    /// Notes a store to a private object.
+    pub(super) fn fill(&mut self, allocation: Value, slot: Slot) {
+        let Objects { all, last_observer, overwritten } = &mut self.objects;
+        let position = all.partition_point(|object| object.allocation < allocation);
+        let object = &mut all[position];
+        let old = object.overlapping(slot.extent);
+        let mut remnants: SmallVec<[Operand; 2]> = SmallVec::new();
+        for old in &object.slots[old.clone()] {
+            if !slot.extent.covers(old.extent) {
+                remnants.push(old.held);
+            } else if Some(old.store) > *last_observer && self.context.runs(Pass::Stores) {
+                overwritten.push(old.store);
+            }
+        }
+        object.is_plain &= remnants.is_empty();
+        match &mut object.slots[old.clone()] {
+            [same] => *same = slot,
+            _ => _ = object.slots.splice(old, [slot]),
+        }
+        self.escape_all(&remnants);
+    }
+}
+
+pub(super) fn length_extent(descr: &NewDescr) -> Option<Extent> {
+    descr.items.map(|items| Extent::word(items.length_offset as i32))
+}
