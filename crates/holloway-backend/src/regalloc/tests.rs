@@ -3,8 +3,10 @@
 use holloway_ir::{Type, Value};
 
 use super::{Allocation, Boundary, allocate, check};
+use crate::data::DataWord;
 use crate::location::{Class, Loc, Reg, RegSet, Registers, Slot};
-use crate::mir::{Arg, Constraint, Flow, Function, Immediate, Role, Source, Var};
+use crate::mir::{Arg, Constraint, Flow, Function, Immediate, Role, Safepoint, Source, Var};
+use crate::safepoint::ReferenceMap;
 
 /// Six integer registers, of which calls keep the last two, and three float registers.
 const TOY: Registers = Registers {
@@ -63,6 +65,21 @@ impl Toy {
 
     fn plain(&mut self, args: &[Arg]) -> usize {
         self.push(Flow::Plain, args, RegSet::EMPTY)
+    }
+
+    fn safepoint(&mut self, safepoint: Safepoint, args: &[Arg]) -> usize {
+        let clobbers = match safepoint {
+            Safepoint::SlowPath => RegSet::EMPTY,
+            _ if safepoint.keeps_no_register() => RegSet::ALL,
+            _ => TOY.volatile,
+        };
+        let position = self.push(Flow::Plain, args, clobbers);
+        self.function.insts[position].safepoint = safepoint;
+        position
+    }
+
+    fn make_references(&mut self, vars: &[Var]) {
+        vars.iter().for_each(|var| self.function.variables[var.index()].is_reference = true);
     }
 
     fn read_each(&mut self, vars: &[Var]) {
@@ -215,7 +232,10 @@ fn random_loop(rng: &mut fastrand::Rng) -> Toy {
     let (mut toy, inputs) = Toy::new::<8>();
     let mut ints = toy.label(inputs).to_vec();
     let mut floats = vec![toy.function.new_var(Some(1))];
-    ints.push(toy.function.new_var(Some(77)));
+    let [table] = toy.vars();
+    toy.function.variables[table.index()].constant = Some(Loc::Data(DataWord::constant(0)));
+    toy.make_references(&[table, inputs[0], inputs[7], ints[0], ints[7]]);
+    ints.extend([toy.function.new_var(Some(77)), table]);
     for _ in 0..rng.usize(1..40) {
         let reach = rng.usize(1..12);
         let [a, b, c, d] =
@@ -243,11 +263,19 @@ fn random_loop(rng: &mut fastrand::Rng) -> Toy {
             &[pair(read(a, EVEN)), read(b, INT), pair(read(c, EVEN)), read(d, INT)],
             &[write(x, FLOAT).reusing(1), read(f, FLOAT), read(g, FLOAT.or_slot())],
             &[write(x, FLOAT), read(a, INT), late(f, FLOAT)],
-            &[write(x, fixed(0)), read(a, fixed(1)), read(b, fixed(0)), read(c, ANY), late(d, INT)],
+            &[write(x, fixed(0)), read(a, fixed(1)), read(b, fixed(0)), read(c, ANY), read(d, INT)],
         ];
         let shape = rng.usize(..shapes.len());
         let is_call = shape == shapes.len() - 1;
-        toy.push(Flow::Plain, shapes[shape], if is_call { TOY.volatile } else { RegSet::EMPTY });
+        let calls = [Safepoint::None, Safepoint::Native, Safepoint::Compiled];
+        match shape {
+            0 => toy.safepoint(Safepoint::SlowPath, shapes[shape]),
+            _ if is_call => toy.safepoint(rng.choice(calls).unwrap(), shapes[shape]),
+            _ => toy.plain(shapes[shape]),
+        };
+        if shapes[shape][0].constraint.class == Class::Int && rng.bool() {
+            toy.make_references(&[x]);
+        }
         for result in shapes[shape].iter().filter(|arg| arg.role == Role::Write) {
             if result.constraint.class == Class::Int { &mut ints } else { &mut floats }
                 .extend(result.var());
@@ -345,4 +373,51 @@ fn the_checker_knows_what_a_call_destroys() {
     assert!(toy.check(&stale).unwrap_err().contains("but holds None"));
     let outside = Allocation { slots: 0, ..good };
     assert!(toy.check(&outside).unwrap_err().contains("not in the frame"));
+}
+
+#[test]
+fn each_safepoint_keeps_as_much_as_it_can_in_registers() {
+    let cases =
+        [(Safepoint::SlowPath, 0, 0), (Safepoint::Native, 1, 1), (Safepoint::Compiled, 1, 2)];
+    for (safepoint, slots, spills) in cases {
+        let (mut toy, [dead, .., reference, integer]) = Toy::new::<6>();
+        let [result] = toy.vars();
+        toy.make_references(&[dead, reference, result]);
+        let call = toy.safepoint(safepoint, &[Arg::write(result, fixed(0)), Arg::read(dead, ANY)]);
+        toy.read_each(&[reference, integer, result]);
+        let allocation = toy.allocate();
+        let map = allocation.references(call).unwrap();
+        assert_eq!((map.registers.len(), map.slots.len() as u32), (1 - slots, slots));
+        assert_eq!(allocation.spills, spills);
+    }
+}
+
+#[test]
+fn the_checker_proves_reference_maps() {
+    // `both` is in a slot and in a register at the slow path, and is read from each after it.
+    let (mut toy, [integer, _, _, _, _, _, both]) = Toy::new();
+    toy.make_references(&[both]);
+    toy.read_each(&[both]);
+    toy.safepoint(Safepoint::SlowPath, &[]);
+    toy.read_each(&[both]);
+    toy.safepoint(Safepoint::Native, &[]);
+    toy.exit(&[both, integer]);
+    let good = toy.allocate();
+
+    let fault = |map: usize, damage: fn(&mut ReferenceMap)| {
+        let mut bad = good.clone();
+        damage(&mut bad.maps[map].1);
+        toy.check(&bad).unwrap_err()
+    };
+    let cases = [
+        (fault(0, |map| map.registers = RegSet::EMPTY), "but holds None"),
+        (fault(0, |map| map.slots.clear()), "holds no reference"),
+        (fault(0, |map| map.registers.insert(Reg(0))), "holds no reference"),
+        (fault(1, |map| map.slots.clear()), "but holds None"),
+        (fault(1, |map| map.registers.insert(Reg(5))), "cannot reach"),
+    ];
+    for (found, expected) in cases {
+        assert!(found.contains(expected), "{found}");
+    }
+    assert!(toy.check(&Allocation { maps: Vec::new(), ..good }).unwrap_err().contains("no map"));
 }

@@ -13,7 +13,7 @@ fn address(function: *const ()) -> u64 {
 }
 
 /// Checks that the stack is aligned, and destroys every register that a callee may.
-fn trample() {
+pub fn trample() {
     let aligned = 0_u128;
     assert!(black_box(&raw const aligned).is_aligned());
     // SAFETY: all that is written is declared as clobbered.

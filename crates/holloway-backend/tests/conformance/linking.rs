@@ -3,7 +3,7 @@
 use holloway_backend::{Backend, BackendError, CodeId, ExitId, Features, Linkage, Options};
 use holloway_ir::Trace;
 
-use crate::{Compiled, backend, parse, run, words};
+use crate::{Compiled, backend, names, parse, run, words};
 
 fn compile(
     backend: &Backend,
@@ -28,12 +28,8 @@ fn first_guard((code, trace): &(CodeId, Trace)) -> Option<ExitId> {
     trace.guards().next().map(|(at, _)| ExitId { code: *code, at })
 }
 
-fn names(range: std::ops::Range<usize>) -> String {
-    range.map(|n| format!("i{n}")).collect::<Vec<_>>().join(", ")
-}
-
 /// Operations that hold `count` values at once, and leave their sum in `i9`.
-fn crowd(count: usize) -> String {
+pub fn crowd(count: usize) -> String {
     let defined = (0..count).map(|n| format!("i_{n} = int_add(i0, {n})\n"));
     let summed = (1..count).map(|n| format!("is{n} = int_add(is{}, i_{n})\n", n - 1));
     let (defined, summed): (String, String) = (defined.collect(), summed.collect());

@@ -3,9 +3,13 @@
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 
 mod calls;
+mod entries;
+mod forcing;
+mod invalidation;
 mod linking;
 mod memory;
 mod operations;
+mod world;
 
 use holloway_backend::{Backend, CodeId, ExitId, Features, Linkage, NativeHost, Options};
 use holloway_ir::eval::{self, Outcome};
@@ -23,6 +27,10 @@ fn parse(text: &str) -> Module {
 
 fn show(trace: &Trace, descrs: &Descrs) -> String {
     text::print(&Module { root: trace.clone(), descrs: descrs.clone(), ..Module::default() })
+}
+
+fn names(range: std::ops::Range<usize>) -> String {
+    range.map(|n| format!("i{n}")).collect::<Vec<_>>().join(", ")
 }
 
 fn host() -> NativeHost {
