@@ -5,11 +5,8 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::Outcome;
 use crate::measure::{geometric_mean, race, succeed, time};
-
-const CHECKOUT: &str = "brainfuck-benchmark";
-const EAGER: &str = "strict,threshold=3,function_threshold=3,bridge_threshold=2";
+use crate::{EAGER, Outcome, Programs};
 
 struct Program {
     name: String,
@@ -47,23 +44,19 @@ fn prepare(source: PathBuf, work: &Path) -> Outcome<Program> {
 
 /// Calls `visit` with each program, and a way to make the guest's command for given settings.
 fn each_program(
-    checkouts: &Path,
+    programs: &Programs,
     mut visit: impl FnMut(&Program, &dyn Fn(&str) -> Command) -> Outcome<()>,
 ) -> Outcome<()> {
-    let folder = checkouts.join(CHECKOUT).join("benches");
-    let entries = std::fs::read_dir(&folder).map_err(|error| {
-        format!(
-            "cannot read {}: {error}; clone github.com/cwfitzgerald/{CHECKOUT} into {}",
-            folder.display(),
-            checkouts.display()
-        )
-    })?;
+    let folder = programs.checkout("cwfitzgerald", "brainfuck-benchmark")?.join("benches");
+    let entries = std::fs::read_dir(&folder)
+        .map_err(|error| format!("cannot read {}: {error}", folder.display()))?;
     let mut sources: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
     sources.retain(|path| path.extension().is_some_and(|extension| extension == "b"));
     sources.sort();
     if sources.is_empty() {
         return Err(format!("{} holds no programs", folder.display()));
     }
+    let sources = programs.choose(sources, |path| path.file_stem()?.to_str())?;
     let (guest, work) =
         (crate::build("holloway-bf")?, TempDir::new().map_err(|error| error.to_string())?);
     sources.into_iter().try_for_each(|source| {
@@ -76,8 +69,8 @@ fn each_program(
     })
 }
 
-pub fn suite(checkouts: &Path) -> Outcome<()> {
-    each_program(checkouts, |program, guest| {
+pub fn suite(programs: &Programs) -> Outcome<()> {
+    each_program(programs, |program, guest| {
         for settings in ["strict,off", "strict", EAGER, &format!("{EAGER},check")] {
             time(&mut guest(settings), &program.expected)?;
         }
@@ -86,9 +79,9 @@ pub fn suite(checkouts: &Path) -> Outcome<()> {
     })
 }
 
-pub fn bench(checkouts: &Path, runs: usize) -> Outcome<()> {
+pub fn bench(programs: &Programs, runs: usize) -> Outcome<()> {
     let mut results = Vec::new();
-    each_program(checkouts, |program, guest| {
+    each_program(programs, |program, guest| {
         let [gcc, jit, off] = race(
             [Command::new(&program.translation), guest("strict"), guest("off")],
             &program.expected,

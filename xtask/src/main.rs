@@ -1,9 +1,10 @@
 //! The project's own tasks.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod bf;
 mod measure;
+mod som;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -11,6 +12,8 @@ use std::process::{Command, ExitCode};
 use clap::{Parser, ValueEnum};
 
 type Outcome<T> = Result<T, String>;
+
+const EAGER: &str = "strict,threshold=3,function_threshold=3,bridge_threshold=2";
 
 /// The project's own tasks. Outside programs are read from a folder of checkouts.
 #[derive(Parser)]
@@ -24,7 +27,7 @@ enum Task {
         #[arg(long, default_value = "5")]
         runs: std::num::NonZeroUsize,
     },
-    /// Checks a guest's output on outside programs, with the JIT off, on and eager
+    /// Checks a guest's output on outside programs, in each mode of the JIT and the heap
     Suite {
         #[command(flatten)]
         programs: Programs,
@@ -37,12 +40,43 @@ struct Programs {
     /// The folder that holds the checkouts
     #[arg(default_value = "../peers")]
     checkouts: PathBuf,
+    /// Only the programs with these names, joined by commas
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    only: Vec<String>,
+}
+
+impl Programs {
+    /// The folder of a repository from GitHub.
+    fn checkout(&self, owner: &str, name: &str) -> Outcome<PathBuf> {
+        let folder = self.checkouts.join(name);
+        folder.canonicalize().map_err(|error| {
+            let (folder, parent) = (folder.display(), self.checkouts.display());
+            format!("cannot read {folder}: {error}; clone github.com/{owner}/{name} into {parent}")
+        })
+    }
+
+    /// Those of the programs that were asked for.
+    fn choose<T>(&self, mut all: Vec<T>, name: impl Fn(&T) -> Option<&str>) -> Outcome<Vec<T>> {
+        let is = |program: &T, wanted: &str| {
+            name(program).is_some_and(|name| name.eq_ignore_ascii_case(wanted))
+        };
+        if let Some(odd) = self.only.iter().find(|only| !all.iter().any(|it| is(it, only))) {
+            let names: Vec<_> = all.iter().filter_map(&name).collect();
+            return Err(format!("there is no program `{odd}`; choose from {}", names.join(", ")));
+        }
+        all.retain(|program| {
+            self.only.is_empty() || self.only.iter().any(|only| is(program, only))
+        });
+        Ok(all)
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Guest {
     /// Needs gcc, and github.com/cwfitzgerald/brainfuck-benchmark
     Bf,
+    /// Needs lua5.4, github.com/SOM-st/SOM and github.com/smarr/are-we-fast-yet
+    Som,
 }
 
 /// Builds a package of this workspace for release, and gives its binary.
@@ -59,10 +93,14 @@ fn build(package: &str) -> Outcome<PathBuf> {
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
-        Task::Bench { programs: Programs { guest: Guest::Bf, checkouts }, runs } => {
-            bf::bench(&checkouts, runs.get())
-        }
-        Task::Suite { programs: Programs { guest: Guest::Bf, checkouts } } => bf::suite(&checkouts),
+        Task::Bench { programs, runs } => match programs.guest {
+            Guest::Bf => bf::bench(&programs, runs.get()),
+            Guest::Som => som::bench(&programs, runs.get()),
+        },
+        Task::Suite { programs } => match programs.guest {
+            Guest::Bf => bf::suite(&programs),
+            Guest::Som => som::suite(&programs),
+        },
     };
     outcome
         .map_err(|message| eprintln!("xtask: {message}"))

@@ -46,7 +46,8 @@ impl fmt::Display for Token {
 pub fn tokens(source: &[u8]) -> Result<Vec<(Token, Position)>, SourceError> {
     let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
     let chunk = source.utf8_chunks().next();
-    let text = chunk.as_ref().map_or("", |chunk| chunk.valid()).replace("\r\n", "\n");
+    let text = chunk.as_ref().map_or("", |chunk| chunk.valid());
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut lexer = Lexer { rest: &text, position: Position { line: 1, column: 1 } };
     if chunk.is_some_and(|chunk| !chunk.invalid().is_empty()) {
         lexer.take_while(|_| true);

@@ -1,0 +1,189 @@
+//! SOM: its own test suite, and the Are We Fast Yet benchmarks beside their ports to Lua.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::measure::{Usage, geometric_mean, median, usage};
+use crate::{EAGER, Outcome, Programs};
+
+struct Benchmark {
+    name: &'static str,
+    /// The inner count of an iteration, and a low one for which the result can still be verified.
+    inner: u32,
+    low: u32,
+    /// The peak memory of PySOM, a SOM on RPython, at that inner count.
+    pysom_mib: f64,
+}
+
+const fn benchmark(name: &'static str, inner: u32, low: u32, pysom_mib: f64) -> Benchmark {
+    Benchmark { name, inner, low, pysom_mib }
+}
+
+const BENCHMARKS: [Benchmark; 14] = [
+    benchmark("DeltaBlue", 12000, 100, 51.0),
+    benchmark("Richards", 100, 1, 16.0),
+    benchmark("Json", 100, 1, 84.0),
+    benchmark("CD", 250, 10, 114.0),
+    benchmark("Havlak", 1500, 1, 77.0),
+    benchmark("Bounce", 1500, 10, 17.0),
+    benchmark("List", 1500, 10, 47.0),
+    benchmark("Mandelbrot", 500, 500, 14.0),
+    benchmark("NBody", 250_000, 250_000, 14.0),
+    benchmark("Permute", 1000, 10, 23.0),
+    benchmark("Queens", 1000, 10, 17.0),
+    benchmark("Sieve", 3000, 10, 26.0),
+    benchmark("Storage", 1000, 10, 48.0),
+    benchmark("Towers", 600, 10, 41.0),
+];
+
+/// The benchmarks' own folders. They come first, as they have a `Vector` of their own.
+const FOLDERS: [&str; 7] = ["Core", "CD", "DeltaBlue", "Havlak", "Json", "NBody", "Richards"];
+/// The iterations in one process. Those of the second half count as warm.
+const ITERATIONS: usize = 10;
+const TESTS: &str = "TestSuite";
+
+struct Mode {
+    name: &'static str,
+    jit: &'static str,
+    gc: &'static str,
+}
+
+const ON: Mode = Mode { name: "on", jit: "strict", gc: "" };
+const MODES: [Mode; 5] = [
+    Mode { name: "off", jit: "strict,off", gc: "" },
+    ON,
+    Mode { name: "eager", jit: EAGER, gc: "" },
+    Mode { name: "no nursery", jit: "strict", gc: "nursery=0" },
+    Mode { name: "stress", jit: EAGER, gc: "stress=50" },
+];
+
+struct Machines {
+    guest: PathBuf,
+    som: PathBuf,
+    benchmarks: PathBuf,
+}
+
+impl Machines {
+    fn prepare(programs: &Programs) -> Outcome<Machines> {
+        let som = programs.checkout("SOM-st", "SOM")?;
+        let benchmarks = programs.checkout("smarr", "are-we-fast-yet")?.join("benchmarks");
+        Ok(Machines { guest: crate::build("holloway-som")?, som, benchmarks })
+    }
+
+    fn som(&self, mode: &Mode, folders: &[PathBuf], program: PathBuf) -> Command {
+        let mut command = Command::new(&self.guest);
+        for folder in folders.iter().chain([&self.som.join("Smalltalk")]) {
+            command.arg("-cp").arg(folder);
+        }
+        command.arg(program).env("HOLLOWAY_JIT", mode.jit).env("HOLLOWAY_GC", mode.gc);
+        command.env_remove("HOLLOWAY_LOG");
+        command
+    }
+
+    /// Runs SOM's tests, and gives their count. The harness fails unless all of them pass.
+    fn test(&self, mode: &Mode) -> Outcome<String> {
+        let mut command = self.som(mode, &[], self.som.join(TESTS).join("TestHarness.som"));
+        let Usage { output, .. } = usage(command.arg("--fail-on-optionals"))?;
+        let count =
+            output.lines().find_map(|line| line.strip_prefix("Number of successful tests:"));
+        Ok(count.ok_or(format!("the tests printed no count:\n{output}"))?.trim().to_owned())
+    }
+
+    fn in_som(&self, mode: &Mode, name: &str, iterations: usize, inner: u32) -> Outcome<Run> {
+        let root = self.benchmarks.join("SOM");
+        let folders = FOLDERS.map(|folder| root.join(folder));
+        Run::of(self.som(mode, &folders, root.join("Harness.som")), name, iterations, inner)
+    }
+
+    /// Lua's interpreter has no warm-up, so one iteration tells its speed.
+    fn in_lua(&self, name: &str, inner: u32) -> Outcome<Run> {
+        let mut command = Command::new("lua5.4");
+        command.arg("harness.lua").current_dir(self.benchmarks.join("Lua"));
+        Run::of(command, name, 1, inner)
+    }
+}
+
+/// One process of a benchmark, which has verified each of its results.
+struct Run {
+    /// The CPU time of each iteration.
+    milliseconds: Vec<f64>,
+    peak_mib: f64,
+}
+
+impl Run {
+    fn of(mut harness: Command, name: &str, iterations: usize, inner: u32) -> Outcome<Run> {
+        harness.args([name, &iterations.to_string(), &inner.to_string()]);
+        let Usage { output, cpu_seconds, peak_mib } = usage(&mut harness)?;
+        let time = |line: &str| line.split_once(" runtime: ")?.1.strip_suffix("us")?.parse().ok();
+        let times: Vec<f64> = output.lines().filter_map(time).collect();
+        if times.len() != iterations {
+            return Err(format!("{harness:?} did not time each iteration:\n{output}"));
+        }
+        // A harness may read the wall clock, so its times only say how to share out the CPU's.
+        let scale = cpu_seconds * 1000.0 / times.iter().sum::<f64>();
+        Ok(Run { milliseconds: times.iter().map(|time| time * scale).collect(), peak_mib })
+    }
+}
+
+/// Calls `run` this many times, or until it has had ten seconds.
+fn repeat(runs: usize, run: impl Fn() -> Outcome<Run>) -> Outcome<Vec<Run>> {
+    let mut done: Vec<Run> = Vec::new();
+    while done.len() < runs && done.iter().flat_map(|run| &run.milliseconds).sum::<f64>() < 1e4 {
+        done.push(run()?);
+    }
+    Ok(done)
+}
+
+pub fn suite(programs: &Programs) -> Outcome<()> {
+    let all = std::iter::once(None).chain(BENCHMARKS.map(Some)).collect();
+    let chosen = programs.choose(all, |it| Some(it.as_ref().map_or(TESTS, |it| it.name)))?;
+    let machines = Machines::prepare(programs)?;
+    for program in chosen {
+        let Some(Benchmark { name, low, .. }) = program else {
+            for mode in &MODES {
+                println!("{TESTS:12} {} tests pass: {}", machines.test(mode)?, mode.name);
+            }
+            continue;
+        };
+        // Under stress, the benchmarks would collect millions of times.
+        let modes = MODES.iter().filter(|mode| !mode.gc.contains("stress"));
+        let verify = |mode: &Mode| machines.in_som(mode, name, 1, low).map(|_| mode.name);
+        println!(
+            "{name:12} verified: {}",
+            modes.map(verify).collect::<Outcome<Vec<_>>>()?.join(", ")
+        );
+    }
+    Ok(())
+}
+
+pub fn bench(programs: &Programs, runs: usize) -> Outcome<()> {
+    let chosen = programs.choose(BENCHMARKS.into(), |benchmark| Some(benchmark.name))?;
+    let machines = Machines::prepare(programs)?;
+    let print = |name: &str, cells: [String; 8]| {
+        println!("{name:14}{}", cells.map(|cell| format!("{cell:>10}")).concat());
+    };
+    let titles =
+        ["Lua ms", "first ms", "warm ms", "Lua/first", "Lua/warm", "MiB", "PySOM MiB", "MiB/PySOM"];
+    print("benchmark", titles.map(str::to_owned));
+    let mut rows = Vec::new();
+    for Benchmark { name, inner, pysom_mib, .. } in chosen {
+        let lua = repeat(runs, || machines.in_lua(name, inner))?;
+        let som = repeat(runs, || machines.in_som(&ON, name, ITERATIONS, inner))?;
+        let [lua, first] =
+            [&lua, &som].map(|runs| median(runs.iter().map(|run| run.milliseconds[0])));
+        let warm = median(som.iter().flat_map(|run| &run.milliseconds[ITERATIONS / 2..]).copied());
+        let mib = median(som.iter().map(|run| run.peak_mib));
+        let row = [lua, first, warm, lua / first, lua / warm, mib, pysom_mib, mib / pysom_mib];
+        print(name, row.map(show));
+        rows.push(row);
+    }
+    let mean = |column| geometric_mean(&rows.iter().map(|row| row[column]).collect::<Vec<_>>());
+    print("geometric mean", std::array::from_fn(mean).map(show));
+    Ok(())
+}
+
+/// A number with about three digits that matter.
+fn show(number: f64) -> String {
+    let decimals = usize::from(number < 100.0) + usize::from(number < 10.0);
+    format!("{number:.decimals$}")
+}
