@@ -246,7 +246,9 @@ impl<T: Target> Compiler<T> {
             return Err(BackendError::TableFull("constants"));
         }
         let destination = port.map(|port| &port.locs[..]).or(finishes.then_some(&returned));
-        let boundary = Boundary { entry: &entry, destination };
+        let stored: Vec<_> =
+            origin.iter().flat_map(|&(parent, exit)| parent.exits.stored(exit)).collect();
+        let boundary = Boundary { entry: &entry, stored: &stored, destination };
         let allocation = regalloc::allocate(&function, T::REGISTERS, boundary);
         if self.options.check {
             regalloc::check(&function, T::REGISTERS, boundary, &allocation)
@@ -351,7 +353,11 @@ fn guards(input: &Input, function: &Function, allocation: &Allocation) -> Exits 
                 Source::Const(_) => (loc, Type::I64),
             }
         });
+        let first = inst.args().end - delivered.clone().count();
         exits.push(input.origin(inst.origin), delivered);
+        for &(position, slot) in allocation.stored_among(inst.args()) {
+            exits.note_stored(position - first as u32, slot);
+        }
     }
     exits
 }

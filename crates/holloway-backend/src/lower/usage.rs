@@ -71,7 +71,7 @@ impl Usage {
             if let (Class::Guard, Detail::Exit(snapshot)) = (class, op.detail) {
                 let start = exit_inputs.len() as u32;
                 let known = known_on_failure(trace, at).map(|(tested, _)| tested);
-                for &input in &trace.exit_plan(snapshot).inputs {
+                for &input in &trace.exit_inputs(snapshot) {
                     entries[input.index()].uses += u32::from(known != Some(input));
                     exit_inputs.push(input);
                 }

@@ -51,7 +51,14 @@ pub fn check(
         let mut step = || {
             allocation.moves_before(position).iter().try_for_each(|step| machine.copy(step))?;
             machine.flow(inst.flow, locs, boundary)?;
-            machine.execute(inst, args, locs, allocation.references(position))
+            machine.execute(inst, args, locs, allocation.references(position))?;
+            for &(input, slot) in boundary.stored.iter().filter(|_| inst.flow == Flow::Entry) {
+                machine.write(Loc::Slot(slot), machine.read(locs[input as usize]))?;
+            }
+            let mut stored = allocation.stored_among(inst.args()).iter();
+            stored.try_for_each(|&(at, slot)| {
+                machine.holds((&function.args[at as usize], Loc::Slot(slot)))
+            })
         };
         step().map_err(|fault| format!("at operation {}: {fault}", inst.origin.index()))?;
         // A slow path keeps only the registers that are said to be live.

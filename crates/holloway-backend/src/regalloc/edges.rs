@@ -22,6 +22,9 @@ impl<'a> Allocator<'a> {
             self.bind(variable(&self.function.args[position]), loc);
             self.output.locs[position] = loc;
         }
+        for &(input, slot) in boundary.stored {
+            self.bind(variable(&self.function.args_of(inst)[input as usize]), Loc::Slot(slot));
+        }
         if let Some(destination) = boundary.destination {
             self.aim_at(destination);
         }

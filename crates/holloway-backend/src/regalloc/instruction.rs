@@ -7,7 +7,7 @@
 use smallvec::SmallVec;
 
 use super::liveness::early;
-use super::state::Allocator;
+use super::state::{Allocator, Home};
 use crate::location::{Loc, Reg, RegSet};
 use crate::mir::{Arg, Inst, Role, Safepoint, Source, Var};
 
@@ -30,6 +30,11 @@ impl Allocator<'_> {
         }
         for (position, arg) in (first..).zip(all).skip(args.len()) {
             self.output.locs[position] = self.locate(arg.source);
+            if let Some(Home { reg: Some(_), slot: Some(slot), .. }) =
+                arg.var().map(|var| self.homes[var.index()])
+            {
+                self.output.stored.push((position as u32, slot));
+            }
         }
     }
 

@@ -20,9 +20,11 @@ mod state;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
+
 pub use self::checker::check;
 use self::state::Allocator;
-use crate::location::{Loc, RegSet, Registers};
+use crate::location::{Loc, RegSet, Registers, Slot};
 use crate::mir::{Flow, Function};
 use crate::moves::Move;
 use crate::safepoint::ReferenceMap;
@@ -32,6 +34,8 @@ use crate::safepoint::ReferenceMap;
 pub struct Boundary<'a> {
     /// Where the inputs arrive.
     pub entry: &'a [Loc],
+    /// The inputs, by position, that arrive in a register and are in the frame as well.
+    pub stored: &'a [(u32, Slot)],
     /// Where the closing jump must put its operands, unless it goes to the label.
     pub destination: Option<&'a [Loc]>,
 }
@@ -41,6 +45,8 @@ pub struct Boundary<'a> {
 pub struct Allocation {
     /// One for each of [`Function::args`].
     pub locs: Vec<Loc>,
+    /// The operands of exits, by position, that are in a register and in the frame as well.
+    pub stored: Vec<(u32, Slot)>,
     /// The count of slots.
     pub slots: u32,
     /// How many times a value went to the frame to free its register.
@@ -62,6 +68,12 @@ impl Allocation {
     pub fn moves_before(&self, inst: usize) -> &[Move] {
         let start = inst.checked_sub(1).map_or(0, |previous| self.steps[previous].moves_end);
         &self.moves[start as usize..self.steps[inst].moves_end as usize]
+    }
+
+    /// The part of [`stored`](Self::stored) that is about some operands.
+    pub fn stored_among(&self, args: Range<usize>) -> &[(u32, Slot)] {
+        let first = |arg: usize| self.stored.partition_point(|&(at, _)| (at as usize) < arg);
+        &self.stored[first(args.start)..first(args.end)]
     }
 
     /// The registers that hold something of use after an instruction.

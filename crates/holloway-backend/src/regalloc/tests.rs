@@ -104,12 +104,20 @@ impl Toy {
     }
 
     fn check(&self, allocation: &Allocation) -> Result<(), String> {
-        check(&self.function, &TOY, Boundary { entry: &self.entry, destination: None }, allocation)
+        check(
+            &self.function,
+            &TOY,
+            Boundary { entry: &self.entry, stored: &[], destination: None },
+            allocation,
+        )
     }
 
     fn allocate(&self) -> Allocation {
-        let allocation =
-            allocate(&self.function, &TOY, Boundary { entry: &self.entry, destination: None });
+        let allocation = allocate(
+            &self.function,
+            &TOY,
+            Boundary { entry: &self.entry, stored: &[], destination: None },
+        );
         self.check(&allocation).unwrap_or_else(|fault| panic!("{fault}\n{:#?}", self.function));
         allocation
     }
@@ -221,7 +229,7 @@ fn a_result_is_born_where_the_jump_wants_it() {
 fn a_jump_with_no_register_to_spare_parks_a_value_in_the_frame() {
     let (mut toy, [a, b, c, d, e, f]) = Toy::new();
     toy.jump([b, a, c, d, e, f]);
-    let boundary = Boundary { entry: &toy.entry, destination: Some(&toy.entry) };
+    let boundary = Boundary { entry: &toy.entry, stored: &[], destination: Some(&toy.entry) };
     let allocation = allocate(&toy.function, &TOY, boundary);
     assert_eq!(check(&toy.function, &TOY, boundary, &allocation), Ok(()));
     assert_eq!((allocation.moves.len(), allocation.slots), (3, 1));

@@ -42,6 +42,11 @@ impl CompiledFrame<'_> {
         self.frame.code
     }
 
+    /// Its stack pointer, by which it can be ordered among native frames.
+    pub fn address(&self) -> usize {
+        self.frame.bottom
+    }
+
     /// The `guard_not_forced` that follows its call. Without one it cannot be read or forced.
     pub fn guard(&self) -> Option<ExitId> {
         let forcing = self.frame.safepoint.forcing.as_ref()?;

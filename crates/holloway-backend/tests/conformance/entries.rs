@@ -177,6 +177,22 @@ fn values_outlive_a_call_in_a_loop() {
 }
 
 #[test]
+fn a_bridge_does_not_store_what_is_in_the_frame_already() {
+    let world = World::new();
+    world.function(&[I64], &[I64], "[i0]\ni1 = int_mul(i0, 5)\nfinish(i1)");
+    let root = world.root(&format!(
+        "{UNARY}[i0]\ni1 = call(0, i0, descr=f)\nguard_no_exception() []
+        i2 = int_lt(i0, i1)\nguard_false(i2) [i0, i1]\nfinish(i0)"
+    ));
+    let text = format!(
+        "{UNARY}[i0, i1]\ni2 = call(0, i1, descr=f)\nguard_no_exception() []\nfinish(i0, i2)"
+    );
+    let bridge = world.bridge(root.guards[1], &text, None);
+    assert_eq!(world.run(&root, &[3]).1, [3, 75]);
+    assert_eq!(world.backend.statistics(bridge.id).spills, 0);
+}
+
+#[test]
 fn endless_recursion_reaches_the_handler_with_stack_to_spare() {
     let world = World::new();
     let (entry, endless) = world.function(&[I64], &[I64], &caller("guard_no_exception"));

@@ -13,7 +13,9 @@ use crate::world::{Event, World};
 /// The guard of each frame, and its values.
 fn frames(world: &World) -> Vec<Option<(ExitId, Vec<u64>)>> {
     let (mut frames, mut words) = (Vec::new(), Words::new());
+    let mut below = (&raw const words).addr();
     world.backend.visit_frames(|frame| {
+        assert!(std::mem::replace(&mut below, frame.address()) < frame.address());
         frames.push(frame.guard().map(|guard| {
             assert_eq!(guard.code, frame.code());
             frame.read(&mut words);
