@@ -55,8 +55,10 @@ pub(crate) fn backward_exact(
             bound(b, exact(IntSub, signed, a, result))?,
         ]),
         _ => both(a, b, |a, b| match b.bounds(signed) {
-            (factor, most) if factor == most && factor != 0 => {
-                bound(a, quotients(result.bounds(signed), factor))
+            // Among factors of one sign, each bound of the quotient is at one of their ends.
+            (least, most) if least > 0 || most < 0 => {
+                let [p, q] = [least, most].map(|factor| quotients(result.bounds(signed), factor));
+                bound(a, (p.0.min(q.0), p.1.max(q.1)))
             }
             _ => Some(*a),
         }),

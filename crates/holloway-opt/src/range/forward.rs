@@ -49,6 +49,21 @@ pub(crate) fn forward_exact(checked: Opcode, a: &Range, b: &Range) -> Option<Ran
     arithmetic(opcode, a, b).between(signed, exact(opcode, signed, a, b)).settle()
 }
 
+/// The sums of each member with itself.
+pub(crate) fn doubled(a: &Range) -> Range {
+    forward(IntLshift, a.width, a, &Range::exactly(a.width, 1))
+}
+
+/// Like [`forward_exact`], where both operands are the same member.
+pub(crate) fn forward_exact_with_itself(checked: Opcode, a: &Range) -> Option<Range> {
+    let (any_two, (opcode, signed)) = (forward_exact(checked, a, a)?, split_checked(checked));
+    match opcode {
+        IntAdd => any_two.meet(&doubled(a)),
+        IntMul => any_two.draft().between(signed, (0, i128::MAX)).settle(),
+        _ => Some(any_two),
+    }
+}
+
 /// Whether a checked operation overflows, if all operands agree on that.
 pub(crate) fn overflows(checked: Opcode, a: &Range, b: &Range) -> Option<bool> {
     let (opcode, signed) = split_checked(checked);

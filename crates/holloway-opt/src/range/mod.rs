@@ -12,7 +12,7 @@ pub(crate) mod tests;
 pub(crate) use backward::{backward, backward_exact};
 use bits::Bits;
 pub(crate) use bits::Width;
-pub(crate) use forward::{forward, forward_exact, overflows};
+pub(crate) use forward::{doubled, forward, forward_exact, forward_exact_with_itself, overflows};
 use holloway_ir::{Const, Scalar};
 pub(crate) use order::Orders;
 

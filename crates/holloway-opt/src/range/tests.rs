@@ -92,6 +92,10 @@ fn checked_operations_in_both_directions() {
         let run = (opcode, a, b, range_a, range_b);
         let (result, overflowed) = opcode.fold(ty, &[a, b]).expect("it is pure");
         assert_ne!(overflows(opcode, &range_a, &range_b), Some(!overflowed), "{run:?}");
+        if let (same, false) = opcode.fold(ty, &[a, a]).expect("it is pure") {
+            let exact = forward_exact_with_itself(opcode, &range_a).expect("it has a result");
+            assert!(holds(&exact, same), "{run:?}");
+        }
         if !overflowed {
             let exact = forward_exact(opcode, &range_a, &range_b).expect("it has a result");
             assert!(holds(&exact, result), "{run:?}");

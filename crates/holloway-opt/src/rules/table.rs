@@ -3,7 +3,7 @@
 //! A rule reads `pattern => result`, or `pattern => result, if condition`.
 //!
 //! - `x`, `y` and `z` stand for any operands, and `a` and `b` for constants.
-//! - `ones` is -1, `width` is the operand's count of bits, and `(log2 a)` rounds down.
+//! - `ones` is -1, `max` is the greatest signed number, `width` is the operand's count of bits, and `(log2 a)` rounds down.
 //! - A condition must hold for every value that its variables can have at that point.
 //! - A lone constant operand stands on the right, wherever the operation has a mirror image.
 //! - The operands of a pattern's outermost operation match in either order, if it commutes.
@@ -12,10 +12,10 @@
 use holloway_ir::Opcode::{
     IntAdd as Add, IntAnd as And, IntDiv as Div, IntEq as Eq, IntExtend as Extend,
     IntForceGeZero as ForceGeZero, IntGe as Ge, IntInvert as Not, IntIsTrue as IsTrue,
-    IntIsZero as IsZero, IntLe as Le, IntLshift as Shl, IntMod as Mod, IntMul as Mul, IntNe as Ne,
-    IntNeg as Neg, IntOr as Or, IntRshift as Sar, IntSignext as Signext, IntSub as Sub,
-    IntTruncate as Truncate, IntXor as Xor, UintDiv as Udiv, UintExtend as Uextend, UintGe as Uge,
-    UintGt as Ugt, UintLe as Ule, UintLt as Ult, UintMod as Umod, UintRshift as Shr,
+    IntIsZero as IsZero, IntLe as Le, IntLshift as Shl, IntLt as Lt, IntMod as Mod, IntMul as Mul,
+    IntNe as Ne, IntNeg as Neg, IntOr as Or, IntRshift as Sar, IntSignext as Signext,
+    IntSub as Sub, IntTruncate as Truncate, IntXor as Xor, UintDiv as Udiv, UintExtend as Uextend,
+    UintGe as Uge, UintGt as Ugt, UintLe as Ule, UintLt as Ult, UintMod as Umod, UintRshift as Shr,
 };
 
 use super::{Rule, Term, Variable};
@@ -38,6 +38,10 @@ macro_rules! term {
     ((is_subset $m:tt $n:tt)) => { term!((IsZero (And $m (Not $n)))) };
     // A mask of low bits, all of which are set in `n`.
     ((is_mask_in $m:tt $n:tt)) => { term!((And (is_mask $m) (is_subset $m $n))) };
+    // No bit is set in both, so `|`, `^` and `+` agree.
+    ((are_disjoint $m:tt $n:tt)) => { term!((IsZero (And $m $n))) };
+    // The greatest signed number.
+    (max) => { term!((Shr ones 1)) };
     // A count of a shift, as the shift reads it.
     ((count $n:tt)) => { term!((And $n (Sub width 1))) };
     (($opcode:ident $($operand:tt)+)) => { Term::Operation($opcode, &[$(term!($operand)),+]) };
@@ -58,6 +62,8 @@ pub(super) static RULES: &[Rule] = rules! {
     (Add (Add x a) b) => (Add x (Add a b));
     (Add (Sub a x) b) => (Sub (Add a b) x);
     (Add (Not x) a) => (Sub (Sub a 1) x);
+    (Add (Or x a) b) => (Add x (Add a b)), if (are_disjoint x a);
+    (Add (Xor x a) b) => (Add x (Add a b)), if (are_disjoint x a);
     (Add (Sub x y) y) => x;
     (Add x (Neg y)) => (Sub x y);
     (Add (Mul x a) (Mul x b)) => (Mul x (Add a b));
@@ -70,6 +76,10 @@ pub(super) static RULES: &[Rule] = rules! {
     (Sub x (Neg y)) => (Add x y);
     (Sub (Add x y) x) => y;
     (Sub (Add x y) y) => x;
+    (Sub (Or x y) x) => y, if (are_disjoint x y);
+    (Sub (Or x y) y) => x, if (are_disjoint x y);
+    (Sub (Xor x y) x) => y, if (are_disjoint x y);
+    (Sub (Xor x y) y) => x, if (are_disjoint x y);
     (Sub (Sub x y) x) => (Neg y);
     (Sub x (Add x y)) => (Neg y);
     (Sub y (Add x y)) => (Neg x);
@@ -126,10 +136,14 @@ pub(super) static RULES: &[Rule] = rules! {
     (And x x) => x;
     (And x (Not x)) => 0;
     (And x y) => x, if (is_subset x y);
+    (And (And x y) x) => (And x y);
+    (And (And x y) y) => (And x y);
+    (And (Or x y) x) => x;
+    (And (Or x y) y) => y;
     (And (And x a) b) => (And x (And a b));
-    (And (Or x y) z) => (And x z), if (IsZero (And y z));
-    (And (Or x y) z) => (And y z), if (IsZero (And x z));
-    (And (Xor x y) z) => (And x z), if (IsZero (And y z));
+    (And (Or x y) z) => (And x z), if (are_disjoint y z);
+    (And (Or x y) z) => (And y z), if (are_disjoint x z);
+    (And (Xor x y) z) => (And x z), if (are_disjoint y z);
     (And (Signext x a) b) => (And x b), if (Ult b (Shl 1 (Mul a 8)));
 
     (Or x 0) => x;
@@ -137,6 +151,10 @@ pub(super) static RULES: &[Rule] = rules! {
     (Or x x) => x;
     (Or x (Not x)) => ones;
     (Or x y) => x, if (is_subset y x);
+    (Or (Or x y) x) => (Or x y);
+    (Or (Or x y) y) => (Or x y);
+    (Or (And x y) x) => x;
+    (Or (And x y) y) => y;
     (Or (Or x a) b) => (Or x (Or a b));
     (Or (And x a) (And x b)) => (And x (Or a b));
 
@@ -154,6 +172,8 @@ pub(super) static RULES: &[Rule] = rules! {
     (Shl (Shl x a) b) => (Shl x (Add (count a) (count b))), if (Ult (Add (count a) (count b)) width);
     (Shl (Shr x a) a) => (And x (Shl ones a));
     (Shl (Sar x a) a) => (And x (Shl ones a));
+    (Shl (And (Shr x a) b) a) => (And x (Shl b a));
+    (Shl (And (Sar x a) b) a) => (And x (Shl b a));
 
     (Shr x 0) => x;
     (Shr 0 x) => 0;
@@ -167,7 +187,8 @@ pub(super) static RULES: &[Rule] = rules! {
     (Sar x a) => (Sar x (count a)), if (Uge a width);
     (Sar x (And y a)) => (Sar x y), if (is_subset (Sub width 1) a);
     (Sar (Sar x a) b) => (Sar x (Add (count a) (count b))), if (Ult (Add (count a) (count b)) width);
-    (Sar (Shl x a) a) => x, if (And (Ge x (Not (Shr (Shr ones 1) a))) (Le x (Shr (Shr ones 1) a)));
+    (Sar (Sar x a) b) => (Sar x (Sub width 1)), if (Uge (Add (count a) (count b)) width);
+    (Sar (Shl x y) y) => x, if (And (Ge x (Not (Shr max y))) (Le x (Shr max y)));
 
     (ForceGeZero x) => x, if (Ge x 0);
 
@@ -188,14 +209,21 @@ pub(super) static RULES: &[Rule] = rules! {
     (Eq (Sub x y) 0) => (Eq x y);
     (Eq (Xor x y) 0) => (Eq x y);
     (Eq (Add x y) x) => (Eq y 0);
+    (Eq (Add x y) y) => (Eq x 0);
     (Eq (Add x y) (Add x z)) => (Eq y z);
+    (Eq (And x a) 0) => (Ge x 0), if (Eq a (Not max));
+    // A hash that steps off a reserved value is not that value.
+    (Eq (Sub x (Eq x y)) y) => 0;
 
     (Ne (Add x a) b) => (Ne x (Sub b a));
     (Ne (Xor x a) b) => (Ne x (Xor a b));
     (Ne (Sub x y) 0) => (Ne x y);
     (Ne (Xor x y) 0) => (Ne x y);
     (Ne (Add x y) x) => (Ne y 0);
+    (Ne (Add x y) y) => (Ne x 0);
     (Ne (Add x y) (Add x z)) => (Ne y z);
+    (Ne (And x a) 0) => (Lt x 0), if (Eq a (Not max));
+    (Ne (Sub x (Eq x y)) y) => 1;
 
     (IsZero x) => (Eq x 0);
     (IsTrue x) => (Ne x 0);

@@ -59,7 +59,8 @@ impl Builder<'_> {
         }
     }
 
-    /// A test of a comparison against 0 or 1 is that comparison, or its opposite.
+    /// A test of a comparison against 0 or 1 is that comparison, or its opposite. Any other value
+    /// that is 0 or 1 is its own test.
     fn test_of_flag(
         &mut self,
         opcode: Opcode,
@@ -68,7 +69,13 @@ impl Builder<'_> {
         with: Operand,
     ) -> Option<Operand> {
         let number = self.out.constant(with)?.signed();
-        let value = flag.value().filter(|&value| self.out[value].opcode.is_comparison())?;
+        let Some(value) = flag.value().filter(|&value| self.out[value].opcode.is_comparison())
+        else {
+            let is_itself = matches!((opcode, number), (IntEq, 1) | (IntNe, 0))
+                && self.out.type_of(flag) == ty
+                && self.range(flag).unsigned().1 <= 1;
+            return is_itself.then_some(flag);
+        };
         let inner = self.out[value].opcode;
         let outer = match (opcode, number) {
             (IntEq, 1) | (IntNe | IntXor, 0) => inner,

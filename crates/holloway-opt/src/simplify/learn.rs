@@ -7,16 +7,17 @@ use holloway_ir::{Class, Kind, Operand, Type, Value};
 use super::{Builder, Comparison};
 use crate::Pass;
 use crate::history::Window;
-use crate::range::{Orders, Range, backward};
+use crate::range::{Orders, Range, backward, backward_exact};
 
-/// How many operations back a new fact is followed.
-pub(super) const DEPTH: u32 = 4;
+/// Through how many operations a new fact is followed back.
+pub(super) const DEPTH: u32 = 64;
 
 impl Builder<'_> {
     pub(super) fn learn(&mut self, claim: Comparison, depth: u32) {
         let Comparison { orders, a, b } = claim.canonical();
         let (range_a, range_b) = (self.range(a), self.range(b));
         let narrowed = orders.narrow(&range_a, &range_b);
+        let depth = if b.is_constant() { depth } else { depth / 2 };
         if let Some(narrowed) = narrowed.filter(|narrowed| *narrowed != range_a) {
             self.tighten(a, narrowed, depth);
         }
@@ -106,7 +107,12 @@ impl Builder<'_> {
             return;
         }
         let old = self.ranges(&[a, b]);
-        if let Some(new) = backward(opcode.unchecked().unwrap_or(opcode), range, &old[0], &old[1]) {
+        let new = backward(opcode.unchecked().unwrap_or(opcode), range, &old[0], &old[1]);
+        let is_exact = opcode.class() == Class::Checked && self.was_checked(opcode, a, b);
+        let exact = |[a, b]: [Range; 2]| backward_exact(opcode, range, &a, &b);
+        if let Some(new) = if is_exact { new.and_then(exact) } else { new } {
+            // The two operands share what is left, so the work is linear in it.
+            let depth = if new[0] != old[0] && new[1] != old[1] { depth / 2 } else { depth };
             for (index, operand) in [a, b].into_iter().enumerate() {
                 if new[index] != old[index] {
                     self.tighten(operand, new[index], depth);

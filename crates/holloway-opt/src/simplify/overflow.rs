@@ -6,7 +6,7 @@ use super::learn::DEPTH;
 use super::pure::Expression;
 use super::{Builder, Comparison, Trouble};
 use crate::Pass;
-use crate::range::{Orders, backward_exact, forward_exact, overflows};
+use crate::range::{Orders, backward_exact, forward_exact, forward_exact_with_itself, overflows};
 
 impl Builder<'_> {
     /// The result of a checked operation. Its guard must be the next thing added.
@@ -26,9 +26,7 @@ impl Builder<'_> {
 
     /// Whether a checked operation is known to overflow, or not to.
     pub fn overflows(&self, opcode: Opcode, a: Operand, b: Operand) -> Option<bool> {
-        if self.context.runs(Pass::Guards)
-            && self.expressions.contains_key(&Expression::new(opcode, None, &[a, b]))
-        {
+        if self.context.runs(Pass::Guards) && self.was_checked(opcode, a, b) {
             return Some(false);
         }
         let constant = a.is_constant() && b.is_constant();
@@ -40,6 +38,11 @@ impl Builder<'_> {
             Opcode::IntSubOvf => (a == b).then_some(false),
             _ => None,
         })
+    }
+
+    /// Whether an earlier check showed that this one would find no overflow.
+    pub(super) fn was_checked(&self, opcode: Opcode, a: Operand, b: Operand) -> bool {
+        self.expressions.contains_key(&Expression::new(opcode, None, &[a, b]))
     }
 
     pub(super) fn did_not_overflow(&mut self, checked: Value) {
@@ -72,7 +75,11 @@ impl Builder<'_> {
             _ => {}
         }
         let [range_a, range_b] = self.ranges(&args);
-        let Some(exact) = forward_exact(opcode, &range_a, &range_b) else { return };
+        let exact = match a == b {
+            true => forward_exact_with_itself(opcode, &range_a),
+            false => forward_exact(opcode, &range_a, &range_b),
+        };
+        let Some(exact) = exact else { return };
         self.refine(result, exact, 0);
         if let Some([range_a, range_b]) = backward_exact(opcode, &exact, &range_a, &range_b) {
             self.refine(a, range_a, DEPTH);

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::Builder;
 use crate::Pass;
 use crate::location::allocation_of;
-use crate::range::{Range, Width, forward};
+use crate::range::{Range, Width, doubled, forward};
 use crate::rules::{self, Graph};
 
 /// How deep rewrites may nest. It bounds the work for one operation, whatever the rules are.
@@ -109,10 +109,10 @@ impl Builder<'_> {
         }
         let is_stale = opcode == Opcode::PtrToInt && self.may_have_moved(args[0], ty);
         if self.context.runs(Pass::Cse) && !is_stale {
-            let fresh = self.now().into();
+            let first = self.as_sum(opcode, ty, args).unwrap_or(self.now().into());
             let known =
-                *self.expressions.entry(Expression::new(opcode, Some(ty), args)).or_insert(fresh);
-            if known != fresh {
+                *self.expressions.entry(Expression::new(opcode, Some(ty), args)).or_insert(first);
+            if known != self.now().into() {
                 // The operands' ranges may have narrowed since.
                 range.inspect(|&range| self.refine(known, range, 0));
                 return self.facts.resolve(known);
@@ -125,6 +125,20 @@ impl Builder<'_> {
             self.escape_all(args);
         }
         value.into()
+    }
+
+    /// Where `|` or `^` meets no bit twice it is a sum, and is filed as one. Gives what holds that.
+    fn as_sum(&mut self, opcode: Opcode, ty: Type, args: &[Operand]) -> Option<Operand> {
+        let (Opcode::IntOr | Opcode::IntXor, &[a, b]) = (opcode, args) else { return None };
+        let [a, b] = self.ranges(&[a, b]);
+        (a.bits().zeros | b.bits().zeros == a.width().mask()).then(|| {
+            let own = self.expressions.get(&Expression::new(opcode, Some(ty), args));
+            let first = own.copied().unwrap_or(self.now().into());
+            *self
+                .expressions
+                .entry(Expression::new(Opcode::IntAdd, Some(ty), args))
+                .or_insert(first)
+        })
     }
 
     /// Whether the collector may have run since a reference was last cast to this type.
@@ -145,7 +159,11 @@ impl Builder<'_> {
         }
         (self.out.type_of(args[0]).kind() == Kind::Int).then(|| {
             let [a, b] = self.ranges(args);
-            if opcode == Opcode::SameAs { a } else { forward(opcode, Width::of(ty), &a, &b) }
+            match (opcode, args) {
+                (Opcode::SameAs, _) => a,
+                (Opcode::IntAdd, [x, y]) if x == y => doubled(&a),
+                _ => forward(opcode, Width::of(ty), &a, &b),
+            }
         })
     }
 }
