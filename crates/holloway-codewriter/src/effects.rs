@@ -57,8 +57,15 @@ impl Codewriter {
             | Action::Indirect { descr, .. }
             | Action::CallIf(descr)
             | Action::CallUnless(descr) => self.descrs[descr].effects.clone(),
-            Action::CopyMemory | Action::CallC => Effects { can_panic: false, ..Effects::WORST },
-            Action::Timestamp => impure,
+            Action::CopyItems { descr, .. } => {
+                let class = self.descrs[descr].class;
+                Effects { reads: only(class), writes: only(class), ..impure }
+            }
+            Action::CopyMemory => Effects::FOREIGN,
+            // It may call back into the guest.
+            Action::CallC => Effects { can_panic: false, ..Effects::WORST },
+            // Native code only asks for a collection.
+            Action::New(_) | Action::Timestamp => impure,
             // A portal's native code enters the JIT, which may do anything to the frames above.
             Action::Hint(Hint::MergePoint) => Effects::WORST,
             Action::Move
@@ -71,7 +78,7 @@ impl Codewriter {
 }
 
 fn declared(treatment: Treatment) -> Effects {
-    let reading = |purity| Effects { purity, writes: Regions::NONE, ..Effects::WORST };
+    let reading = |purity| Effects { purity, writes: Regions::NONE, can_invalidate: false, ..Effects::WORST };
     match treatment {
         Treatment::Elidable => reading(Purity::Elidable),
         Treatment::LoopInvariant => reading(Purity::LoopInvariant),
@@ -89,4 +96,6 @@ fn add(total: &mut Effects, part: &Effects) {
     total.reads.extend(&part.reads);
     total.writes.extend(&part.writes);
     total.can_panic |= part.can_panic;
+    total.can_collect |= part.can_collect;
+    total.can_invalidate |= part.can_invalidate;
 }

@@ -21,6 +21,7 @@ pub fn flatten(graph: &Graph) -> Result<JitCode, TooLarge> {
     let code = JitCode {
         registers,
         scratch: graph.scratch,
+        may_hide_references: graph.may_hide_references,
         live_lists: vec![Reg(0)],
         ..JitCode::default()
     };
@@ -101,9 +102,10 @@ enum Snapshot {
 fn snapshot_time(action: Action) -> Snapshot {
     match action {
         Action::Op(opcode, _) if opcode.class() == Class::Checked => Snapshot::Before,
-        Action::Hint(Hint::Promote | Hint::PromoteBytes | Hint::MergePoint | Hint::Cold) => {
-            Snapshot::Before
-        }
+        Action::New(_)
+        | Action::Hint(
+            Hint::Promote | Hint::PromoteBytes | Hint::MergePoint | Hint::Cold | Hint::Watch,
+        ) => Snapshot::Before,
         Action::Residual { .. }
         | Action::Call(_)
         | Action::Indirect { .. }

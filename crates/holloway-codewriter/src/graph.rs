@@ -1,6 +1,6 @@
 //! The flow graph: blocks of instructions over mutable scalar variables.
 
-use holloway_ir::{CallId, Const, MemId, Opcode, Type};
+use holloway_ir::{CallId, Const, MemId, NewId, Opcode, Type};
 use smallvec::SmallVec;
 
 use crate::FunctionId;
@@ -27,6 +27,15 @@ pub enum Action {
     Store(MemId),
     /// Destination, source and size.
     CopyMemory,
+    /// Destination, source and a count of items. If it `folds`, the source is behind a shared reference.
+    CopyItems {
+        /// An item.
+        descr: MemId,
+        /// See above.
+        folds: bool,
+    },
+    /// Makes an object, or an array of the operand's length. If that is too large, it overflows.
+    New(NewId),
     /// Reads the cycle counter.
     Timestamp,
     /// The address of this frame's memory for locals, at an offset.
@@ -70,8 +79,14 @@ pub enum Hint {
     WeAreJitted,
     /// Gives 1 if all operands are constants of the trace.
     IsConstant,
-    /// Gives 1 if the operand points to a local, which the optimiser may keep in registers.
+    /// Gives 1 if the operand points to a local or a new object, which the optimiser may remove.
     IsVirtual,
+    /// The operand is a heap object's payload, where nothing changes but cells.
+    Managed,
+    /// The operand is a quasi-immutable cell's watcher. Gives 1 if the trace may rely on the cell.
+    Watch,
+    /// A panic stops here, and waits to be taken.
+    Catch,
     /// Records this marker operation, with the operands.
     Marker(Opcode),
     /// What follows is not worth compiling.
@@ -212,6 +227,8 @@ pub struct Graph {
     pub blocks: Vec<Block>,
     /// The bytes of memory that its locals need.
     pub scratch: u32,
+    /// Whether some integer may be a word of an opaque value, and so a heap reference.
+    pub may_hide_references: bool,
 }
 
 impl Graph {

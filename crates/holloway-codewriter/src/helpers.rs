@@ -11,7 +11,7 @@ pub struct CSignature(pub CallDescr);
 impl CSignature {
     /// A function that may do anything but panic.
     pub fn new(params: Vec<Scalar>, result: Option<Scalar>) -> CSignature {
-        let effects = Effects::FOREIGN;
+        let effects = Effects { can_panic: false, ..Effects::WORST };
         CSignature(CallDescr {
             abi: Abi::C,
             params,

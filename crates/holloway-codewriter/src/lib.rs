@@ -6,6 +6,7 @@
 //! |---|---|
 //! | [`reflect`] | what macro-generated code says about types and functions |
 //! | `types` | those types, interned, and split into scalars |
+//! | `layout` | where the scalars of heap objects and frames lie |
 //! | `build` | a syntax tree to a flow `graph`: the one place that knows what Rust means |
 //! | `rewrite`, `simplify`, `liveness` | propagation, fusion, switches and dead code |
 //! | `flatten` | a graph to [`JitCode`], with registers and their liveness |
@@ -18,6 +19,7 @@ mod flatten;
 mod graph;
 mod helpers;
 mod jitcode;
+mod layout;
 mod liveness;
 pub mod reflect;
 mod rewrite;
@@ -28,4 +30,5 @@ mod writer;
 pub use graph::{Action, Hint};
 pub use helpers::{CSignature, same_bytes};
 pub use jitcode::{Insn, JitCode, Pc, Reg, Step};
+pub use layout::{FrameLayout, Part};
 pub use writer::{Codewriter, Function, FunctionId, GreenLeaf, Refusal, Residual};

@@ -4,11 +4,11 @@ use std::any::TypeId;
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use holloway_ir::{Scalar, Type};
+use holloway_ir::{Scalar, Tracing, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::reflect::{
-    Describe, EnumLayout, Facts, FieldInfo, GrowableLayout, PointerKind, Shape, Shim, StandardEnum,
+    ArrayInfo, ArrayLayout, Describe, EnumLayout, Facts, FieldInfo, GrowableLayout, PointerKind, Shape, Shim, StandardEnum,
     VariantInfo,
 };
 
@@ -93,6 +93,14 @@ pub struct Enum {
     pub standard: Option<StandardEnum>,
 }
 
+/// An array on the heap, or a frame.
+#[derive(Clone, Copy)]
+pub struct ManagedArray {
+    pub head: Ty,
+    pub slice: Ty,
+    pub layout: ArrayLayout,
+}
+
 /// A [`Shape`] whose parts are interned.
 #[derive(Clone)]
 pub enum Kind {
@@ -110,7 +118,10 @@ pub enum Kind {
     Array(Ty, usize),
     Struct(&'static str, Rc<[Field]>),
     Enum(Rc<Enum>),
-    Cell(Ty),
+    /// With what a reference in it is to the collector.
+    Cell(Ty, Tracing),
+    Managed(Ty, u64),
+    ManagedArray(ManagedArray),
     Frozen(Ty, usize),
     Boxed(Ty),
     Counted(Ty, Shim),
@@ -205,7 +216,12 @@ impl Types {
                     .collect();
                 Kind::Enum(Rc::new(Enum { variants, layout, standard }))
             }
-            Shape::Cell(inner) => Kind::Cell(self.intern(inner)),
+            Shape::Cell(inner) => Kind::Cell(self.intern(inner), Tracing::Ignored),
+            Shape::HeapCell(inner) => Kind::Cell(self.intern(inner), Tracing::Barrier),
+            Shape::Managed(to, header) => Kind::Managed(self.intern(to), header),
+            Shape::ManagedArray(ArrayInfo { head, slice, layout }) => Kind::ManagedArray(
+                ManagedArray { head: self.intern(head), slice: self.intern(slice), layout },
+            ),
             Shape::Frozen(inner, offset) => Kind::Frozen(self.intern(inner), offset),
             Shape::Boxed(inner) => Kind::Boxed(self.intern(inner)),
             Shape::Counted(inner, deref) => Kind::Counted(self.intern(inner), deref),
@@ -315,7 +331,7 @@ impl Types {
     /// What an owning pointer holds.
     pub fn content(&self, ty: Ty) -> Option<Ty> {
         match self.kind(ty) {
-            Kind::Frozen(to, _) | Kind::Boxed(to) | Kind::Counted(to, _) => Some(to),
+            Kind::Frozen(to, _) | Kind::Boxed(to) | Kind::Counted(to, _) | Kind::Managed(to, _) => Some(to),
             _ => None,
         }
     }
@@ -324,6 +340,7 @@ impl Types {
     pub fn deref(&self, ty: Ty) -> Option<Ty> {
         match self.kind(ty) {
             Kind::Growable(slice, _) => Some(slice),
+            Kind::ManagedArray(array) => Some(array.slice).filter(|_| !array.layout.is_frame),
             _ => self.referent(ty).or(self.content(ty)),
         }
     }
@@ -339,12 +356,12 @@ impl Types {
                 self.int(ty).map(Int::leaf).into_iter().collect()
             }
             Kind::Float(float) => vec![*float],
-            Kind::Function => pointer(false),
+            Kind::Function | Kind::Managed(..) | Kind::ManagedArray(_) => pointer(false),
             Kind::Address { is_wide } => pointer(*is_wide),
             Kind::Pointer(_, to) | Kind::Boxed(to) => pointer(self.is_unsized(*to)),
             Kind::Array(item, count) => self.leaves(*item).repeat(*count),
             Kind::Struct(_, fields) => self.leaves_of(fields),
-            Kind::Cell(inner) => self.leaves(*inner).to_vec(),
+            Kind::Cell(inner, _) => self.leaves(*inner).to_vec(),
             Kind::Enum(data) => {
                 let payloads: Vec<_> =
                     data.variants.iter().map(|variant| self.leaves_of(&variant.fields)).collect();
@@ -394,7 +411,7 @@ impl Types {
                 Kind::Array(item, _)
                 | Kind::Slice(item)
                 | Kind::Str(item)
-                | Kind::Cell(item)
+                | Kind::Cell(item, _)
                 | Kind::Frozen(item, _) => vec![item],
                 Kind::Struct(_, fields) => fields.iter().map(|field| field.ty).collect(),
                 Kind::Enum(data) => {
@@ -404,16 +421,71 @@ impl Types {
                 Kind::Pointer(_, to)
                 | Kind::Boxed(to)
                 | Kind::Counted(to, _)
+                | Kind::Managed(to, _)
                 | Kind::Growable(to, _)
                     if through_pointers =>
                 {
                     vec![to]
                 }
+                Kind::ManagedArray(array) if through_pointers => vec![array.head, array.slice],
                 _ => Vec::new(),
             };
             found.extend(children.into_iter().filter(|&child| seen.insert(child)));
         }
         found
+    }
+
+    /// The form in memory of each leaf of a number or a pointer. They lie a word apart.
+    pub fn scalars(&self, ty: Ty) -> Option<Vec<Scalar>> {
+        if let Some(int) = self.int(ty) {
+            return Some(vec![int.scalar()]);
+        }
+        let is_plain = self.is_managed(ty)
+            || matches!(
+                self.kind(ty),
+                Kind::Float(_) | Kind::Pointer(..) | Kind::Boxed(_) | Kind::Function
+            );
+        is_plain.then(|| self.leaves(ty).iter().map(|&leaf| leaf.into()).collect())
+    }
+
+    /// For an `Option` that is null when it is `None`: the pointer's type, inside any wrappers.
+    pub fn nullable(&self, data: &Enum) -> Option<Ty> {
+        let some = data.variants.get(1).filter(|_| data.standard == Some(StandardEnum::Option))?;
+        let payload = some.fields[0].ty;
+        let is_thin = self.facts(payload).size == POINTER_SIZE && self.leaves(payload).len() == 1;
+        let unwrap = |&ty: &Ty| match self.kind(ty) {
+            Kind::Struct(_, fields) => {
+                fields.iter().map(|field| field.ty).find(|&ty| self.facts(ty).size != 0)
+            }
+            _ => None,
+        };
+        let pointer = std::iter::successors(Some(payload), unwrap).last()?;
+        let is_non_null = self.is_managed(pointer)
+            || self.referent(pointer).is_some()
+            || matches!(self.kind(pointer), Kind::Boxed(_) | Kind::Function);
+        (is_thin && is_non_null).then_some(pointer)
+    }
+
+    /// Whether this is a reference to a heap object.
+    pub fn is_managed(&self, ty: Ty) -> bool {
+        matches!(self.kind(ty), Kind::Managed(..) | Kind::ManagedArray(_))
+    }
+
+    /// Whether a value of this type visibly holds such a reference.
+    pub fn holds_managed(&self, ty: Ty) -> bool {
+        self.parts(ty, false).into_iter().any(|part| self.is_managed(part))
+    }
+
+    /// Whether the graph knows what each byte of this type means, and it needs no dropping.
+    pub fn is_transparent(&self, ty: Ty) -> bool {
+        let is_known = |part| match self.kind(part) {
+            Kind::Never | Kind::Struct(..) | Kind::Array(..) | Kind::Cell(..) => true,
+            Kind::Enum(data) => {
+                matches!(data.layout, EnumLayout::Tagged(_)) || self.nullable(&data).is_some()
+            }
+            _ => self.scalars(part).is_some(),
+        };
+        !self.needs_drop(ty) && self.parts(ty, false).into_iter().all(is_known)
     }
 
     /// Whether a value of this type may change behind a shared reference.
@@ -425,6 +497,6 @@ impl Types {
         };
         self.parts(ty, false)
             .into_iter()
-            .any(|part| matches!(self.kind(part), Kind::Cell(_)) || may_hide_one(part))
+            .any(|part| matches!(self.kind(part), Kind::Cell(..)) || may_hide_one(part))
     }
 }

@@ -12,7 +12,7 @@ use crate::flatten::flatten;
 use crate::reflect::{Entry, Native, REGISTRY, Site, Twin};
 use crate::simplify::simplify;
 use crate::types::{Kind, Ty, Types};
-use crate::{JitCode, build};
+use crate::{FrameLayout, JitCode, build};
 
 /// Names a function, or one instance of a generic function.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -72,6 +72,10 @@ pub struct Function {
     pub param_leaves: Rc<[Type]>,
     /// If it is a portal: its green parameters, in the order that its merge point lists them.
     pub greens: Option<Rc<[GreenLeaf]>>,
+    /// If it is a portal: the frame among its parameters.
+    pub frame: Option<Rc<FrameLayout>>,
+    /// The types of the result's leaves, in packed order.
+    pub result_leaves: Rc<[Type]>,
     code: Option<Option<Rc<JitCode>>>,
     residual: Option<Residual>,
 }
@@ -164,7 +168,11 @@ impl Codewriter {
             portal.greens.iter().map(|&green| self.green(&params, green as usize)).collect()
         });
         let param_leaves = self.packed(&params).into();
+        let result_leaves = self.packed(&[result]).into();
+        let frame = tree.portal.as_ref().and_then(|_| self.frame_layout(&params)).map(Rc::new);
         self.functions.push(Function {
+            frame,
+            result_leaves,
             twin,
             tree,
             params,

@@ -18,7 +18,7 @@ const TREATMENTS: [(&str, Treatment); 5] = [
     ("elidable", Treatment::Elidable),
 ];
 
-const INTRINSICS: [Intrinsic; 15] = {
+const INTRINSICS: [Intrinsic; 17] = {
     use Intrinsic::*;
     [
         Promote,
@@ -36,6 +36,8 @@ const INTRINSICS: [Intrinsic; 15] = {
         ConditionalCallValue,
         Timestamp,
         CallC,
+        Watched,
+        BeginCatch,
     ]
 };
 

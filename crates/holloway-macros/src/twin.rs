@@ -5,6 +5,7 @@
 //! - A function without type parameters is in a registry, under the type of its item.
 //! - A method has a sibling, the *finder*, that method resolution prefers to the caller's fallback.
 //! - A generic function has a finder too, on its type or on an enum that shares its name.
+//! - `Type::f` does not say what the type's parameters are, so a constructor is found through its result.
 //!
 //! A finder is never run. It takes the call's arguments so that rustc infers the same type
 //! parameters, and the twin comes back in its result type.
@@ -64,6 +65,10 @@ pub fn method_finder(name: &Ident) -> Ident {
 
 pub fn path_finder(name: &Ident) -> Ident {
     format_ident!("__holloway_path_{name}", span = proc_macro2::Span::call_site())
+}
+
+pub fn constructor_finder(name: &Ident) -> Ident {
+    format_ident!("__holloway_makes_{name}", span = proc_macro2::Span::call_site())
 }
 
 /// Submits entries, whose types may use the lifetimes of `generics`.
@@ -239,8 +244,25 @@ impl<'a> Function<'a> {
         by_method
             .into_iter()
             .chain(by_path)
+            .chain(self.constructor_finder(twin))
             .map(|finder| quote!(#HIDDEN #visibility #finder))
             .collect()
+    }
+
+    /// The finder that a generic type's value has for a function that may have made it.
+    fn constructor_finder(&self, twin: &TokenStream) -> Option<TokenStream> {
+        let Signature { ident, generics, .. } = &self.signature;
+        let is_plain = !has_type_parameters(generics) && generics.where_clause.is_none();
+        let (name, private) = (constructor_finder(ident), quote!(::holloway::__private));
+        (self.owner.is_generic && is_plain && self.signature.receiver().is_none()).then(|| {
+            quote! {
+                fn #name<__Item>(&self, _: #private::Probe<__Item>)
+                    -> #private::Found<impl FnOnce() -> #private::MaybeTwin>
+                {
+                    #private::Found(|| if #private::is_item::<__Item, _>(&Self::#ident) { #twin() } else { None })
+                }
+            }
+        })
     }
 
     /// In a trait's `impl`: the twin, unless an inherent method of the same name would be called.

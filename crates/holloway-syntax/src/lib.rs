@@ -62,6 +62,8 @@ atoms! {
         ConditionalCallValue,
         Timestamp,
         CallC,
+        Watched,
+        BeginCatch,
     }
 
     pub enum Operator {

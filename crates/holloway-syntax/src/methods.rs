@@ -13,7 +13,7 @@ pub fn is_built_in(name: &str) -> bool {
     const MEMORY: &str = "len is_empty get get_mut get_unchecked get_unchecked_mut first first_mut last \
         last_mut swap copy_from_slice copy_within split_at split_at_mut as_slice as_mut_slice as_bytes \
         as_str as_ptr as_mut_ptr push pop truncate clear contains set replace add sub offset read write \
-        read_unaligned write_unaligned is_null cast cast_mut cast_const";
+        read_unaligned write_unaligned is_null cast cast_mut cast_const head set_head";
     const VARIANTS: &str = "is_some is_none is_ok is_err as_ref as_mut take copied";
     ["wrapping_", "checked_", "overflowing_", "saturating_"].iter().any(|p| name.starts_with(p))
         || [NUMBERS, MEMORY, VARIANTS].iter().any(|list| listed(list, name))

@@ -65,7 +65,7 @@ impl Builder<'_> {
         let is_writable = |&part: &Ty| match types.kind(part) {
             Kind::Pointer(PointerKind::Unique, to) => Some(to),
             Kind::Pointer(PointerKind::Shared, to) => Some(to).filter(|&to| {
-                types.parts(to, false).iter().any(|&part| matches!(types.kind(part), Kind::Cell(_)))
+                types.parts(to, false).iter().any(|&part| matches!(types.kind(part), Kind::Cell(..)))
             }),
             _ => None,
         };
@@ -149,7 +149,9 @@ impl Builder<'_> {
                     && self.can_keep_reference(other.ty)
             };
             let others_keep = self.lessons.pinned_holds_references || others.iter().any(keeps);
-            if has_cell && is_shared || self.must_lend_itself(&place, unique, result, others_keep) {
+            // A copy would not be copied back after a panic.
+            let is_caught = self.catcher.is_some();
+            if is_caught || has_cell && is_shared || self.must_lend_itself(&place, unique, result, others_keep) {
                 self.pin(&place);
             }
             let value = self.read(&place)?;
@@ -254,7 +256,11 @@ impl Builder<'_> {
             let value = self.call_function(function, args, node)?;
             return self.coerce(value, result);
         }
-        match self.standard_function(path, &args, result)? {
+        let known = match path.strip_prefix("holloway::gc::").and_then(|_| path.rsplit_once("::")) {
+            Some((_, name)) => self.heap_function(name, native, &args, result)?,
+            None => self.standard_function(path, &args, result)?,
+        };
+        match known {
             Some(value) => self.coerce(value, result),
             None => self.call_native(native, args),
         }

@@ -269,6 +269,10 @@ impl Builder<'_> {
 
     /// Ends the block after a call, so that a panic in it drops the waiting values.
     pub(super) fn clean_up_on_panic(&mut self) -> Flow<()> {
+        if let Some(catcher) = self.catcher.take() {
+            self.fork(Exit::Panic, &[], catcher);
+            return Ok(());
+        }
         if self.waiting.is_empty() {
             return Ok(());
         }

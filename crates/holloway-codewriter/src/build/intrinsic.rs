@@ -20,6 +20,8 @@ impl Builder<'_> {
         let hint = |hint| Action::Hint(hint);
         let action = match intrinsic {
             Intrinsic::Promote => return self.promote(&args[0]),
+            Intrinsic::Watched => return self.watched(&args[0], &args[1]),
+            Intrinsic::BeginCatch => return Ok(self.begin_catch()),
             Intrinsic::ConditionalCall | Intrinsic::ConditionalCallValue => {
                 return self.conditional_call(intrinsic, id, args);
             }
@@ -65,6 +67,19 @@ impl Builder<'_> {
         };
         let args: Vec<Arg> = args.iter().flat_map(|arg| self.args(arg)).collect();
         Ok(Value::new(result, self.emit(action, &args, &self.writer.types.leaves(result))))
+    }
+
+    /// Gives true. Should the next call panic, this comes back a second time and gives false.
+    fn begin_catch(&mut self) -> Value {
+        let (catcher, both) = (self.graph.block(), self.graph.block());
+        let is_first = self.copy(Arg::word(1));
+        self.goto(both);
+        self.current = catcher;
+        self.emit(Action::Hint(Hint::Catch), &[], &[]);
+        self.set(is_first, Arg::word(0));
+        self.goto(both);
+        (self.current, self.catcher) = (both, Some(catcher));
+        Value::new(Ty::BOOL, [is_first])
     }
 
     /// A green value has one scalar. Another `Frozen` may later lie at the same address, so its

@@ -4,23 +4,27 @@
 //! the field or array that holds it. Variants overlap, so a payload takes its class from its enum.
 
 use holloway_ir::{
-    Abi, AliasClass, CallDescr, Effects, MemDescr, Opcode, Purity, Regions, Scalar, Type,
+    Abi, AliasClass, CallDescr, Effects, MemDescr, Opcode, Purity, Regions, Scalar, Tracing, Type,
 };
 
 use super::control::Join;
 use super::place::Place;
 use super::{Builder, Flow, Leaf, Value};
-use crate::graph::{Action, Arg, Exit};
-use crate::reflect::{EnumLayout, PointerKind, Shim, StandardEnum};
+use crate::graph::{Action, Arg, Exit, Hint};
+use crate::reflect::{EnumLayout, Shim};
 use crate::types::{Enum, Kind, POINTER_SIZE, Ty, Types, Variant};
 
 /// The alignment of a frame's memory for locals.
 const SCRATCH_ALIGN: usize = 16;
 
+/// An enum that has more variants without fields than this is not specialised on which of them it is.
+const MAX_BARE_VARIANTS: usize = 3;
+
 /// The containers that are not fields. 0 is any container.
-const ELEMENT: u32 = 1;
-const GROWABLE_HEADER: u32 = 2;
-const _: () = assert!(GROWABLE_HEADER < Types::FIRST_FIELD);
+pub const ELEMENT: u32 = 1;
+/// The words of a vector, or the length of an array on the heap.
+pub(super) const HEADER: u32 = 2;
+const _: () = assert!(HEADER < Types::FIRST_FIELD);
 
 /// The location `base + index * scale + offset`.
 #[derive(Clone, PartialEq, Debug)]
@@ -36,6 +40,8 @@ pub(super) struct Memory {
     /// Whether it can change only through a unique borrow, so never while its address is a constant.
     pub folds: bool,
     pub is_raw: bool,
+    /// What a heap reference here is to the collector.
+    pub tracing: Tracing,
 }
 
 impl Memory {
@@ -49,6 +55,7 @@ impl Memory {
             class: None,
             folds: true,
             is_raw: false,
+            tracing: Tracing::Ignored,
         }
     }
 
@@ -119,7 +126,16 @@ impl Builder<'_> {
             Ok(offset) => (memory.index.unwrap_or((Arg::word(0), 1)), memory.base, offset),
             Err(_) => ((Arg::word(0), 1), self.address(memory), 0),
         };
-        (self.writer.descrs.memory(MemDescr::plain(scalar, scale, offset, class)), [base, index])
+        // What is not itself a reference, but whose type holds one, is the tag that governs it.
+        let tracing = match memory.tracing {
+            Tracing::Ignored => Tracing::Ignored,
+            tracing if self.writer.types.is_managed(content) && scalar == Scalar::Ref => tracing,
+            _ if self.writer.types.is_managed(content) => Tracing::Ignored,
+            _ if self.writer.types.holds_managed(content) => Tracing::Traced,
+            _ => Tracing::Ignored,
+        };
+        let descr = MemDescr { tracing, ..MemDescr::plain(scalar, scale, offset, class) };
+        (self.writer.descrs.memory(descr), [base, index])
     }
 
     pub(super) fn load_scalar(
@@ -133,32 +149,20 @@ impl Builder<'_> {
         self.emit(Action::Load { descr, ty, folds: memory.folds }, &args, &[ty])[0]
     }
 
-    fn store_scalar(&mut self, memory: &Memory, scalar: Scalar, value: Arg, content: Ty) {
+    pub(super) fn store_scalar(&mut self, memory: &Memory, scalar: Scalar, value: Arg, content: Ty) {
         let (descr, [base, index]) = self.access(memory, scalar, content);
         self.emit(Action::Store(descr), &[base, index, value], &[]);
     }
 
     /// One word of a `Vec`.
     pub(super) fn load_header(&mut self, vector: &Place, offset: usize, ty: Type) -> Arg {
-        let memory = self.memory(vector).within(offset, GROWABLE_HEADER);
+        let memory = self.memory(vector).within(offset, HEADER);
         self.load_scalar(&memory, ty.into(), ty, vector.ty)
     }
 
     pub(super) fn store_header(&mut self, vector: &Place, offset: usize, word: Arg) {
-        let memory = self.memory(vector).within(offset, GROWABLE_HEADER);
+        let memory = self.memory(vector).within(offset, HEADER);
         self.store_scalar(&memory, Type::WORD.into(), word, vector.ty);
-    }
-
-    /// The form in memory of each leaf of a number or a pointer. They lie a word apart.
-    fn scalars(&self, ty: Ty) -> Option<Vec<Scalar>> {
-        if let Some(int) = self.writer.types.int(ty) {
-            return Some(vec![int.scalar()]);
-        }
-        let is_plain = matches!(
-            self.kind(ty),
-            Kind::Float(_) | Kind::Pointer(..) | Kind::Boxed(_) | Kind::Function
-        );
-        is_plain.then(|| self.writer.types.leaves(ty).iter().map(|&leaf| leaf.into()).collect())
     }
 
     /// The places of a struct's fields, an array's items or a cell's content.
@@ -175,23 +179,26 @@ impl Builder<'_> {
                     .map(|index| Place::in_memory(item, memory.within(index * size, ELEMENT)))
                     .collect()
             }
-            Kind::Cell(content) => vec![Self::cell_content(&place, content)],
+            Kind::Cell(..) => vec![self.cell_content(&place)],
             _ => return None,
         })
     }
 
-    /// For an `Option` that is null when it is `None`: the pointer's type.
-    fn nullable(&self, data: &Enum) -> Option<Ty> {
-        let payload =
-            data.variants.get(1).filter(|_| data.standard == Some(StandardEnum::Option))?.fields[0]
-                .ty;
-        let is_non_null = matches!(
-            self.kind(payload),
-            Kind::Pointer(PointerKind::Shared | PointerKind::Unique, _)
-                | Kind::Boxed(_)
-                | Kind::Function
-        );
-        (is_non_null && self.writer.types.leaves(payload).len() == 1).then_some(payload)
+    /// The memory of an `Option` that is null when it is `None`, and the type of the pointer there.
+    fn nullable(&self, data: &Enum, memory: &Memory) -> Option<(Memory, Ty)> {
+        let pointer = self.writer.types.nullable(data)?;
+        // A wrapped pointer is also reached as its wrapper's field.
+        let is_wrapped = pointer != data.variants[1].fields[0].ty;
+        Some((memory.within(0, if is_wrapped { 0 } else { memory.container }), pointer))
+    }
+
+    /// Most that a trace does with a value depends on its variant, so one guard settles that.
+    fn settle_tag(&mut self, data: &Enum, tag: Arg) -> Arg {
+        let bare = data.variants.iter().filter(|variant| variant.fields.is_empty()).count();
+        if bare == data.variants.len() || bare > MAX_BARE_VARIANTS || tag.constant().is_some() {
+            return tag;
+        }
+        self.emit(Action::Hint(Hint::Promote), &[tag], &[Type::WORD])[0]
     }
 
     fn enum_data(&self, ty: Ty) -> std::rc::Rc<Enum> {
@@ -205,7 +212,7 @@ impl Builder<'_> {
             .variants
             .iter()
             .flat_map(|v| &v.fields)
-            .all(|field| self.scalars(field.ty).is_some());
+            .all(|field| self.writer.types.scalars(field.ty).is_some());
         let first_field = data.variants.iter().flat_map(|variant| &variant.fields).next();
         let own = first_field
             .filter(|_| is_flat)
@@ -220,9 +227,9 @@ impl Builder<'_> {
 
     pub(super) fn load_tag(&mut self, ty: Ty, memory: &Memory) -> Arg {
         let data = self.enum_data(ty);
-        match (self.nullable(&data), data.layout) {
-            (Some(pointer), _) => {
-                let address = self.load_scalar(memory, Scalar::Ref, Type::Ref, pointer);
+        match (self.nullable(&data, memory), data.layout) {
+            (Some((memory, pointer)), _) => {
+                let address = self.load_scalar(&memory, Scalar::Ref, Type::Ref, pointer);
                 self.op(Opcode::PtrNe, &[address, Arg::address(0)])
             }
             (None, EnumLayout::Tagged(scalar)) => {
@@ -255,7 +262,7 @@ impl Builder<'_> {
         index: usize,
     ) -> Place {
         let (data, field) = (self.enum_data(ty), &variant.fields[index]);
-        let memory = match (self.nullable(&data), data.layout) {
+        let memory = match (self.nullable(&data, memory), data.layout) {
             (Some(_), _) => memory.clone(),
             (None, EnumLayout::Tagged(_)) => Memory {
                 class: Some(self.payload_class(ty, memory)),
@@ -306,7 +313,7 @@ impl Builder<'_> {
 
     pub(super) fn load(&mut self, ty: Ty, memory: &Memory) -> Flow<Value> {
         let leaves = self.leaf_types(ty)?;
-        if let Some(scalars) = self.scalars(ty) {
+        if let Some(scalars) = self.writer.types.scalars(ty) {
             let words = scalars.into_iter().zip(leaves.iter()).enumerate().map(
                 |(index, (scalar, &leaf))| {
                     self.load_scalar(
@@ -327,8 +334,8 @@ impl Builder<'_> {
             });
         }
         if let Kind::Enum(data) = self.kind(ty) {
-            if let Some(pointer) = self.nullable(&data) {
-                let address = self.load_scalar(memory, Scalar::Ref, Type::Ref, pointer);
+            if let Some((memory, pointer)) = self.nullable(&data, memory) {
+                let address = self.load_scalar(&memory, Scalar::Ref, Type::Ref, pointer);
                 return Ok(Value::new(
                     ty,
                     [self.op(Opcode::PtrNe, &[address, Arg::address(0)]), address],
@@ -336,6 +343,7 @@ impl Builder<'_> {
             }
             if let EnumLayout::Tagged(_) = data.layout {
                 let tag = self.load_tag(ty, memory);
+                let tag = self.settle_tag(&data, tag);
                 let mut bare = self.zeroed(ty)?;
                 bare.leaves[0] = Leaf::Arg(tag);
                 return self.by_variant(&data, tag, bare, |this, variant| {
@@ -408,7 +416,7 @@ impl Builder<'_> {
     /// Stores a value scalar by scalar, if its layout is known.
     fn store_inline(&mut self, memory: &Memory, value: &Value) -> Flow<bool> {
         let ty = value.ty;
-        if let Some(scalars) = self.scalars(ty) {
+        if let Some(scalars) = self.writer.types.scalars(ty) {
             for (index, (scalar, arg)) in scalars.into_iter().zip(self.args(value)).enumerate() {
                 self.store_scalar(
                     &memory.within(index * POINTER_SIZE, memory.container),
@@ -426,13 +434,14 @@ impl Builder<'_> {
             }
         } else if let Kind::Enum(data) = self.kind(ty) {
             let tag = self.scalar(value);
-            match (self.nullable(&data), data.layout) {
+            match (self.nullable(&data, memory), data.layout) {
                 // An unused slot is 0, which here means `None`.
-                (Some(pointer), _) => {
+                (Some((memory, pointer)), _) => {
                     let address = self.arg(value.leaves[1]);
-                    self.store_scalar(memory, Scalar::Ref, address, pointer);
+                    self.store_scalar(&memory, Scalar::Ref, address, pointer);
                 }
                 (None, EnumLayout::Tagged(scalar)) => {
+                    let tag = self.settle_tag(&data, tag);
                     let needs_widening = scalar == Scalar::I64 && Type::WORD == Type::I32;
                     let stored = if needs_widening {
                         self.convert(Opcode::IntExtend, Type::I64, &[tag])
@@ -440,6 +449,7 @@ impl Builder<'_> {
                         tag
                     };
                     self.store_scalar(memory, scalar, stored, ty);
+                    self.clear_payload(ty, &data, tag, memory);
                     self.by_variant(&data, tag, Value::UNIT, |this, variant| {
                         for (index, field) in this.fields_of(value, variant).into_iter().enumerate()
                         {
@@ -455,6 +465,33 @@ impl Builder<'_> {
             return Ok(false);
         }
         Ok(true)
+    }
+
+    /// A frame's slot forgets its old payload, or a removed frame would keep that alive for its exits.
+    fn clear_payload(&mut self, ty: Ty, data: &Enum, tag: Arg, memory: &Memory) {
+        if memory.tracing != Tracing::Traced {
+            return;
+        }
+        let types = &self.writer.types;
+        let end = |variant: &Variant| {
+            let ends = variant.fields.iter().map(|field| field.offset + types.facts(field.ty).size);
+            ends.max().unwrap_or(1).next_multiple_of(8)
+        };
+        let size = types.facts(ty).size / 8 * 8;
+        let short: Vec<_> = data.variants.iter().map(|variant| (variant.tag, end(variant))).collect();
+        let done = self.graph.block();
+        for (own, end) in short.into_iter().filter(|&(_, end)| end < size) {
+            let next = self.graph.block();
+            self.require(Opcode::IntEq, &[tag, Arg::int(Type::WORD, own as i128)], next);
+            for offset in (end..size).step_by(8) {
+                let zero = Arg::int(Type::I64, 0);
+                self.store_scalar(&memory.within(offset, 0), Scalar::I64, zero, Ty::UNIT);
+            }
+            self.goto(done);
+            self.current = next;
+        }
+        self.goto(done);
+        self.current = done;
     }
 
     /// Drops a value that nothing took.

@@ -9,6 +9,7 @@ mod call;
 mod control;
 mod emit;
 mod expr;
+mod heap;
 mod intrinsic;
 mod memory;
 mod methods;
@@ -26,10 +27,11 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use smallvec::SmallVec;
 
 use self::control::Join;
+pub use self::memory::ELEMENT;
 use self::place::Place;
 use crate::graph::{Action, Arg, BlockId, Exit, Graph, Hint};
 use crate::reflect::{Native, Site, Twin};
-use crate::types::{Kind, Ty};
+use crate::types::{Kind, POINTER_SIZE, Ty};
 use crate::{Codewriter, FunctionId, Refusal};
 
 /// The most scalars that a value may split into.
@@ -137,6 +139,8 @@ struct Builder<'a> {
     borrows: Vec<(Place, bool)>,
     /// Values that need dropping and have not yet been moved into whatever takes them.
     waiting: Vec<Value>,
+    /// Where a panic of the next call goes, to be caught.
+    catcher: Option<BlockId>,
     /// For a portal: the place of each parameter.
     state: Vec<Place>,
 }
@@ -146,7 +150,7 @@ pub fn graph(writer: &mut Codewriter, id: FunctionId) -> Result<Graph, Refusal> 
     loop {
         let mut graph = Graph::default();
         let current = graph.block();
-        let (frames, borrows, waiting, state) = Default::default();
+        let (frames, borrows, waiting, catcher, state) = Default::default();
         let mut builder = Builder {
             writer,
             lessons: &mut lessons,
@@ -156,6 +160,7 @@ pub fn graph(writer: &mut Codewriter, id: FunctionId) -> Result<Graph, Refusal> 
             frames,
             borrows,
             waiting,
+            catcher,
             state,
         };
         match builder.root(id) {
@@ -192,7 +197,7 @@ impl Builder<'_> {
     }
 
     /// The types of a value's scalars.
-    fn leaf_types(&self, ty: Ty) -> Flow<Rc<[Type]>> {
+    fn leaf_types(&mut self, ty: Ty) -> Flow<Rc<[Type]>> {
         let size = self.writer.types.facts(ty).size;
         if size > MAX_LEAVES * 64 || self.writer.types.leaves(ty).len() > MAX_LEAVES {
             return self.refuse_type(
@@ -201,7 +206,15 @@ impl Builder<'_> {
                 "make it in the caller, and pass a reference",
             );
         }
-        Ok(self.writer.types.leaves(ty))
+        let types = &self.writer.types;
+        let is_opaque = |part| {
+            matches!(types.kind(part), Kind::Opaque(_) | Kind::Frozen(..))
+                && types.facts(part).size >= POINTER_SIZE
+        };
+        let leaves = types.leaves(ty);
+        self.graph.may_hide_references |=
+            leaves.contains(&Type::I64) && types.parts(ty, false).into_iter().any(is_opaque);
+        Ok(leaves)
     }
 
     /// The owner that a node of the current function's tree makes.

@@ -396,7 +396,7 @@ impl Builder<'_> {
         }
     }
 
-    /// `==` or `!=` on text, or on a type whose `PartialEq` is marked.
+    /// `==` or `!=` on text, on heap references, or on a type whose `PartialEq` is marked.
     fn known_equality(
         &mut self,
         operator: Operator,
@@ -410,6 +410,9 @@ impl Builder<'_> {
                 this.require_same_bytes(&left, &right, fail);
                 Ok(())
             })?
+        } else if left.ty == right.ty && self.writer.types.is_managed(left.ty) {
+            let objects = [self.read_scalar(left)?, self.read_scalar(right)?];
+            Value::new(Ty::BOOL, [self.op(Opcode::PtrEq, &objects)])
         } else {
             let params =
                 [left.ty, right.ty].map(|ty| self.writer.types.pointer(PointerKind::Shared, ty));

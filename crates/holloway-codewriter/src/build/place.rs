@@ -211,10 +211,12 @@ impl Builder<'_> {
     }
 
     /// What a `Cell` holds.
-    pub(super) fn cell_content(place: &Place, ty: Ty) -> Place {
+    pub(super) fn cell_content(&self, place: &Place) -> Place {
+        let Kind::Cell(ty, tracing) = self.kind(place.ty) else { panic!("expected a cell") };
         match &place.at {
             Location::Memory(memory) => {
-                Place::in_memory(ty, Memory { folds: false, ..memory.clone() })
+                let tracing = tracing.max(memory.tracing);
+                Place::in_memory(ty, Memory { folds: false, tracing, ..memory.clone() })
             }
             held => Place { ty, at: held.clone() },
         }
@@ -250,6 +252,8 @@ impl Builder<'_> {
                 let pointer = self.read(place)?;
                 Ok(self.pointee(&pointer))
             }
+            Kind::Managed(ty, _) => Ok(Place::in_memory(ty, self.object(place)?)),
+            Kind::ManagedArray(array) if !array.layout.is_frame => self.array_items(place, array),
             Kind::Frozen(ty, offset) => {
                 Ok(Place::in_memory(ty, self.memory(place).within(offset, 0)))
             }

@@ -83,6 +83,12 @@ pub enum Shape {
         standard: Option<StandardEnum>,
     },
     Cell(Describe),
+    /// A cell that may lie in a heap object, so that a store needs the barrier.
+    HeapCell(Describe),
+    /// A reference to a heap object, with that object's header.
+    Managed(Describe, u64),
+    /// A reference to an array on the heap.
+    ManagedArray(ArrayInfo),
     /// An identity of 64 bits, and then the value, at this offset.
     Frozen(Describe, usize),
     Boxed(Describe),
@@ -92,6 +98,29 @@ pub enum Shape {
     Growable(Describe, GrowableLayout),
     /// Only native code can look inside, where it may find these types.
     Opaque(Vec<Describe>),
+}
+
+/// An array on the heap: a head, a length and the items.
+pub struct ArrayInfo {
+    /// The head, which comes first.
+    pub head: Describe,
+    /// The slice of the items.
+    pub slice: Describe,
+    /// The rest.
+    pub layout: ArrayLayout,
+}
+
+/// Where the parts of an array lie.
+#[derive(Clone, Copy, Debug)]
+pub struct ArrayLayout {
+    /// The object's header.
+    pub header: u64,
+    /// The offset of the length.
+    pub length: usize,
+    /// The offset of the first item.
+    pub items: usize,
+    /// Whether it is a frame: it has one owner, who may change head and items with no barrier.
+    pub is_frame: bool,
 }
 
 /// The kinds of pointer.

@@ -10,7 +10,7 @@ use syn::{
 
 use super::expr::{Operands, bare, is_capitalised, is_screaming, last_name, spanned_group};
 use super::{Context, Lowered, Lowering, argument_names, mentions};
-use crate::twin::{method_finder, path_finder};
+use crate::twin::{constructor_finder, method_finder, path_finder};
 
 pub fn is_primitive(name: &Ident) -> bool {
     const NAMES: &str = "u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64 bool char str";
@@ -181,7 +181,7 @@ impl Lowering {
         let arguments = parenthesised(quote!(#(#names),*), call.paren_token);
         let closure = quote!(|#(#names),*| unsafe { #path #arguments });
         let native = self.native(span, &probes, &result, closure)?;
-        let (twin, search) = self.search_by_path(path, &probes, &result).unzip();
+        let (twin, search) = self.search_by_path(path, &item, &probes, &result).unzip();
         let kind = ExprKind::Call { args, native, item: self.site("item", &[&item], None), twin };
         let copy = quote!(__hw::then(__hw::is(#result, #callee(#(#copies),*)), { #search }));
         Ok(Lowered::new(span, kind, copy))
@@ -204,6 +204,7 @@ impl Lowering {
     fn search_by_path(
         &mut self,
         path: &syn::ExprPath,
+        item: &Ident,
         probes: &[Ident],
         result: &Ident,
     ) -> Option<(SiteId, TokenStream)> {
@@ -227,8 +228,17 @@ impl Lowering {
                 let ask = call.ask(quote!(#plain));
                 quote!({ #import #ask })
             }
+            Some(ty) if is_primitive(&ty.ident) => return None,
             // It could be a trait, or a type whose parameters only the real call determines.
-            Some(ty) if is_capitalised(&ty.ident) || is_primitive(&ty.ident) => return None,
+            Some(ty) if is_capitalised(&ty.ident) => {
+                let finder = constructor_finder(&name);
+                let bare = Inference::new(None, &[], result);
+                let import = self.catch_all_trait(&finder, quote!(&self,), &bare, Role::MethodFinder);
+                let made = quote!(unsafe { __hw::value(#item)(#(__hw::value(#probes)),*) });
+                let (probe, search) = self.probed(&quote!({ #import (&#made).#finder(#item) }));
+                self.last_questions.extend(quote!(#search;));
+                return Some((self.site("twin", &[&probe], None), TokenStream::new()));
+            }
             _ => {
                 let (key, signature) =
                     self.catch_all(&format_ident!("find"), quote!(self,), &call, 1);
@@ -429,7 +439,7 @@ impl Lowering {
         if jumps || !matches!(closure.output, syn::ReturnType::Default) {
             return None;
         }
-        let saved = (self.probes, self.sites.len(), self.scope.mark());
+        let saved = (self.probes, self.sites.len(), self.scope.mark(), self.last_questions.clone());
         let lowered = (|| {
             let patterns = closure
                 .inputs
@@ -440,7 +450,7 @@ impl Lowering {
         })();
         self.scope.restore(saved.2);
         let Ok((patterns, Lowered { tree, copy })) = lowered else {
-            self.probes = saved.0;
+            (self.probes, self.last_questions) = (saved.0, saved.3);
             self.sites.truncate(saved.1);
             return None;
         };

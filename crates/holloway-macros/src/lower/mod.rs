@@ -62,6 +62,8 @@ struct Lowering {
     sites: Vec<TokenStream>,
     /// Items that the copy and the sites need, each with a key that keeps it unique.
     items: Vec<(String, TokenStream)>,
+    /// What can be asked only once rustc has seen the whole body, and so knows every type.
+    last_questions: TokenStream,
     scope: Scope,
     /// The probe of the function's result.
     result: Ident,
@@ -97,6 +99,7 @@ pub fn twin(function: &Function) -> Result<TokenStream> {
         probes: 1,
         sites: Vec::new(),
         items: Vec::new(),
+        last_questions: TokenStream::new(),
         scope: Scope::default(),
         result: probe_name(0),
         const_parameters: signature.generics.const_params().map(|p| p.ident.clone()).collect(),
@@ -181,6 +184,8 @@ impl Lowering {
             condition.map(|condition| part(condition, quote!(__hw::Probe::<bool>::NEW)));
         let body =
             body.map(|body| self.body(body)).transpose()?.map(|body| part(body, quote!(#result)));
+
+        copy.extend(std::mem::take(&mut self.last_questions));
 
         let function = tree::Function {
             name: name.to_string(),

@@ -44,6 +44,10 @@ pub fn same_item<A, B>(_: &A, _: &B) -> bool {
     typeid::of::<A>() == typeid::of::<B>()
 }
 
+pub fn is_item<A, B>(_: &B) -> bool {
+    typeid::of::<A>() == typeid::of::<B>()
+}
+
 pub fn describe_location(text: &mut String, location: impl Display) {
     let _ = write!(text, "{location}");
 }

@@ -1,6 +1,7 @@
 //! Method calls. rustc has said which of three things a call is: a marked method, a standard method
 //! that the graph may know, or something else, which runs natively.
 
+mod array;
 mod number;
 mod pointer;
 mod slice;
@@ -201,7 +202,8 @@ impl Builder<'_> {
                 self.number_method(&call.name, &number, args, *result)
             }
             Kind::Enum(data) => self.variant_method(invocation, &data),
-            Kind::Cell(content) => self.cell_method(invocation, content),
+            Kind::Cell(_, tracing) => self.cell_method(invocation, tracing),
+            Kind::ManagedArray(array) => self.array_method(invocation, array),
             Kind::Pointer(PointerKind::Raw, to) => self.pointer_method(invocation, to),
             Kind::Struct(..) | Kind::Opaque(_) => self.range_method(invocation),
             // A temporary vector must be dropped, which only its native call does.

@@ -1,6 +1,6 @@
 //! The methods of cells, raw pointers and ranges.
 
-use holloway_ir::{Opcode, Type};
+use holloway_ir::{Opcode, Tracing, Type};
 use holloway_syntax::Operator;
 
 use super::Invocation;
@@ -12,11 +12,14 @@ impl Builder<'_> {
     pub(super) fn cell_method(
         &mut self,
         invocation: &Invocation,
-        content: Ty,
+        tracing: Tracing,
     ) -> Flow<Option<Value>> {
-        let place = Self::cell_content(&invocation.target, content);
+        let place = self.cell_content(&invocation.target);
+        // Only its own method knows whether a store of what the graph cannot see needs the barrier.
+        let can_store = tracing == Tracing::Ignored || self.writer.types.is_transparent(place.ty);
         match (invocation.call.name.as_str(), &invocation.args[..]) {
-            _ if self.writer.types.needs_drop(content) => Ok(None),
+            _ if self.writer.types.needs_drop(place.ty) => Ok(None),
+            ("set" | "replace", _) if !can_store => Ok(None),
             ("get", []) => self.read(&place).map(Some),
             ("set", [value]) => self.write(&place, value).map(|()| Some(Value::UNIT)),
             ("replace", [value]) => self.replace(&place, value).map(Some),

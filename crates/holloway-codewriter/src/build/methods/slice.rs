@@ -20,6 +20,7 @@ impl Builder<'_> {
                     || name.starts_with("as_")
             }
             Kind::Array(..) => name.ends_with("_slice") && name.starts_with("as_"),
+            Kind::ManagedArray(_) => false,
             _ => true,
         };
         // A trait's method on the vector or the array comes before the slice's.
@@ -50,7 +51,7 @@ impl Builder<'_> {
     }
 
     /// Builds the common case of a method, and leaves the rest, such as its panics, to native code.
-    fn mostly(
+    pub(super) fn mostly(
         &mut self,
         invocation: &Invocation,
         common: impl FnOnce(&mut Self, BlockId) -> Flow<Value>,
