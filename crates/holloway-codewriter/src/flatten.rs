@@ -43,6 +43,7 @@ pub fn flatten(graph: &Graph) -> Result<JitCode, TooLarge> {
     for target in insns.iter_mut().map(|insn| &mut insn.target).chain(cases).flatten() {
         *target = starts[*target as usize];
     }
+    flattener.code.find_scratch();
     Ok(flattener.code)
 }
 
@@ -163,8 +164,7 @@ impl Flattener<'_> {
         let count = |length: usize| u8::try_from(length).map_err(|_| TooLarge);
         let (arg_count, result_count, live) =
             (count(args.len())?, count(results.len())?, self.live_list(live)?);
-        self.code.insns.push(Insn {
-            step,
+        self.code.insns.push(Insn { holds_scratch: false, step,
             arg_count,
             result_count,
             operands,

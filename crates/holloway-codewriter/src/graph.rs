@@ -87,6 +87,10 @@ pub enum Hint {
     Watch,
     /// A panic stops here, and waits to be taken.
     Catch,
+    /// The memory for locals at this offset is no longer in use.
+    Release(u32),
+    /// The operand is a frame that the call just before this can reach.
+    Exposed,
     /// Records this marker operation, with the operands.
     Marker(Opcode),
     /// What follows is not worth compiling.

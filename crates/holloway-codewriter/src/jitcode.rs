@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use holloway_ir::text::format_number;
 use holloway_ir::{Const, Kind, Opcode, Type};
 
-use crate::Action;
+use crate::{Action, Hint};
 
 /// A register, or past the last register a constant. Parameters are the first registers.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Debug)]
@@ -48,6 +48,8 @@ pub struct Insn {
     pub step: Step,
     pub(crate) arg_count: u8,
     pub(crate) result_count: u8,
+    /// Whether the function may have something in its memory for locals here.
+    pub holds_scratch: bool,
     pub(crate) operands: u32,
     pub(crate) live: u32,
     /// Where it may go, other than on.
@@ -125,6 +127,49 @@ impl JitCode {
             .map(|(index, _)| table.first + index as i64)
     }
 
+    /// Whether a panic that comes out of this instruction is caught in this function.
+    pub fn catches(&self, insn: &Insn) -> bool {
+        let is_catch = |pc| self.insns[pc as usize].step == Step::Do(Action::Hint(Hint::Catch));
+        insn.target.is_some_and(is_catch)
+    }
+
+    /// The register of the frame that the call at `pc` exposes to its callees, if it does.
+    pub fn exposed(&self, pc: Pc) -> Option<Reg> {
+        let next = self.insns.get(pc as usize + 1)?;
+        match next.step {
+            Step::Do(Action::Hint(Hint::Exposed)) => Some(self.args(next)[0]),
+            Step::Goto => self.exposed(next.target?.checked_sub(1).filter(|&to| to > pc)?),
+            _ => None,
+        }
+    }
+
+    /// Marks where memory for locals may be in use.
+    pub(crate) fn find_scratch(&mut self) {
+        let mut reached_from = vec![None; self.insns.len()];
+        for start in 0..self.insns.len() as Pc {
+            let Step::Do(Action::Scratch(offset)) = self.insns[start as usize].step else { continue };
+            let mut pending = vec![start];
+            while let Some(pc) = pending.pop() {
+                if reached_from[pc as usize].replace(start) == Some(start) {
+                    continue;
+                }
+                let insn = &mut self.insns[pc as usize];
+                insn.holds_scratch = true;
+                pending.extend(insn.target);
+                match insn.step {
+                    // No local outlives a merge point.
+                    Step::Do(Action::Hint(Hint::MergePoint)) => {}
+                    Step::Do(Action::Hint(Hint::Release(released))) if released == offset => {}
+                    Step::Do(_) | Step::GotoUnless(..) => pending.push(pc + 1),
+                    Step::Switch(table) => {
+                        pending.extend(self.switches[usize::from(table)].targets.iter().flatten());
+                    }
+                    Step::Goto | Step::Return | Step::Unwind | Step::Unreachable => {}
+                }
+            }
+        }
+    }
+
     fn list(&self, operands: &[Reg]) -> String {
         let name = |&operand: &Reg| match self.constant(operand) {
             Some(constant) => format_number(constant),
@@ -136,7 +181,7 @@ impl JitCode {
 
 fn action_name(action: Action) -> String {
     match action {
-        Action::Op(opcode, _) | Action::Hint(crate::Hint::Marker(opcode)) => opcode.name().into(),
+        Action::Op(opcode, _) | Action::Hint(Hint::Marker(opcode)) => opcode.name().into(),
         Action::Load { folds: true, .. } => "load".into(),
         Action::Load { .. } => "load_mutable".into(),
         Action::Scratch(offset) => format!("scratch+{offset}"),

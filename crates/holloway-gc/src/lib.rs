@@ -19,7 +19,7 @@ mod trace;
 
 pub use heap::{Handle, Settings};
 pub use mutator::{
-    adopt, allocate, allocate_old, barrier, barrier_range, contains, has_weak_objects,
+    adopt, allocate, allocate_old, barrier, barrier_range, contains, has_heap, has_weak_objects,
     identity_hash, is_young, try_allocate,
 };
 pub use object::{ArrayPayload, HAS_CLASS, HEADER_BYTES, SURE_BYTES, TypeInfo};

@@ -127,6 +127,12 @@ pub fn barrier_range(address: usize, bytes: usize) {
     }
 }
 
+/// Whether this thread has a heap.
+#[inline]
+pub fn has_heap() -> bool {
+    LOCAL.with(|local| local.heap.get().bytes != 0)
+}
+
 /// Whether an address lies in the range that this thread's heap has reserved.
 #[inline]
 pub fn contains(address: usize) -> bool {

@@ -8,7 +8,7 @@ use syn::visit_mut::VisitMut;
 use syn::{Error, ImplItem, Item, TraitItem, parse_quote};
 
 use crate::options::Options;
-use crate::portal::Disarm;
+use crate::portal::{Disarm, OnlyPolls};
 use crate::twin::{Function, HIDDEN, Owner, has_type_parameters, register};
 use crate::{cfg, fragments, lower};
 
@@ -46,6 +46,9 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> TokenStream {
         // The item stays, so that a refusal brings no errors in its wake.
         outcome => {
             WithoutOptions.visit_item_mut(&mut plain);
+            if outcome.is_ok() {
+                OnlyPolls.visit_item_mut(&mut plain);
+            }
             Disarm.visit_item_mut(&mut plain);
             let error = outcome.err().filter(|error| !error.to_string().is_empty());
             let error = error.map(Error::into_compile_error);

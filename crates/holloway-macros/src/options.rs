@@ -18,7 +18,7 @@ const TREATMENTS: [(&str, Treatment); 5] = [
     ("elidable", Treatment::Elidable),
 ];
 
-const INTRINSICS: [Intrinsic; 17] = {
+const INTRINSICS: [Intrinsic; 19] = {
     use Intrinsic::*;
     [
         Promote,
@@ -38,6 +38,8 @@ const INTRINSICS: [Intrinsic; 17] = {
         CallC,
         Watched,
         BeginCatch,
+        FrameAddress,
+        BeginExpose,
     ]
 };
 

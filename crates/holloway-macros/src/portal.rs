@@ -1,4 +1,4 @@
-//! Portals: functions with a merge point. This adds the counters to their native code.
+//! Portals: functions with a merge point. This adds the polls and the counters to their native code.
 //!
 //! A portal's parameters are its whole state, and its merge point is its first statement or heads its
 //! first loop. So calling the function *is* resuming it, and there is no second entry point to make.
@@ -82,7 +82,8 @@ impl MergePoint {
         Ok(Some(point))
     }
 
-    /// Counts entries and loop headers, and enters the JIT through `twin` when one is hot.
+    /// Polls at entries and loop headers. Counts them too, and enters the JIT through `twin` when one
+    /// is hot.
     pub fn instrument(&self, signature: &mut Signature, body: &mut Block, twin: &TokenStream) {
         let mut hasher = DefaultHasher::new();
         (signature.ident.to_string(), signature.ident.span().unwrap().line()).hash(&mut hasher);
@@ -91,7 +92,7 @@ impl MergePoint {
             let words = self.greens.iter().map(|(_, green)| {
                 quote_spanned!(green.span()=> ::holloway::__private::green_word(&#green))
             });
-            parse_quote! {
+            let count = cfg!(feature = "twins").then(|| quote! {
                 if ::holloway::__private::tick(#seed, [#(#words),*], ::holloway::__private::Visit::#kind) {
                     #[allow(unused_assignments)]
                     match ::holloway::__private::enter(#twin, #seed, ::holloway::__private::Visit::#kind, (#(#params,)*)) {
@@ -99,7 +100,13 @@ impl MergePoint {
                         ::core::ops::ControlFlow::Break(__result) => return __result,
                     }
                 }
-            }
+            });
+            parse_quote!({
+                if ::holloway::__private::poll_is_due() {
+                    ::holloway::__private::poll();
+                }
+                #count
+            })
         };
         let first = first_statement(body);
         if let (true, Stmt::Expr(Expr::Loop(dispatch), _)) =
@@ -199,6 +206,27 @@ impl VisitMut for Jumps {
     }
 
     fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+}
+
+/// Gives portals their polls where there is no JIT, since the heap still needs them.
+pub struct OnlyPolls;
+
+impl OnlyPolls {
+    fn instrument(signature: &mut Signature, body: &mut Block) {
+        if let Ok(Some(point)) = MergePoint::take(signature, &mut body.clone()) {
+            point.instrument(signature, body, &TokenStream::new());
+        }
+    }
+}
+
+impl VisitMut for OnlyPolls {
+    fn visit_item_fn_mut(&mut self, function: &mut syn::ItemFn) {
+        Self::instrument(&mut function.sig, &mut function.block);
+    }
+
+    fn visit_impl_item_fn_mut(&mut self, method: &mut syn::ImplItemFn) {
+        Self::instrument(&mut method.sig, &mut method.block);
+    }
 }
 
 /// Makes the hints in native code do nothing. They still name their macros, so that the user's

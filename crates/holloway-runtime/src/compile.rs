@@ -11,15 +11,23 @@ use holloway_opt::{Optimised, optimise};
 use rustc_hash::FxHashMap;
 
 use crate::Visit;
-use crate::jit::{BRIDGE_BUDGET, Jit, Portal};
+use crate::heat::Heat;
+use crate::jit::{BRIDGE_BUDGET, Jit};
 use crate::log::{Compilation, Event};
-use crate::places::{Heat, Key};
+use crate::places::PlaceId;
+use crate::watch::WatchId;
 
 /// Where a trace starts.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub(crate) enum Origin {
-    Place(Key, Visit),
+    Place(PlaceId, Visit),
     Guard(ExitId),
+}
+
+impl Origin {
+    pub fn guard(self) -> Option<ExitId> {
+        if let Origin::Guard(exit) = self { Some(exit) } else { None }
+    }
 }
 
 /// A finished recording.
@@ -31,26 +39,40 @@ pub(crate) struct Recorded {
     pub began: Instant,
     /// The counter that the trace increments, if runs are counted.
     pub runs: Option<Box<Cell<u64>>>,
+    /// The quasi-immutable cells that it has folded.
+    pub watches: Vec<WatchId>,
+    /// Whether any of its integers may be a heap reference.
+    pub is_conservative: bool,
 }
 
 /// A compiled trace. The optimised form is all the resume data that its guards need.
 pub(crate) struct Compiled {
+    pub id: CodeId,
     pub optimised: Optimised,
     /// Each guard that has failed.
     pub guards: FxHashMap<Value, (Heat, ExitPlan)>,
     /// The trace from which this one descends by bridges, and for that trace the count of them.
     pub root: CodeId,
     pub bridges: u32,
+    /// Where that trace starts.
+    pub place: PlaceId,
+    pub watches: Vec<WatchId>,
+    pub is_invalid: bool,
+    pub is_conservative: bool,
     pub location: String,
     pub runs: Option<Box<Cell<u64>>>,
 }
 
 impl Jit {
     /// The guest's name for a place, if there is a log to tell.
-    pub fn locate(&self, portal: &Portal, key: &Key) -> String {
+    pub fn locate(&self, place: PlaceId) -> String {
         if self.config.log.is_none() {
             return String::new();
         }
+        let (portal, key) = {
+            let place = &self.places.borrow()[place];
+            (place.convention.portal.clone(), place.key.clone())
+        };
         let (name, locator) = {
             let writer = self.writer.borrow();
             (writer[portal.id].name().to_owned(), writer[portal.id].locator())
@@ -75,21 +97,25 @@ impl Jit {
     /// Compiles a trace whose jump, unless it is a loop's, goes to `jump_to`.
     pub fn compile(
         &self,
-        portal: &Portal,
-        recorded: Recorded,
+        mut recorded: Recorded,
         jump_to: Option<CodeId>,
     ) -> Option<CodeId> {
+        if !self.settle_watches(&mut recorded, jump_to) {
+            let reason = "a quasi-immutable field changed while it was traced";
+            self.abort(recorded.origin, &recorded.location, reason, false);
+            return None;
+        }
         let tracing = recorded.began.elapsed();
         let (optimised, result, times) = self.assemble(&recorded, jump_to);
         let code = match result {
             Ok(code) => code,
             Err(error) => {
-                self.abort(&recorded.origin, &recorded.location, &error.to_string(), true);
+                self.abort(recorded.origin, &recorded.location, &error.to_string(), true);
                 self.refused_by_backend(&error);
                 return None;
             }
         };
-        let parent = if let Origin::Guard(exit) = recorded.origin { Some(exit) } else { None };
+        let parent = recorded.origin.guard();
         self.log(|| {
             let writer = self.writer.borrow();
             let mut printer = Printer::new(&writer.descrs, &[]);
@@ -105,7 +131,7 @@ impl Jit {
                 parent: parent.map(|exit| (exit.code.index(), exit.at.index())),
                 jumps_to: jump_to.map(CodeId::index),
                 recorded_operations: recorded.trace.len(),
-                code_bytes: self.backend.as_ref().map_or(0, |backend| backend.code_size(code)),
+                code_bytes: self.backend().code_size(code),
                 tracing_us: tracing.as_micros() as u64,
                 optimising_us: times[0].as_micros() as u64,
                 assembling_us: times[1].as_micros() as u64,
@@ -113,21 +139,39 @@ impl Jit {
             }))
         });
 
+        self.register(code, optimised, recorded);
+        Some(code)
+    }
+
+    /// Gives whether every cell that a trace has folded is still as it was. A trace that enters a loop
+    /// past the loop's own guard relies on that loop's cells too.
+    fn settle_watches(&self, recorded: &mut Recorded, jump_to: Option<CodeId>) -> bool {
+        let watches = &mut recorded.watches;
+        jump_to.inspect(|code| watches.extend(&self.compiled.borrow()[code.index()].watches));
+        watches.sort_unstable();
+        watches.dedup();
+        watches.iter().all(|watch| self.dependents.borrow().contains_key(watch))
+    }
+
+    fn register(&self, id: CodeId, optimised: Optimised, recorded: Recorded) {
+        let Recorded { origin, location, runs, watches, is_conservative, .. } = recorded;
         let mut all = self.compiled.borrow_mut();
-        let root = parent.map_or(code, |exit| all[exit.code.index()].root);
-        assert_eq!(code.index(), all.len(), "code is numbered in order");
-        let Recorded { origin, location, runs, .. } = recorded;
-        all.push(Compiled {
-            optimised,
-            guards: FxHashMap::default(),
-            root,
-            bridges: 0,
-            location,
-            runs,
-        });
+        let (root, place) = match origin {
+            Origin::Place(place, _) => (id, place),
+            Origin::Guard(exit) => (all[exit.code.index()].root, all[exit.code.index()].place),
+        };
+        for watch in &watches {
+            self.dependents.borrow_mut().entry(*watch).or_default().push(id);
+        }
+        self.held.young.borrow_mut().push(id);
+        assert_eq!(id.index(), all.len(), "code is numbered in order");
+        let (guards, bridges, is_invalid) = Default::default();
+        all.push(Compiled { id, optimised, guards, root, bridges, place, watches, is_invalid, is_conservative, location, runs });
         match origin {
-            Origin::Place(key, _) => {
-                self.places.borrow_mut().install(&key, portal.slot(&key), code);
+            Origin::Place(..) => {
+                let mut places = self.places.borrow_mut();
+                places.install(place, id);
+                places[place].entry.inspect(|&entry| self.backend().set_entry(entry, Some(id)));
                 self.count(|statistics| &mut statistics.traces);
             }
             Origin::Guard(_) => {
@@ -138,7 +182,6 @@ impl Jit {
                 self.count(|statistics| &mut statistics.bridges);
             }
         }
-        Some(code)
     }
 
     fn assemble(
@@ -162,10 +205,9 @@ impl Jit {
         let optimised = optimise(&recorded.trace, &writer.descrs, self.config.passes, destination);
         check(&optimised.trace, "optimiser");
         let optimising = began.elapsed();
-        let parent = if let Origin::Guard(exit) = recorded.origin { Some(exit) } else { None };
-        let backend = self.backend.as_ref().expect("tracing needs a back end");
-        let linkage = Linkage { origin: parent, jump_to, ..Linkage::default() };
-        let code = backend.compile(&optimised.trace, &writer.descrs, linkage);
+        let (origin, is_conservative) = (recorded.origin.guard(), recorded.is_conservative);
+        let linkage = Linkage { origin, jump_to, is_conservative };
+        let code = self.backend().compile(&optimised.trace, &writer.descrs, linkage);
         (optimised, code, [optimising, began.elapsed() - optimising])
     }
 
@@ -182,11 +224,11 @@ impl Jit {
     }
 
     /// Gives a trace up. With a `penalty` its origin must become much hotter before the next.
-    pub fn abort(&self, origin: &Origin, location: &str, reason: &str, penalty: bool) {
+    pub fn abort(&self, origin: Origin, location: &str, reason: &str, penalty: bool) {
         self.count(|statistics| &mut statistics.aborts);
         self.log(|| Event::Aborted { location, reason });
         match origin {
-            Origin::Place(key, _) => self.places.borrow_mut().place(key).heat.settle(penalty),
+            Origin::Place(place, _) => self.places.borrow_mut()[place].heat.settle(penalty),
             Origin::Guard(exit) => {
                 let mut all = self.compiled.borrow_mut();
                 all[exit.code.index()]

@@ -4,52 +4,27 @@
 //! one another, so no run of exits makes the native stack grow.
 
 use std::cell::{Cell, RefCell};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
-use holloway_backend::{Backend, CodeId, ExitId, NativeHost, Options};
+use holloway_backend::{Backend, CodeId, ExitId, Options};
 use holloway_codewriter::reflect::MaybeTwin;
-use holloway_codewriter::{Codewriter, FunctionId, GreenLeaf, JitCode, Refusal};
-use holloway_ir::{Detail, Type, eval};
+use holloway_codewriter::{Codewriter, FunctionId, Refusal};
+use holloway_ir::{Detail, Opcode, eval};
 use rustc_hash::FxHashMap;
 
 use crate::compile::Compiled;
-use crate::counters::{self, Slot};
+use crate::counters;
 use crate::log::Event;
-use crate::machine::{End, Machine};
-use crate::places::{Key, Places, Verdict};
+use crate::machine::{End, Machine, host};
+use crate::places::{Key, PlaceId, Places, Verdict};
+use crate::portal::Portal;
+use crate::roots::Held;
 use crate::scratch::{self, Scratch};
+use crate::watch::WatchId;
 use crate::{Config, Statistics, Visit};
 
 /// The most bridges that may grow from one trace and its descendants.
 pub(crate) const BRIDGE_BUDGET: u32 = 4096;
-
-/// How the JIT leaves a portal's words.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Outcome {
-    /// They are its parameters, to go on with from the merge point.
-    Continue,
-    /// They are its result.
-    Return,
-}
-
-/// A portal that can be traced.
-pub(crate) struct Portal {
-    pub id: FunctionId,
-    pub seed: u64,
-    pub code: Rc<JitCode>,
-    pub params: Rc<[Type]>,
-    pub greens: Rc<[GreenLeaf]>,
-}
-
-impl Portal {
-    pub fn is_green(&self, position: usize) -> bool {
-        self.greens.iter().any(|green| green.position == position)
-    }
-
-    pub fn slot(&self, key: &Key) -> Slot {
-        Slot::of(self.seed, key.words[..self.greens.len()].iter().copied())
-    }
-}
 
 /// No `RefCell` here is borrowed across a call of the guest's code, which may enter the JIT again.
 pub(crate) struct Jit {
@@ -59,80 +34,23 @@ pub(crate) struct Jit {
     pub places: RefCell<Places>,
     /// By the index of their code.
     pub compiled: RefCell<Vec<Compiled>>,
+    /// The code that relies on each armed watcher.
+    pub dependents: RefCell<FxHashMap<WatchId, Vec<CodeId>>>,
+    pub held: Held,
     pub scratch: Scratch,
     pub statistics: Cell<Statistics>,
     /// Whether compiling has stopped for good. What is compiled still runs.
     pub is_full: Cell<bool>,
-    portals: RefCell<FxHashMap<usize, Option<Rc<Portal>>>>,
+    portals: RefCell<FxHashMap<FunctionId, Rc<Portal>>>,
+    /// By the address of the function that gives their twin.
+    entered: RefCell<FxHashMap<usize, Option<Rc<Portal>>>>,
     #[expect(clippy::vec_box, reason = "a machine in use stays off the native stack")]
     idle_machines: RefCell<Vec<Box<Machine>>>,
     log_number: u32,
 }
 
-thread_local! {
-    static JIT: RefCell<Option<Rc<Jit>>> = const { RefCell::new(None) };
-}
-
-/// Gives the current thread a new JIT.
-pub fn install(config: Config) {
-    JIT.set(Some(Rc::new(Jit::new(config))));
-}
-
-/// Nothing, before the thread has a JIT and while its locals are being destroyed.
-#[inline]
-fn current() -> Option<Rc<Jit>> {
-    JIT.try_with(|jit| jit.borrow().clone()).ok()?
-}
-
-/// The first tick on a thread overflows only because nothing has set the counters' limits.
-#[cold]
-fn install_default() {
-    // It fails only while the thread ends, when there is nothing left to speed up.
-    let _ = JIT.try_with(|jit| jit.replace(Some(Rc::new(Jit::new(Config::default())))));
-}
-
-/// What the current thread's JIT has done since its settings were installed.
-pub fn statistics() -> Statistics {
-    current().map(|jit| jit.statistics.get()).unwrap_or_default()
-}
-
-/// The jitcode of a function as text, or why it has none.
-pub fn jitcode_text(twin: MaybeTwin) -> Result<String, String> {
-    let mut writer = Codewriter::default();
-    let id = writer.function(twin.ok_or("the function has no twin")?);
-    writer.jitcode(id).map(|code| code.to_string()).ok_or_else(|| writer.refusals[0].to_string())
-}
-
-/// Runs a portal from its merge point for as long as the JIT can, after [`tick`](crate::tick) gave true.
-/// If the portal panics, so does this.
-///
-/// # Safety
-/// `words` holds the parameters of the portal that `twin` belongs to, and has room for its result.
-pub unsafe fn enter(twin: fn() -> MaybeTwin, seed: u64, visit: Visit, words: *mut u64) -> Outcome {
-    let Some(jit) = current() else {
-        install_default();
-        return Outcome::Continue;
-    };
-    let Some(portal) = jit.portal(twin, seed) else { return Outcome::Continue };
-    let Some(_claim) = jit.scratch.claim() else { return Outcome::Continue };
-    let mut machine = jit.idle_machines.borrow_mut().pop().unwrap_or_default();
-    // SAFETY: the caller vouches for the parameters.
-    let params = unsafe { std::slice::from_raw_parts(words, portal.params.len()) };
-    machine.words.clear();
-    machine.words.extend(params);
-    let outcome = match jit.drive(&portal, visit, &mut machine) {
-        End::MergePoint { .. } => Outcome::Continue,
-        End::Return => Outcome::Return,
-        End::Panic => machine.unwind(&jit, &portal),
-    };
-    // SAFETY: these are the parameters or the result, and the caller vouches for the room.
-    unsafe { words.copy_from(machine.words.as_ptr(), machine.words.len()) };
-    jit.idle_machines.borrow_mut().push(machine);
-    outcome
-}
-
 impl Jit {
-    fn new(mut config: Config) -> Jit {
+    pub fn new(mut config: Config) -> Rc<Jit> {
         let options =
             Options { code_limit: config.code_limit, check: config.check, ..Options::default() };
         let backend =
@@ -146,19 +64,25 @@ impl Jit {
         counters::start(&config);
         let (backend, failure) =
             backend.map_or_else(|reason| (None, Some(reason)), |backend| (Some(backend), None));
-        let jit = Jit {
+        let jit = Rc::new(Jit {
             log_number: config.log.as_ref().map_or(0, |log| log.join()),
             config,
             backend,
             writer: RefCell::default(),
-            places: RefCell::new(Places::new()),
+            places: RefCell::default(),
             compiled: RefCell::default(),
             scratch: Scratch::default(),
             statistics: Cell::default(),
             is_full: Cell::new(false),
             portals: RefCell::default(),
+            entered: RefCell::default(),
+            dependents: RefCell::default(),
+            held: Held::default(),
             idle_machines: RefCell::default(),
-        };
+        });
+        if let Some(backend) = &jit.backend {
+            backend.set_handler(Rc::downgrade(&jit) as Weak<Jit>);
+        }
         if let Some(reason) = failure.filter(|_| wanted) {
             jit.log(|| Event::Disabled { reason: &reason });
             jit.give_up(&reason);
@@ -193,78 +117,127 @@ impl Jit {
         }
     }
 
-    fn portal(&self, twin: fn() -> MaybeTwin, seed: u64) -> Option<Rc<Portal>> {
-        if let Some(portal) = self.portals.borrow().get(&(twin as usize)) {
+    /// The portal whose native code has just entered the JIT, if it can be traced.
+    pub fn portal_for(&self, twin: fn() -> MaybeTwin, seed: u64) -> Option<Rc<Portal>> {
+        if let Some(portal) = self.entered.borrow().get(&(twin as usize)) {
             return portal.clone();
         }
-        let portal = twin().filter(|_| self.config.enabled).and_then(|twin| {
+        let id = twin().filter(|_| self.config.enabled).and_then(|twin| {
             let mut writer = self.writer.borrow_mut();
             let id = writer.function(twin);
-            let code = writer.jitcode(id)?;
-            if self.scratch.home(id, 0, code.scratch).is_none() {
+            if self.scratch.home(id, 0, writer.jitcode(id)?.scratch).is_none() {
                 let reason = "the locals whose address it takes are too large: box them".into();
                 let function = writer[id].name().into();
                 writer.refusals.push(Refusal { function, file: twin.file, line: 0, reason });
                 return None;
             }
-            Some(Rc::new(Portal {
-                id,
-                seed,
-                code,
-                params: writer[id].param_leaves.clone(),
-                greens: writer[id].greens.clone()?,
-            }))
+            Some(id)
         });
-        self.portals.borrow_mut().insert(twin as usize, portal.clone());
+        let portal = id.map(|id| self.portal(id)).inspect(|portal| portal.seed.set(seed));
+        self.entered.borrow_mut().insert(twin as usize, portal.clone());
         self.report_refusals();
         portal
     }
 
+    /// A portal that has jitcode.
+    pub fn portal(&self, id: FunctionId) -> Rc<Portal> {
+        let mut portals = self.portals.borrow_mut();
+        let portal = portals.entry(id).or_insert_with(|| {
+            let mut writer = self.writer.borrow_mut();
+            Rc::new(Portal {
+                id,
+                seed: Cell::new(0),
+                code: writer.jitcode(id).expect("it has jitcode"),
+                params: writer[id].param_leaves.clone(),
+                results: writer[id].result_leaves.clone(),
+                greens: writer[id].greens.clone().expect("it is a portal"),
+                frame: writer[id].frame.clone(),
+            })
+        });
+        portal.clone()
+    }
+
+    /// The place at which a portal stands. `word` gives its parameters by position.
+    pub fn place(&self, portal: &Rc<Portal>, word: impl Fn(usize) -> u64) -> PlaceId {
+        self.places.borrow_mut().find(portal, &self.writer.borrow().descrs, word)
+    }
+
+    pub fn backend(&self) -> &Backend {
+        self.backend.as_ref().expect("tracing needs a back end")
+    }
+
+    pub fn take_machine(&self) -> Box<Machine> {
+        self.idle_machines.borrow_mut().pop().unwrap_or_default()
+    }
+
+    pub fn give_back(&self, machine: Box<Machine>) {
+        self.idle_machines.borrow_mut().push(machine);
+    }
+
     /// Starts with the parameters in the machine's words, and leaves there what the end calls for.
-    fn drive(&self, portal: &Portal, mut visit: Visit, machine: &mut Machine) -> End {
-        let mut is_counted = true;
-        loop {
+    /// The first visit's counter has overflowed.
+    pub fn drive(&self, portal: &Rc<Portal>, visit: Visit, machine: &mut Machine) -> End {
+        let end = self.visit(portal, visit, machine);
+        self.drive_on(portal, end, machine)
+    }
+
+    /// Goes on from an end for as long as that is a hot loop's header.
+    pub fn drive_on(&self, portal: &Rc<Portal>, mut end: End, machine: &mut Machine) -> End {
+        // Polling is left to native code, where the collector sees the parameters.
+        while end == (End::MergePoint { at_header: true }) && !holloway_gc::poll_is_due() {
             let key = Key::new(portal.id, &portal.greens, |position| machine.words[position]);
-            let slot = portal.slot(&key);
-            let threshold = if visit == Visit::Loop {
-                self.config.threshold
-            } else {
-                self.config.function_threshold
-            };
-            let verdict = match is_counted || slot.tick(visit) {
-                true => self.places.borrow_mut().visit(&key, slot, threshold),
-                false => Verdict::Interpret,
-            };
-            let end = match verdict {
-                Verdict::Run(code) => self.run(portal, code, machine),
-                Verdict::Trace if !self.is_full.get() => {
-                    machine.trace_root(self, portal, key, visit)
-                }
-                Verdict::Trace | Verdict::Interpret => End::MergePoint { at_header: false },
-            };
-            if end != (End::MergePoint { at_header: true }) {
-                return end;
+            if !portal.slot(&key).tick(Visit::Loop) {
+                break;
             }
-            (visit, is_counted) = (Visit::Loop, false);
+            end = self.visit(portal, Visit::Loop, machine);
+        }
+        end
+    }
+
+    fn visit(&self, portal: &Rc<Portal>, visit: Visit, machine: &mut Machine) -> End {
+        let place = self.place(portal, |position| machine.words[position]);
+        let threshold = match visit {
+            Visit::Loop => self.config.threshold,
+            Visit::Call => self.config.function_threshold,
+        };
+        let verdict = {
+            let mut places = self.places.borrow_mut();
+            let slot = portal.slot(&places[place].key);
+            places.visit(place, slot, threshold)
+        };
+        match verdict {
+            Verdict::Run(code) => self.run(portal, place, code, machine),
+            Verdict::Trace if !self.is_full.get() => machine.trace_root(self, portal, place, visit),
+            Verdict::Trace | Verdict::Interpret => End::MergePoint { at_header: false },
         }
     }
 
-    fn run(&self, portal: &Portal, code: CodeId, machine: &mut Machine) -> End {
-        let mut positions = 0..;
-        machine
-            .words
-            .retain(|_| !portal.is_green(positions.next().expect("an open range has no end")));
+    fn run(&self, portal: &Rc<Portal>, place: PlaceId, code: CodeId, machine: &mut Machine) -> End {
+        let Machine { words, args, delivered, .. } = machine;
+        {
+            let (places, writer) = (self.places.borrow(), self.writer.borrow());
+            let convention = &places[place].convention;
+            args.clear();
+            args.extend(convention.reds.iter().map(|&position| words[position]));
+            if let Some(frame) = &convention.frame {
+                args.extend(frame.take_apart(&writer.descrs, words[frame.layout.position]));
+            }
+        }
         self.count(|statistics| &mut statistics.entries);
-        let backend = self.backend.as_ref().expect("there is code, so there is a back end");
-        // SAFETY: the code was compiled for these green values, and takes the red ones.
-        let exit = unsafe { backend.run(code, &machine.words, &mut machine.delivered) };
-        self.leave(exit, machine);
+        // SAFETY: the code was compiled for this place, and takes these arguments.
+        let exit = unsafe { self.backend().run(code, args, delivered) };
+        self.leave(portal, exit, machine)
+    }
+
+    /// Goes on from an exit, whose values the machine has, to a merge point or the portal's end.
+    pub fn leave(&self, portal: &Rc<Portal>, exit: ExitId, machine: &mut Machine) -> End {
+        self.resume(exit, machine);
         if machine.is_idle() { End::Return } else { machine.run(self, portal) }
     }
 
     /// Takes the machine from an exit to the state that it stands for, and starts a bridge if it is hot.
     #[inline(never)]
-    fn leave(&self, exit: ExitId, machine: &mut Machine) {
+    fn resume(&self, exit: ExitId, machine: &mut Machine) {
         let mut all = self.compiled.borrow_mut();
         let has_budget = all[all[exit.code.index()].root.index()].bridges < BRIDGE_BUDGET;
         let Compiled { optimised, guards, location, .. } = &mut all[exit.code.index()];
@@ -276,17 +249,15 @@ impl Jit {
         let (heat, plan) = guards
             .entry(exit.at)
             .or_insert_with(|| (Default::default(), trace.exit_plan(snapshot)));
-        // SAFETY: the plan's stores are ones that the interpreter has already asked for.
-        let mut host = unsafe { NativeHost::new() };
-        let words = eval::recover(
-            trace,
-            &self.writer.borrow().descrs,
-            &mut host,
-            (snapshot, plan),
-            &machine.delivered,
-        );
+        let (opcode, plan, delivered) = (trace[exit.at].opcode, (snapshot, &*plan), &machine.delivered);
+        let words = match opcode {
+            Opcode::GuardNotForced => self.recover_forced(trace, plan, delivered),
+            _ => eval::recover(trace, &self.writer.borrow().descrs, &mut host(), plan, delivered),
+        };
         machine.resume(self, trace, snapshot, &words);
+        // A bridge would make forced objects a second time, and only native code can answer a poll.
         if has_budget
+            && !matches!(opcode, Opcode::GuardNotForced | Opcode::GuardNoPoll)
             && machine.can_be_traced()
             && !self.is_full.get()
             && heat.warm(1, self.config.bridge_threshold)

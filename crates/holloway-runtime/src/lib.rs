@@ -8,22 +8,36 @@
 //! |---|---|
 //! | `config` | the settings, and their text |
 //! | `counters` | the table that native code ticks |
+//! | `thread`, `portal` | the way in from native code |
 //! | `jit` | the loop from merge point to compiled code, to guard, to merge point |
 //! | `machine` | the interpreter of jitcode: a tracer while it records, a blackhole while it does not |
-//! | `compile`, `places` | optimising and installing traces; what is known of each guest position |
+//! | `compile` | optimising and installing traces |
+//! | `places`, `heat` | what is known of each guest position, and when it is traced |
+//! | `frames`, `callee` | guest frames and guest calls at the edges of compiled code |
+//! | [`exposed`] | guest frames that their callees can reach, and forcing |
+//! | [`watch`] | quasi-immutable cells, and invalidation |
+//! | `roots` | the references that the JIT holds |
 //! | `scratch` | memory for locals whose address is taken |
 //! | `log` | statistics and JSON Lines |
 
+mod callee;
 mod compile;
 mod config;
 mod counters;
+pub mod exposed;
+mod frames;
+mod heat;
 mod jit;
 mod log;
 mod machine;
 mod places;
+mod portal;
+mod roots;
 mod scratch;
+mod thread;
+pub mod watch;
 
 pub use config::{Config, ConfigError};
 pub use counters::{Visit, tick};
-pub use jit::{Outcome, enter, install, jitcode_text, statistics};
 pub use log::Statistics;
+pub use thread::{Outcome, enter, install, jitcode_text, statistics};

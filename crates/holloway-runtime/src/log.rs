@@ -25,6 +25,8 @@ pub struct Statistics {
     pub entries: u64,
     /// Runs that ended at a guard.
     pub guard_exits: u64,
+    /// Traces and bridges that a write to a quasi-immutable field has made stale.
+    pub invalidations: u64,
 }
 
 #[derive(Serialize)]
@@ -35,6 +37,7 @@ pub(crate) enum Event<'a> {
     Aborted { location: &'a str, reason: &'a str },
     Refused { function: &'a str, file: &'a str, line: u32, reason: &'a str },
     Exhausted { id: usize },
+    Invalidated { id: usize },
     Disabled { reason: &'a str },
     Summary { statistics: Statistics, runs: Vec<u64> },
 }

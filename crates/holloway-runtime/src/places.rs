@@ -1,90 +1,94 @@
 //! What is known of each position in the guest program: how hot it is, and its code.
 
-use holloway_backend::CodeId;
+use std::ops::{Index, IndexMut};
+use std::rc::Rc;
+
+use holloway_backend::{CodeId, EntryId, Words};
 use holloway_codewriter::{FunctionId, GreenLeaf};
+use holloway_gc::Relocator;
+use holloway_ir::{Descrs, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::counters::{self, SLOTS, Slot};
+use crate::frames::{self, OpenFrame, Shape};
+use crate::heat::{Chances, Heat};
+use crate::portal::Portal;
 
 /// The counters decay each time that this many places have become hot.
 const DECAY_PERIOD: u32 = 256;
-/// A blacklist lasts at most 2 to this power thresholds.
-const MAX_BACKOFF: u32 = 16;
+/// How many shapes of frame get places of their own at one position. The rest share one.
+const MAX_SHAPES: u32 = 48;
 
-/// A portal, and the values of its green variables.
+/// A portal, the values of its green variables, and the shape of its frame.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub(crate) struct Key {
     pub portal: FunctionId,
     /// One word for each green, and then the identity of each that is a `Frozen`.
     pub words: SmallVec<[u64; 4]>,
+    shape: Shape,
 }
 
 impl Key {
-    /// `word` gives the portal's parameters by position.
+    /// For a frame of any shape. `word` gives the portal's parameters by position.
     pub fn new(portal: FunctionId, greens: &[GreenLeaf], word: impl Fn(usize) -> u64) -> Key {
         let identities = greens.iter().filter(|green| green.is_frozen).map(|green| {
             // SAFETY: the parameter is a live `&Frozen`, which starts with its identity.
             unsafe { (word(green.position) as *const u64).read() }
         });
-        Key {
-            portal,
-            words: greens.iter().map(|green| word(green.position)).chain(identities).collect(),
-        }
+        let words = greens.iter().map(|green| word(green.position)).chain(identities).collect();
+        Key { portal, words, shape: Shape::new() }
     }
 }
 
-/// The way to being traced, for a place or a guard.
-#[derive(Clone, Copy, Default, Debug)]
-pub(crate) struct Heat {
-    count: u64,
-    /// Each doubles the wait, so a blacklist expires, ever more slowly.
-    failures: u32,
-    is_tracing: bool,
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub(crate) struct PlaceId(u32);
+
+/// How the code of one place takes its portal's parameters.
+pub(crate) struct Convention {
+    pub portal: Rc<Portal>,
+    /// The positions of the parameters that it takes as they are.
+    pub reds: Vec<usize>,
+    /// The frame, if its payloads follow those.
+    pub frame: Option<OpenFrame>,
 }
 
-impl Heat {
-    /// Counts visits. If this gives true, a trace must begin, and [`settle`](Self::settle) follow.
-    pub fn warm(&mut self, visits: u32, threshold: u32) -> bool {
-        self.count += u64::from(visits);
-        let is_hot = !self.is_tracing
-            && self.count >= u64::from(threshold) << self.failures.min(MAX_BACKOFF);
-        self.is_tracing |= is_hot;
-        is_hot
-    }
-
-    /// Ends a trace that gave no code. Without a `penalty` the next visit tries again.
-    pub fn settle(&mut self, penalty: bool) {
-        self.is_tracing = false;
-        if penalty {
-            (self.count, self.failures) = (0, self.failures + 1);
-        }
+impl Convention {
+    pub fn types(&self) -> Vec<Type> {
+        let payloads = self.frame.iter().flat_map(|frame| frame.payloads().map(|word| word.ty));
+        self.reds.iter().map(|&position| self.portal.params[position]).chain(payloads).collect()
     }
 }
 
-#[derive(Default)]
 pub(crate) struct Place {
+    pub key: Key,
+    pub convention: Rc<Convention>,
     pub heat: Heat,
     pub code: Option<CodeId>,
+    /// Through which compiled code calls it.
+    pub entry: Option<EntryId>,
     /// Whether a trace from here has come back here.
     pub is_loop: bool,
     /// To throw away a trace that did not, and to replace one that was compiled all the same.
     pub retries: Chances,
     pub retraces: Chances,
+    /// For a place without a shape: how many have one, at the same position.
+    shapes: u32,
+    is_rooted: bool,
 }
 
-/// Two chances at something.
-#[derive(Default)]
-pub(crate) struct Chances {
-    spent: u8,
-}
-
-impl Chances {
-    /// Takes one, if one is left.
-    pub fn spend(&mut self) -> bool {
-        let is_left = self.spent < 2;
-        self.spent += u8::from(is_left);
-        is_left
+impl Place {
+    /// The portal's parameters, from the arguments of this place's code.
+    pub fn parameters(&self, descrs: &Descrs, args: &[u64]) -> Words {
+        let Convention { portal, reds, frame } = &*self.convention;
+        let mut words = Words::from_elem(0, portal.params.len());
+        let greens = portal.greens.iter().map(|green| &green.position).zip(&self.key.words);
+        greens.chain(reds.iter().zip(args)).for_each(|(&position, &word)| words[position] = word);
+        if let Some(frame) = frame {
+            let payloads = args[reds.len()..].iter().copied();
+            words[frame.layout.position] = frame.put_together(descrs, payloads);
+        }
+        words
     }
 }
 
@@ -95,8 +99,17 @@ pub(crate) enum Callee {
     Helper(FunctionId),
 }
 
+#[derive(Default)]
 pub(crate) struct Places {
-    known: FxHashMap<Key, Place>,
+    all: Vec<Place>,
+    by_key: FxHashMap<Key, PlaceId>,
+    /// By the index of their entry.
+    pub called: Vec<PlaceId>,
+    /// Those whose greens the collector keeps alive. Any other may come to stand for a newer object
+    /// at the same address, which then only inherits its heat.
+    rooted: Vec<PlaceId>,
+    /// Those of them whose greens may yet move.
+    young: Vec<PlaceId>,
     /// Which counters stand for some place with code, and so must go on overflowing.
     saturated: Vec<bool>,
     became_hot: u32,
@@ -111,34 +124,49 @@ pub(crate) enum Verdict {
 }
 
 impl Places {
-    pub fn new() -> Places {
-        Places {
-            known: FxHashMap::default(),
-            saturated: Vec::new(),
-            became_hot: 0,
-            never_inlined: FxHashSet::default(),
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    /// The place at which a portal stands. `word` gives its parameters by position.
+    pub fn find(&mut self, portal: &Rc<Portal>, descrs: &Descrs, word: impl Fn(usize) -> u64) -> PlaceId {
+        let mut key = Key::new(portal.id, &portal.greens, &word);
+        let frame = portal.frame.as_ref().map(|layout| (layout, word(layout.position)));
+        if let Some((layout, frame)) = frame {
+            key.shape = frames::shape(layout, descrs, frame);
         }
+        if let Some(&known) = self.by_key.get(&key) {
+            return known;
+        }
+        let shapeless = Key { shape: Shape::new(), ..key.clone() };
+        let known = self.by_key.get(&shapeless).copied();
+        let general = known.unwrap_or_else(|| self.add(shapeless, portal, None));
+        if key.shape.is_empty() || self[general].shapes == MAX_SHAPES {
+            return general;
+        }
+        self[general].shapes += 1;
+        self.add(key, portal, frame.map(|(layout, frame)| OpenFrame::like(layout, descrs, frame)))
     }
 
-    pub fn code(&self, key: &Key) -> Option<CodeId> {
-        self.known.get(key)?.code
-    }
-
-    pub fn place(&mut self, key: &Key) -> &mut Place {
-        self.known.entry(key.clone()).or_default()
+    fn add(&mut self, key: Key, portal: &Rc<Portal>, frame: Option<OpenFrame>) -> PlaceId {
+        let id = PlaceId(self.all.len() as u32);
+        let opened = frame.as_ref().map(|frame| frame.layout.position);
+        let is_red = |&position: &usize| portal.green(position).is_none() && Some(position) != opened;
+        let reds = (0..portal.params.len()).filter(is_red).collect();
+        let convention = Rc::new(Convention { portal: portal.clone(), reds, frame });
+        let (heat, code, entry, is_loop, retries, retraces, shapes, is_rooted) = Default::default();
+        self.by_key.insert(key.clone(), id);
+        self.all.push(Place { key, convention, heat, code, entry, is_loop, retries, retraces, shapes, is_rooted });
+        id
     }
 
     /// Decides on a visit whose counter has overflowed.
-    pub fn visit(&mut self, key: &Key, slot: Slot, threshold: u32) -> Verdict {
-        if let Some(code) = self.code(key) {
+    pub fn visit(&mut self, id: PlaceId, slot: Slot, threshold: u32) -> Verdict {
+        if let Some(code) = self[id].code {
             return Verdict::Run(code);
         }
         let is_shared = self.saturated.get(usize::from(slot.0)) == Some(&true);
-        if !self
-            .place(key)
-            .heat
-            .warm(if is_shared { 1 } else { counters::limit(threshold) }, threshold)
-        {
+        if !self[id].heat.warm(if is_shared { 1 } else { counters::limit(threshold) }, threshold) {
             if !is_shared {
                 slot.reset();
             }
@@ -152,11 +180,61 @@ impl Places {
         Verdict::Trace
     }
 
-    pub fn install(&mut self, key: &Key, slot: Slot, code: CodeId) {
-        self.place(key).code = Some(code);
+    pub fn install(&mut self, id: PlaceId, code: CodeId) {
+        self[id].code = Some(code);
+        self.saturate(id);
+    }
+
+    fn saturate(&mut self, id: PlaceId) {
+        let slot = self[id].convention.portal.slot(&self[id].key);
         self.saturated.resize(SLOTS, false);
         self.saturated[usize::from(slot.0)] = true;
         slot.saturate();
+    }
+
+    /// From now on the place follows its greens when they move, and keeps them alive.
+    pub fn root(&mut self, id: PlaceId) {
+        if !std::mem::replace(&mut self[id].is_rooted, true) {
+            self.rooted.push(id);
+            self.young.push(id);
+        }
+    }
+
+    pub fn relocate(&mut self, relocator: &mut Relocator) {
+        let young = std::mem::take(&mut self.young);
+        for id in if relocator.is_marking() { self.rooted.clone() } else { young } {
+            let (mut key, portal) = (self[id].key.clone(), &self[id].convention.portal);
+            let mut is_young = false;
+            for (green, word) in portal.greens.iter().zip(&mut key.words) {
+                if portal.params[green.position] == Type::Ref {
+                    *word = relocator.relocate(*word as usize) as u64;
+                    is_young |= relocator.is_young(*word as usize);
+                }
+            }
+            self.young.extend(is_young.then_some(id));
+            if key != self[id].key {
+                let old = std::mem::replace(&mut self[id].key, key.clone());
+                self.by_key.remove(&old);
+                self.by_key.insert(key, id);
+                if self[id].code.is_some() {
+                    self.saturate(id);
+                }
+            }
+        }
+    }
+}
+
+impl Index<PlaceId> for Places {
+    type Output = Place;
+
+    fn index(&self, id: PlaceId) -> &Place {
+        &self.all[id.0 as usize]
+    }
+}
+
+impl IndexMut<PlaceId> for Places {
+    fn index_mut(&mut self, id: PlaceId) -> &mut Place {
+        &mut self.all[id.0 as usize]
     }
 }
 
@@ -164,28 +242,23 @@ impl Places {
 mod tests {
     use super::*;
 
-    fn visits_until_hot(heat: &mut Heat) -> usize {
-        (1..).find(|_| heat.warm(1, 10)).unwrap()
-    }
-
-    #[test]
-    fn a_blacklist_expires_after_twice_the_last_wait() {
-        let mut heat = Heat::default();
-        for wait in [10, 20, 40] {
-            assert_eq!(visits_until_hot(&mut heat), wait);
-            assert!(!heat.warm(100, 10), "one trace at a time");
-            heat.settle(true);
-        }
-    }
-
     #[test]
     fn counters_decay_as_other_places_become_hot() {
         counters::start(&crate::Config::default().threshold(100));
-        let (warm, mut places) = (Slot(0), Places::new());
+        let (warm, mut places) = (Slot(0), Places::default());
+        let portal = Rc::new(Portal {
+            id: FunctionId::at(0),
+            seed: 0.into(),
+            code: Rc::default(),
+            params: [Type::I64].into(),
+            results: [].into(),
+            greens: [GreenLeaf { position: 0, is_frozen: false }].into(),
+            frame: None,
+        });
         assert!((0..80).all(|_| !warm.tick(crate::Visit::Loop)));
         for word in 0..DECAY_PERIOD {
-            let key = Key { portal: FunctionId::at(0), words: [word.into()][..].into() };
-            assert!(matches!(places.visit(&key, Slot(1), 100), Verdict::Trace));
+            let place = places.find(&portal, &Descrs::default(), |_| word.into());
+            assert!(matches!(places.visit(place, Slot(1), 100), Verdict::Trace));
         }
         assert_eq!((1..).find(|_| warm.tick(crate::Visit::Loop)), Some(40));
     }

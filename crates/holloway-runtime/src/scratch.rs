@@ -10,6 +10,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::hash_map::Entry;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use holloway_codewriter::FunctionId;
 use rustc_hash::FxHashMap;
@@ -65,6 +66,12 @@ impl Scratch {
             );
             Claim { scratch: self, outer }
         })
+    }
+
+    /// The addresses that the entries under way may have written.
+    pub fn in_use(&self) -> Range<usize> {
+        let start = self.memory.get().map_or(0, |memory| memory.as_ptr() as usize);
+        start..start + self.entered.get().map_or(0, |offset| offset + self.extent.get() as usize)
     }
 
     /// The offset for `size` bytes of locals, in a frame of `function` that has `outer` others of it

@@ -64,6 +64,8 @@ atoms! {
         CallC,
         Watched,
         BeginCatch,
+        FrameAddress,
+        BeginExpose,
     }
 
     pub enum Operator {

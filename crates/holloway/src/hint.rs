@@ -34,7 +34,7 @@ pub fn is_constant<T: Jit + Copy>(_value: T) -> bool {
     false
 }
 
-/// True if this refers to a local of traced code, whose contents the optimiser can follow.
+/// True if this refers to a local or a new object of traced code, whose contents the optimiser can follow.
 /// Both answers must lead to the same result.
 #[jit(__intrinsic = IsVirtual)]
 #[inline(always)]

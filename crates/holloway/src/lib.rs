@@ -47,9 +47,11 @@ pub mod ffi;
 mod frozen;
 pub mod gc;
 pub mod hint;
+mod panics;
 mod portal;
 mod types;
 
+pub use panics::catch;
 pub use frozen::Frozen;
 pub use hint::promote;
 /// Describes a struct or an enum, so that `#[jit]` code can hold it and look inside.

@@ -22,6 +22,9 @@ impl Builder<'_> {
         {
             self.clean_up_on_panic()?;
         }
+        if let Some(frame) = self.exposing.take_if(|_| matches!(action, Action::Indirect { .. })) {
+            self.emit(Action::Hint(Hint::Exposed), &[frame], &[]);
+        }
         if result == Ty::NEVER { self.unreachable() } else { Ok(self.unpacked(result, &results)) }
     }
 
@@ -126,7 +129,7 @@ impl Builder<'_> {
             .flat_map(|arg| &arg.leaves)
             .filter_map(|leaf| if let Leaf::Borrow(borrow) = leaf { Some(*borrow) } else { None })
             .collect();
-        let mut loans = Vec::new();
+        let (mut loans, mut brief) = (Vec::new(), Vec::new());
         for leaf in args.iter_mut().flat_map(|arg| &mut arg.leaves) {
             let Leaf::Borrow(borrow) = *leaf else { continue };
             let (place, unique) = self.borrows[borrow].clone();
@@ -155,6 +158,9 @@ impl Builder<'_> {
                 self.pin(&place);
             }
             let value = self.read(&place)?;
+            if !others_keep && !self.can_keep_reference(result) {
+                brief.push(Hint::Release(self.graph.scratch));
+            }
             let copy = self.spill(&value)?;
             *leaf = self.borrow(&copy, PointerKind::Unique).leaves[0];
             loans.extend((unique || has_cell).then_some((place, copy)));
@@ -164,6 +170,9 @@ impl Builder<'_> {
         for (place, copy) in loans {
             let changed = self.read(&copy)?;
             self.write(&place, &changed)?;
+        }
+        for release in brief {
+            self.emit(Action::Hint(release), &[], &[]);
         }
         Ok(value)
     }

@@ -22,6 +22,14 @@ impl Builder<'_> {
             Intrinsic::Promote => return self.promote(&args[0]),
             Intrinsic::Watched => return self.watched(&args[0], &args[1]),
             Intrinsic::BeginCatch => return Ok(self.begin_catch()),
+            Intrinsic::BeginExpose => {
+                self.exposing = Some(self.scalar(&args[0]));
+                return Ok(Value::UNIT);
+            }
+            Intrinsic::FrameAddress => {
+                let frame = self.pointee(&args[0]);
+                return Ok(Value::new(result, [self.read_scalar(&frame)?]));
+            }
             Intrinsic::ConditionalCall | Intrinsic::ConditionalCallValue => {
                 return self.conditional_call(intrinsic, id, args);
             }

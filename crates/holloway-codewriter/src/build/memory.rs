@@ -127,8 +127,8 @@ impl Builder<'_> {
             Err(_) => ((Arg::word(0), 1), self.address(memory), 0),
         };
         // What is not itself a reference, but whose type holds one, is the tag that governs it.
-        let tracing = match memory.tracing {
-            Tracing::Ignored => Tracing::Ignored,
+        // Outside the heap, either may lie in a root.
+        let tracing = match memory.tracing.max(Tracing::Traced) {
             tracing if self.writer.types.is_managed(content) && scalar == Scalar::Ref => tracing,
             _ if self.writer.types.is_managed(content) => Tracing::Ignored,
             _ if self.writer.types.holds_managed(content) => Tracing::Traced,

@@ -141,6 +141,8 @@ struct Builder<'a> {
     waiting: Vec<Value>,
     /// Where a panic of the next call goes, to be caught.
     catcher: Option<BlockId>,
+    /// The frame that the next call through a pointer exposes.
+    exposing: Option<Arg>,
     /// For a portal: the place of each parameter.
     state: Vec<Place>,
 }
@@ -150,7 +152,7 @@ pub fn graph(writer: &mut Codewriter, id: FunctionId) -> Result<Graph, Refusal> 
     loop {
         let mut graph = Graph::default();
         let current = graph.block();
-        let (frames, borrows, waiting, catcher, state) = Default::default();
+        let (frames, borrows, waiting, catcher, exposing, state) = Default::default();
         let mut builder = Builder {
             writer,
             lessons: &mut lessons,
@@ -161,6 +163,7 @@ pub fn graph(writer: &mut Codewriter, id: FunctionId) -> Result<Graph, Refusal> 
             borrows,
             waiting,
             catcher,
+            exposing,
             state,
         };
         match builder.root(id) {

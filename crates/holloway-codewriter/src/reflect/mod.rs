@@ -264,6 +264,11 @@ pub fn restore_panic(payload: Box<dyn Any + Send>) {
     PENDING_PANIC.set(Some(payload));
 }
 
+/// Whether a panic waits for [`take_panic`].
+pub fn is_panic_pending() -> bool {
+    PENDING_PANIC.take().map(restore_panic).is_some()
+}
+
 /// The panic that a shim on this thread has just reported.
 pub fn take_panic() -> Box<dyn Any + Send> {
     PENDING_PANIC.take().expect("a shim reported a panic")

@@ -1,5 +1,7 @@
 //! What the tracer does with a hint. The blackhole passes over most.
 
+use std::cell::Cell;
+
 use holloway_codewriter::{Hint, same_bytes};
 use holloway_ir::{Abi, CallDescr, Effects, Opcode, Purity, Regions, Scalar, Type};
 
@@ -23,16 +25,41 @@ impl Machine {
                 self.set_results(context, &answer(is_constant));
             }
             Hint::IsVirtual => {
-                let is_local = self
-                    .recording
-                    .as_ref()
-                    .is_some_and(|recording| recording.is_local(self.arg(context, 0).value));
-                self.set_results(context, &answer(is_local));
+                let (address, writer) = (self.arg(context, 0).value, context.jit.writer.borrow());
+                let is_virtual = self.recording.as_mut().zip(address).is_some_and(|(recording, value)| {
+                    recording.is_local(value) || recording.contents(&writer.descrs).is_private(value)
+                });
+                self.set_results(context, &answer(is_virtual));
             }
+            Hint::Managed => {
+                if let (Some(value), Some(recording)) = (self.arg(context, 0).value, &mut self.recording) {
+                    recording.contents(&context.jit.writer.borrow().descrs).manage(value);
+                }
+            }
+            Hint::Watch => {
+                let is_watched = is_tracing && self.watch(context);
+                self.set_results(context, &answer(is_watched));
+            }
+            Hint::Catch | Hint::Exposed | Hint::Release(_) => {}
             Hint::Marker(opcode) => drop(self.record(opcode, None, &self.args(context))),
             Hint::Cold => self.cut_trace(context),
         }
         Next::On
+    }
+
+    /// Makes the trace rely on a quasi-immutable cell, if it can.
+    fn watch(&mut self, context: Context) -> bool {
+        let watcher = self.arg(context, 0);
+        // SAFETY: the operand is a live reference to a watcher.
+        let word = unsafe { &*(watcher.bits as *const Cell<u32>) };
+        let Some(id) = watcher.is_constant().then(|| context.jit.watch(word)).flatten() else {
+            return false;
+        };
+        self.recorder().recorded.watches.push(id);
+        if !std::mem::replace(&mut self.recorder().is_known_valid, true) {
+            self.guard(Opcode::GuardNotInvalidated, &[]);
+        }
+        true
     }
 
     /// Guards that some bytes are what they are now, and gives a constant copy of them.

@@ -4,6 +4,8 @@
 //! code, to which it jumps. Meeting a header without code for the second time, it stops there and waits
 //! while that loop is traced.
 
+use std::rc::Rc;
+
 use holloway_backend::{CodeId, ExitId};
 use holloway_ir::{Detail, Opcode, Operand, Target, Trace};
 
@@ -11,15 +13,16 @@ use super::recording::Recording;
 use super::{Context, End, Machine, Next, Operands, Tracked, splice};
 use crate::Visit;
 use crate::compile::Origin;
-use crate::jit::{Jit, Portal};
-use crate::places::Key;
+use crate::jit::Jit;
+use crate::places::PlaceId;
+use crate::portal::Portal;
 
 /// How many straight loops a bridge goes on through. Were it all, k in a row could breed 2^k bridges.
 const MAX_BRIDGE_SPLICES: u32 = 2;
 
 impl Machine {
     /// Traces from the merge point whose parameters are the machine's words.
-    pub fn trace_root(&mut self, jit: &Jit, portal: &Portal, key: Key, visit: Visit) -> End {
+    pub fn trace_root(&mut self, jit: &Jit, portal: &Rc<Portal>, place: PlaceId, visit: Visit) -> End {
         let args: Operands = portal
             .params
             .iter()
@@ -27,21 +30,8 @@ impl Machine {
             .map(|(&ty, &word)| Tracked::constant(ty, word))
             .collect();
         self.push_frame(jit, portal.id, portal.code.clone(), &args);
-        self.begin_root(jit, portal, key, visit);
+        self.begin_root(jit, place, visit);
         self.run(jit, portal)
-    }
-
-    /// Starts the only frame again, with its red parameters as the inputs of a new trace.
-    fn begin_root(&mut self, jit: &Jit, portal: &Portal, key: Key, visit: Visit) {
-        let mut trace = Trace::default();
-        for (position, register) in self.registers.iter_mut().enumerate() {
-            register.value = (position < portal.params.len() && !portal.is_green(position))
-                .then(|| trace.input(register.ty));
-        }
-        let location = jit.locate(portal, &key);
-        self.recording =
-            Some(Recording::new(Origin::Place(key, visit), location, trace, jit.config.count_runs));
-        self.top().pc = 0;
     }
 
     /// Starts to trace from the guard at which the machine has just resumed.
@@ -53,8 +43,7 @@ impl Machine {
         (trace, operands): (Trace, Vec<Operand>),
     ) {
         self.attach(&operands);
-        self.recording =
-            Some(Recording::new(Origin::Guard(exit), location, trace, jit.config.count_runs));
+        self.begin(jit, Origin::Guard(exit), location, trace);
     }
 
     pub(super) fn merge_point(&mut self, context: Context) -> Next {
@@ -87,65 +76,61 @@ impl Machine {
         if self.recording.is_some() && !self.top().at_header {
             return Next::On;
         }
-        let (function, args) = (self.top().function, self.args(context));
-        self.pop_frame();
-        let Ok(results) = self.natively(context.jit, function, &args) else { return Next::Unwind };
-        self.deliver(context, &results)
+        self.finish_by_call(context)
     }
 
     /// Ends the recording if it should end here. Gives whether the machine has moved.
     fn loop_header(&mut self, context: Context) -> bool {
         let Context { jit, portal, .. } = context;
-        let key = Key::new(portal.id, &portal.greens, |position| self.registers[position].bits);
-        if matches!(self.origin(), Some(Origin::Place(origin, _)) if *origin == key) {
-            let mut recording = self.end_with_jump(portal);
+        let place = jit.place(portal, |position| self.registers[position].bits);
+        if matches!(self.origin(), Some(Origin::Place(origin, _)) if origin == place) {
+            let mut recording = self.end_with_jump(jit, place);
             recording.trace().target = Target::Own;
-            jit.places.borrow_mut().place(&key).is_loop = true;
-            compile(jit, portal, recording, None);
+            jit.places.borrow_mut()[place].is_loop = true;
+            compile(jit, recording, None);
             return false;
         }
         if self.retry_stray(jit) {
             return false;
         }
-        let code = jit.places.borrow().code(&key);
+        let code = jit.places.borrow()[place].code;
         match code {
-            Some(code) => self.header_with_code(context, key, code),
-            None => self.header_without_code(context, key),
+            Some(code) => self.header_with_code(context, place, code),
+            None => self.header_without_code(context, place),
         }
     }
 
-    fn origin(&self) -> Option<&Origin> {
-        Some(&self.recording.as_ref()?.recorded.origin)
+    fn origin(&self) -> Option<Origin> {
+        Some(self.recording.as_ref()?.recorded.origin)
     }
 
-    fn header_with_code(&mut self, context: Context, key: Key, code: CodeId) -> bool {
-        let Context { jit, portal, .. } = context;
+    fn header_with_code(&mut self, context: Context, place: PlaceId, code: CodeId) -> bool {
+        let jit = context.jit;
         let is_root = matches!(self.origin(), Some(Origin::Place(..)));
         let straight = splice::sole_exit(&jit.compiled.borrow()[code.index()].optimised);
         let is_too_long = self.is_too_long(jit);
-        let splices = &mut self.recording.as_mut().expect("there is a recording").splices;
+        let splices = &mut self.recorder().splices;
         if let Some(exit) =
             straight.filter(|_| !is_too_long && (is_root || *splices < MAX_BRIDGE_SPLICES))
         {
             *splices += 1;
-            if let Some(ended) = self.splice(context, code, exit) {
-                compile(jit, portal, ended, Some(code));
+            if let Some(ended) = self.splice(jit, code, exit) {
+                compile(jit, ended, Some(code));
             }
             return true;
         }
-        if self.closes_stray(jit, &key, code) {
-            self.wait_for(context, key);
+        if self.closes_stray(jit, place, code) {
+            self.wait_for(jit, place);
             return true;
         }
-        compile(jit, portal, self.end_with_jump(portal), Some(code));
+        compile(jit, self.end_with_jump(jit, place), Some(code));
         false
     }
 
-    fn header_without_code(&mut self, context: Context, key: Key) -> bool {
+    fn header_without_code(&mut self, context: Context, place: PlaceId) -> bool {
         let jit = context.jit;
-        let headers = &mut self.recording.as_mut().expect("there is a recording").headers;
-        if !headers.insert(key.clone()) && jit.places.borrow_mut().place(&key).heat.warm(0, 0) {
-            self.wait_for(context, key);
+        if !self.recorder().headers.insert(place) && jit.places.borrow_mut()[place].heat.warm(0, 0) {
+            self.wait_for(jit, place);
             return true;
         }
         if self.is_too_long(jit) && !self.blame_callee(jit) {
@@ -155,10 +140,10 @@ impl Machine {
     }
 
     /// Ends the recording with a jump to the loop at this header, and starts to trace that loop.
-    fn wait_for(&mut self, Context { jit, portal, .. }: Context, key: Key) {
-        let waiting = self.end_with_jump(portal);
-        self.begin_root(jit, portal, key, Visit::Loop);
-        self.recording.as_mut().expect("just begun").waiting = Some(waiting);
+    fn wait_for(&mut self, jit: &Jit, place: PlaceId) {
+        let waiting = self.end_with_jump(jit, place);
+        self.begin_root(jit, place, Visit::Loop);
+        self.recorder().waiting = Some(waiting);
     }
 
     /// Gives up a loop's trace that meets anything before its own header, the first few times: the
@@ -167,8 +152,8 @@ impl Machine {
         let Some(Recording { recorded, waiting: None, .. }) = self.recording.as_deref() else {
             return false;
         };
-        let Origin::Place(key, Visit::Loop) = &recorded.origin else { return false };
-        let is_retried = jit.places.borrow_mut().place(key).retries.spend();
+        let Origin::Place(place, Visit::Loop) = recorded.origin else { return false };
+        let is_retried = jit.places.borrow_mut()[place].retries.spend();
         if is_retried {
             self.abort(jit, "it may have left its loop", false);
         }
@@ -177,28 +162,11 @@ impl Machine {
 
     /// Whether this is a bridge that comes back round to its own root, which is no loop. The loop is
     /// then traced afresh, since only a root can be optimised as one.
-    fn closes_stray(&self, jit: &Jit, key: &Key, code: CodeId) -> bool {
-        let root = |exit: &ExitId| jit.compiled.borrow()[exit.code.index()].root;
+    fn closes_stray(&self, jit: &Jit, place: PlaceId, code: CodeId) -> bool {
+        let root = |exit: ExitId| jit.compiled.borrow()[exit.code.index()].root;
         let comes_back = matches!(self.origin(), Some(Origin::Guard(exit)) if root(exit) == code);
-        let mut places = jit.places.borrow_mut();
-        let place = places.place(key);
+        let place = &mut jit.places.borrow_mut()[place];
         comes_back && !place.is_loop && place.retraces.spend()
-    }
-
-    /// The red parameters of the only frame, which is at its merge point.
-    pub(super) fn reds(&self, portal: &Portal) -> Operands {
-        let params = self.registers[..portal.params.len()].iter().enumerate();
-        params.filter(|(position, _)| !portal.is_green(*position)).map(|(_, &red)| red).collect()
-    }
-
-    pub(super) fn end_with_jump(&mut self, portal: &Portal) -> Box<Recording> {
-        // A guard that the optimiser adds here must not resume into the very same jump.
-        self.top().at_header = false;
-        let snapshot = self.snapshot(false).expect("there is a recording");
-        let reds = self.reds(portal);
-        let mut recording = self.recording.take().expect("there is a recording");
-        recording.record(Opcode::Jump, None, &reds, Detail::Exit(snapshot));
-        recording
     }
 
     /// Ends the recording, if there is one, with the portal's return.
@@ -207,7 +175,7 @@ impl Machine {
             && let Some(mut recording) = self.recording.take()
         {
             recording.record(Opcode::Finish, None, results, Detail::None);
-            compile(context.jit, context.portal, recording, None);
+            compile(context.jit, recording, None);
         }
     }
 
@@ -216,7 +184,7 @@ impl Machine {
         self.guard(Opcode::GuardAlwaysFails, &[]);
         if let Some(mut recording) = self.recording.take() {
             recording.record(Opcode::Finish, None, &[], Detail::None);
-            compile(context.jit, context.portal, recording, None);
+            compile(context.jit, recording, None);
         }
     }
 
@@ -260,16 +228,16 @@ impl Machine {
 
 fn abandon(jit: &Jit, mut recording: Option<Box<Recording>>, reason: &str, penalty: bool) {
     while let Some(abandoned) = recording {
-        jit.abort(&abandoned.recorded.origin, &abandoned.recorded.location, reason, penalty);
+        jit.abort(abandoned.recorded.origin, &abandoned.recorded.location, reason, penalty);
         recording = abandoned.waiting;
     }
 }
 
 /// Compiles a recording, and then each that waits to jump to the one before.
-fn compile(jit: &Jit, portal: &Portal, recording: Box<Recording>, mut jump_to: Option<CodeId>) {
+fn compile(jit: &Jit, recording: Box<Recording>, mut jump_to: Option<CodeId>) {
     let mut next = Some(recording);
     while let Some(recording) = next {
-        (jump_to, next) = (jit.compile(portal, recording.recorded, jump_to), recording.waiting);
+        (jump_to, next) = (jit.compile(recording.recorded, jump_to), recording.waiting);
         if jump_to.is_none() {
             return abandon(jit, next, "the loop that it leads to was not compiled", true);
         }

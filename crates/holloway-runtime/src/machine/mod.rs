@@ -6,10 +6,14 @@
 //! is given up by dropping its recording.
 
 mod calls;
+mod contents;
+mod edges;
 mod hints;
 mod loops;
+mod memory;
 mod panics;
 mod recording;
+mod residual;
 mod resume;
 mod splice;
 
@@ -18,14 +22,15 @@ use std::rc::Rc;
 use holloway_backend::NativeHost;
 use holloway_codewriter::{Action, FunctionId, Insn, JitCode, Pc, Reg, Step};
 use holloway_ir::eval::Host;
-use holloway_ir::{Class, Const, Detail, Inputs, MemId, Opcode, SnapshotId, Type, Value};
+use holloway_ir::{Class, Const, Detail, Inputs, Opcode, SnapshotId, Type, Value};
 use smallvec::SmallVec;
 
 use self::recording::Recording;
+pub(crate) use self::resume::exposed_values;
 use crate::counters::Slot;
-use crate::jit::{Jit, Portal};
+use crate::jit::Jit;
 use crate::places::Callee;
-use crate::scratch;
+use crate::portal::Portal;
 
 /// What a register holds, and what stands for that in the trace.
 #[derive(Clone, Copy, Debug)]
@@ -105,10 +110,13 @@ enum Next {
 pub(crate) struct Machine {
     /// The portal's parameters or its result, on the way in and out.
     pub words: Vec<u64>,
-    /// What compiled code handed back.
+    /// What compiled code was given, and what it handed back.
+    pub args: Vec<u64>,
     pub delivered: Vec<u64>,
     frames: Vec<Frame>,
     registers: Vec<Tracked>,
+    /// The registers that the last exit filled, in the order of its values.
+    resumed: Vec<usize>,
     recording: Option<Box<Recording>>,
     /// Whether a panic is pending, and the top frame stands at the call that it came from.
     is_unwinding: bool,
@@ -118,7 +126,7 @@ pub(crate) struct Machine {
 #[derive(Clone, Copy)]
 struct Context<'a> {
     jit: &'a Jit,
-    portal: &'a Portal,
+    portal: &'a Rc<Portal>,
     code: &'a JitCode,
     insn: &'a Insn,
     base: usize,
@@ -130,7 +138,7 @@ impl Context<'_> {
     }
 }
 
-fn host() -> NativeHost {
+pub(crate) fn host() -> NativeHost {
     // SAFETY: jitcode accesses and calls just what the native code of the same functions would.
     unsafe { NativeHost::new() }
 }
@@ -142,6 +150,10 @@ impl Machine {
 
     fn top(&mut self) -> &mut Frame {
         self.frames.last_mut().expect("the machine is running")
+    }
+
+    fn recorder(&mut self) -> &mut Recording {
+        self.recording.as_mut().expect("there is a recording")
     }
 
     /// Where the memory for the locals of one more frame would start, if there is room for them.
@@ -156,6 +168,9 @@ impl Machine {
     fn push_frame(&mut self, jit: &Jit, function: FunctionId, code: Rc<JitCode>, args: &[Tracked]) {
         let base = self.registers.len();
         let scratch = self.scratch_for(jit, function, &code).expect("its room was checked");
+        if let Some(recording) = &mut self.recording {
+            recording.recorded.is_conservative |= code.may_hide_references;
+        }
         self.registers.extend(args);
         self.registers.resize(base + code.registers.len(), Tracked::constant(Type::I64, 0));
         self.frames.push(Frame {
@@ -213,10 +228,18 @@ impl Machine {
     }
 
     /// Runs until the outermost frame reaches a merge point at which nothing is being recorded, or ends.
-    pub fn run(&mut self, jit: &Jit, portal: &Portal) -> End {
-        if std::mem::take(&mut self.is_unwinding) {
-            return End::Panic;
+    pub fn run(&mut self, jit: &Jit, portal: &Rc<Portal>) -> End {
+        let mut has_panicked = std::mem::take(&mut self.is_unwinding);
+        while !has_panicked || self.catch(jit, portal) {
+            match self.run_until_panic(jit, portal) {
+                End::Panic => has_panicked = true,
+                end => return end,
+            }
         }
+        End::Panic
+    }
+
+    fn run_until_panic(&mut self, jit: &Jit, portal: &Rc<Portal>) -> End {
         loop {
             let (code, base) = (self.top().code.clone(), self.top().base);
             loop {
@@ -225,10 +248,7 @@ impl Machine {
                     Next::On => self.top().pc += 1,
                     Next::Goto(target) => self.goto(jit, target),
                     Next::Reload => break,
-                    Next::Unwind => {
-                        self.abort(jit, "a panic", true);
-                        return End::Panic;
-                    }
+                    Next::Unwind => return End::Panic,
                     Next::End(end) => {
                         self.frames.clear();
                         self.registers.clear();
@@ -252,7 +272,13 @@ impl Machine {
         match context.insn.step {
             Step::Do(Action::Move) => self.set_results(context, &[self.arg(context, 0)]),
             Step::Do(Action::Op(opcode, ty)) => return self.operation(context, opcode, ty),
-            Step::Do(Action::Load { descr, ty, folds }) => self.load(context, descr, ty, folds),
+            Step::Do(Action::Load { descr, ty, folds }) => {
+                let place = [self.arg(context, 0), self.arg(context, 1)];
+                let loaded = self.load(context.jit, place, (descr, ty), folds);
+                self.set_results(context, &[loaded]);
+            }
+            Step::Do(Action::New(descr)) => return self.allocate(context, descr),
+            Step::Do(Action::CopyItems { descr, folds }) => self.copy_items(context, descr, folds),
             Step::Do(Action::Store(descr)) => self.store(context, descr),
             Step::Do(Action::CopyMemory) => self.copy_memory(context),
             Step::Do(Action::Scratch(offset)) => self.scratch_address(context, offset),
@@ -349,49 +375,5 @@ impl Machine {
             let is_inside = self.derive(Opcode::UintLt, Type::WORD, &[distance, length]);
             self.guard_condition(is_inside);
         }
-    }
-
-    fn load(&mut self, context: Context, id: MemId, ty: Type, folds: bool) {
-        let (place, descr) =
-            ([self.arg(context, 0), self.arg(context, 1)], context.jit.writer.borrow().descrs[id]);
-        let bits =
-            ty.canonical(host().load(descr.address(place[0].bits, place[1].bits), descr.scalar));
-        let is_constant = folds && place.iter().all(Tracked::is_constant);
-        let value = self
-            .recording
-            .as_mut()
-            .filter(|_| !is_constant)
-            .and_then(|recording| recording.load(place, id, ty));
-        self.set_results(context, &[Tracked { bits, ty, value }]);
-    }
-
-    fn store(&mut self, context: Context, id: MemId) {
-        let (([base, index, value], _), writer) =
-            (self.few_args(context), context.jit.writer.borrow());
-        let descr = writer.descrs[id];
-        host().store(descr.address(base.bits, index.bits), descr.scalar, value.bits);
-        if let Some(recording) = &mut self.recording {
-            recording.store([base, index], id, value, &writer.descrs);
-        }
-    }
-
-    fn copy_memory(&mut self, context: Context) {
-        let (args, _) = self.few_args(context);
-        host().copy(args[0].bits, args[1].bits, args[2].bits);
-        if let Some(recording) = &mut self.recording {
-            recording.record(Opcode::CopyMemory, None, &args, Detail::None);
-            recording.forget(&holloway_ir::Regions::All, &context.jit.writer.borrow().descrs);
-        }
-    }
-
-    fn scratch_address(&mut self, context: Context, offset: u32) {
-        let value = self.recording.as_mut().map(|recording| recording.scratch_base());
-        let offset = Tracked::constant(Type::WORD, (self.top().scratch + offset).into());
-        let address = self.derive(
-            Opcode::PtrAdd,
-            Type::Ref,
-            &[Tracked { bits: scratch::base(), ty: Type::Ref, value }, offset],
-        );
-        self.set_results(context, &[address]);
     }
 }

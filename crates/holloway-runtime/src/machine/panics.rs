@@ -2,39 +2,67 @@
 //! goes on its way.
 
 use std::panic::resume_unwind;
+use std::rc::Rc;
 
 use holloway_codewriter::{Step, reflect};
 
 use super::{End, Machine};
-use crate::jit::{Jit, Portal};
+use crate::jit::Jit;
+use crate::portal::Portal;
 
 /// Runs the frames' handlers when it is dropped.
 struct Cleanup<'a> {
     machine: &'a mut Machine,
     jit: &'a Jit,
-    portal: &'a Portal,
+    portal: &'a Rc<Portal>,
+    /// How many frames stay.
+    depth: usize,
 }
 
 impl Machine {
-    /// Takes the pending panic out of the portal, after [`End::Panic`].
+    /// Whether the pending panic gets to a `catch` with nothing to drop on its way.
+    pub(super) fn is_caught_at_once(&self) -> bool {
+        let handler = self.frames.iter().rfind(|frame| frame.insn().target.is_some());
+        handler.is_some_and(|frame| frame.code.catches(frame.insn()))
+    }
+
+    /// Takes the pending panic to the innermost `catch`, if these frames have one.
+    pub(super) fn catch(&mut self, jit: &Jit, portal: &Rc<Portal>) -> bool {
+        let is_plain = self.is_caught_at_once();
+        if !is_plain {
+            self.abort(jit, "a panic", true);
+        }
+        let catcher = self.frames.iter().rposition(|frame| frame.code.catches(frame.insn()));
+        let Some(depth) = catcher.map(|catcher| catcher + 1) else { return false };
+        if !is_plain {
+            reflect::catch(|| self.unwind(jit, portal, depth));
+        }
+        while self.frames.len() > depth {
+            self.pop_frame();
+        }
+        self.top().pc = self.top().insn().target.expect("it catches");
+        true
+    }
+
+    /// Takes the pending panic out of all but the outermost `depth` frames.
     ///
     /// The frames' locals are dropped while the thread really unwinds. So a destructor sees
     /// `thread::panicking()`, and a lock is poisoned, just as in native code.
-    pub fn unwind(&mut self, jit: &Jit, portal: &Portal) -> ! {
+    pub fn unwind(&mut self, jit: &Jit, portal: &Rc<Portal>, depth: usize) -> ! {
         let payload = reflect::take_panic();
-        let _cleanup = Cleanup { machine: self, jit, portal };
+        let _cleanup = Cleanup { machine: self, jit, portal, depth };
         resume_unwind(payload)
     }
 }
 
 impl Drop for Cleanup<'_> {
     fn drop(&mut self) {
-        let Cleanup { machine, jit, portal } = self;
-        while let Some(top) = machine.frames.last_mut() {
+        let Cleanup { machine, jit, portal, depth } = self;
+        while let Some(top) = machine.frames[*depth..].last_mut() {
             // Each frame stands at the call that the panic came out of.
             if let Some(handler) = top.insn().target {
                 top.pc = handler;
-                assert_eq!(machine.run(jit, portal), End::Panic, "a handler ends by unwinding");
+                assert_eq!(machine.run_until_panic(jit, portal), End::Panic, "a handler ends by unwinding");
                 if machine.top().insn().step != Step::Unwind {
                     // A destructor has panicked too. This aborts the process, as native code would.
                     resume_unwind(reflect::take_panic());

@@ -4,31 +4,21 @@ use std::cell::Cell;
 use std::time::Instant;
 
 use holloway_ir::{
-    Const, Descrs, Detail, MemId, Opcode, Operand, Regions, Scalar, Target, Trace, Type, Value,
+    Const, Descrs, Detail, MemId, Opcode, Operand, Target, Trace, Type, Value,
 };
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::Tracked;
+use super::contents::{Access, Content, Contents};
 use crate::compile::{Origin, Recorded};
-use crate::places::{Callee, Key};
+use crate::places::{Callee, PlaceId};
 use crate::scratch;
-
-/// How many locations the tracer remembers. The optimiser does the thorough job.
-const CACHED_LOCATIONS: usize = 8;
-
-/// A location, and the value that it holds, or nothing for a constant.
-struct Cached {
-    place: [Operand; 2],
-    descr: MemId,
-    ty: Type,
-    value: Option<Value>,
-}
 
 pub(super) struct Recording {
     pub recorded: Recorded,
     /// The loop headers without code that it has passed.
-    pub headers: FxHashSet<Key>,
+    pub headers: FxHashSet<PlaceId>,
     /// The recording that stopped at this one's origin, to jump here once this one has code.
     pub waiting: Option<Box<Recording>>,
     /// The longest inlined call of a guest function, and of a helper, with its count of operations.
@@ -37,7 +27,9 @@ pub(super) struct Recording {
     pub turns: usize,
     /// The straight loops that it has gone on through.
     pub splices: u32,
-    cache: SmallVec<[Cached; CACHED_LOCATIONS]>,
+    /// Whether no call since its last `guard_not_invalidated` can invalidate it.
+    pub is_known_valid: bool,
+    contents: Contents,
     scratch_base: Option<Value>,
 }
 
@@ -55,8 +47,8 @@ impl Recording {
             let counter = trace.intern(Const::new(Type::Ref, runs.as_ptr() as u64));
             trace.push(Opcode::IncrementDebugCounter, None, &[counter], Detail::None);
         }
-        let recorded = Recorded { origin, location, trace, began: Instant::now(), runs };
-        let (headers, waiting, longest, turns, cache, scratch_base) = Default::default();
+        let recorded = Recorded { origin, location, trace, began: Instant::now(), runs, watches: Vec::new(), is_conservative: false };
+        let (headers, waiting, longest, turns, contents, scratch_base) = Default::default();
         Box::new(Recording {
             splices: 0,
             recorded,
@@ -64,7 +56,8 @@ impl Recording {
             waiting,
             longest,
             turns,
-            cache,
+            is_known_valid: false,
+            contents,
             scratch_base,
         })
     }
@@ -93,46 +86,29 @@ impl Recording {
         self.trace().push(opcode, ty, &args, detail)
     }
 
-    /// Records a load, unless what it gives is known already.
-    pub fn load(&mut self, place: [Tracked; 2], descr: MemId, ty: Type) -> Option<Value> {
+    pub fn contents(&mut self, descrs: &Descrs) -> &mut Contents {
+        self.contents.catch_up(&self.recorded.trace, descrs);
+        &mut self.contents
+    }
+
+    /// Records a load, unless what it gives is known already. Gives nothing for a constant.
+    pub fn load(&mut self, place: [Tracked; 2], descr: MemId, ty: Type, descrs: &Descrs) -> Option<Value> {
         let place = place.map(|part| self.operand(part));
-        let is_same =
-            |cached: &&Cached| (cached.place, cached.descr, cached.ty) == (place, descr, ty);
-        if let Some(cached) = self.cache.iter().find(is_same) {
-            return cached.value;
-        }
-        let value = Some(self.trace().push(Opcode::Load, Some(ty), &place, Detail::Memory(descr)));
-        self.remember(Cached { place, descr, ty, value });
-        value
-    }
-
-    pub fn store(
-        &mut self,
-        [base, index]: [Tracked; 2],
-        descr: MemId,
-        stored: Tracked,
-        descrs: &Descrs,
-    ) {
-        let args = [base, index, stored].map(|arg| self.operand(arg));
-        self.trace().push(Opcode::Store, None, &args, Detail::Memory(descr));
-        self.cache
-            .retain(|cached| !descrs.may_alias(descrs[cached.descr].class, descrs[descr].class));
-        // A narrow store drops bits. The optimiser knows when there are none to drop.
-        if stored.is_constant() || descrs[descr].scalar == Scalar::from(stored.ty) {
-            let Tracked { ty, value, .. } = stored;
-            self.remember(Cached { place: [args[0], args[1]], descr, ty, value });
+        self.contents(descrs);
+        match self.contents.known(&self.recorded.trace, descrs, Access { place, descr, ty }) {
+            Some(Content::Constant) => None,
+            Some(Content::Value(value)) => Some(value),
+            None => Some(self.trace().push(Opcode::Load, Some(ty), &place, Detail::Memory(descr))),
         }
     }
 
-    fn remember(&mut self, cached: Cached) {
-        if self.cache.len() == CACHED_LOCATIONS {
-            self.cache.remove(0);
+    /// Records a store, unless it is known to change nothing.
+    pub fn store(&mut self, [base, index]: [Tracked; 2], descr: MemId, stored: Tracked, descrs: &Descrs) {
+        let args @ [base, index, stored] = [base, index, stored].map(|arg| self.operand(arg));
+        self.contents(descrs);
+        if !self.contents.is_there(&self.recorded.trace, [base, index], &descrs[descr], stored) {
+            self.trace().push(Opcode::Store, None, &args, Detail::Memory(descr));
         }
-        self.cache.push(cached);
-    }
-
-    pub fn forget(&mut self, written: &Regions, descrs: &Descrs) {
-        self.cache.retain(|cached| !descrs.touches(written, descrs[cached.descr].class));
     }
 
     pub fn scratch_base(&mut self) -> Value {
@@ -145,12 +121,12 @@ impl Recording {
     }
 
     /// Whether a value is an address in the memory for locals.
-    pub fn is_local(&self, value: Option<Value>) -> bool {
+    pub fn is_local(&self, value: Value) -> bool {
         let trace = &self.recorded.trace;
         let base = |&value: &Value| {
             trace.args(value).first().filter(|_| trace[value].opcode == Opcode::PtrAdd)?.value()
         };
-        std::iter::successors(value, base)
+        std::iter::successors(Some(value), base)
             .any(|value| trace[value].opcode == Opcode::ThreadLocalGet)
     }
 

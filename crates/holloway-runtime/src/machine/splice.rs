@@ -5,10 +5,11 @@
 
 use holloway_backend::CodeId;
 use holloway_ir::eval::{self, Outcome};
-use holloway_ir::{Class, Detail, Opcode, Operand, Regions, SnapshotId, Trace, Value};
+use holloway_ir::{Class, Detail, Opcode, Operand, SnapshotId, Trace, Value};
 use smallvec::SmallVec;
 
-use super::{Context, Machine, Tracked, host};
+use super::{Machine, Tracked, host};
+use crate::jit::Jit;
 
 /// The most operations that are worth copying to save a jump.
 const MAX_OPERATIONS: usize = 128;
@@ -16,7 +17,10 @@ const MAX_OPERATIONS: usize = 128;
 /// The guard by which all runs of a trace should end, if it is short and only touches memory.
 pub(super) fn sole_exit(optimised: &holloway_opt::Optimised) -> Option<Value> {
     let trace = &optimised.trace;
-    let is_simple = |value: Value| trace[value].opcode.class() != Class::Call;
+    let is_simple = |value: Value| {
+        let opcode = trace[value].opcode;
+        !matches!(opcode.class(), Class::Call | Class::Allocate) && opcode != Opcode::GuardNotInvalidated
+    };
     let (last, _) = trace.guards().last()?;
     let fits = optimised.is_straight() && trace.len() <= MAX_OPERATIONS;
     (fits && trace[last].opcode == Opcode::GuardAlwaysFails && trace.values().all(is_simple))
@@ -28,12 +32,12 @@ impl Machine {
     /// If that is `exit`, the recording goes on. If not, it is given back, ending in a jump to the code.
     pub(super) fn splice(
         &mut self,
-        context: Context,
+        jit: &Jit,
         code: CodeId,
         exit: Value,
     ) -> Option<Box<super::Recording>> {
-        let Context { jit, portal, .. } = context;
-        let reds = self.reds(portal);
+        let place = jit.compiled.borrow()[code.index()].place;
+        let reds = self.arguments(jit, place);
         let all = jit.compiled.borrow();
         let trace = &all[code.index()].optimised.trace;
         let (args, mut fuel) =
@@ -48,7 +52,7 @@ impl Machine {
             unreachable!("a guard has a snapshot")
         };
 
-        let ended = (failed != exit).then(|| self.end_with_jump(portal));
+        let ended = (failed != exit).then(|| self.end_with_jump(jit, place));
         self.frames.clear();
         self.registers.clear();
         self.resume(
@@ -58,7 +62,7 @@ impl Machine {
             &values.iter().map(|value| value.bits()).collect::<Vec<_>>(),
         );
         if let Some(recording) = &mut self.recording {
-            recording.forget(&Regions::All, &jit.writer.borrow().descrs);
+            recording.recorded.is_conservative |= all[code.index()].is_conservative;
             let inputs = reds.into_iter().map(|red: Tracked| recording.operand(red)).collect();
             let operands = Copier { from: trace, to: recording.trace(), operands: inputs }
                 .up_to(exit, snapshot);

@@ -8,14 +8,10 @@ use std::ptr::NonNull;
 
 use holloway_gc::{ArrayPayload, Trace, Tracer, TypeInfo};
 
-use crate::{Green, Jit};
-
 /// A reference to an object that holds an `H` and then a slice of `T`. It is one word, and compares and
 /// hashes by identity.
 ///
 /// For items that can change, use an `Array<GcCell<V>>`.
-#[derive(Jit)]
-#[jit(opaque)]
 #[repr(transparent)]
 pub struct Array<T, H = ()>(NonNull<ArrayPayload<T, H>>);
 
@@ -29,9 +25,11 @@ impl<T> Drop for Unfinished<T> {
     }
 }
 
-impl<T: Trace + Clone, H: Trace> Array<T, H> {
-    const INFO: &'static TypeInfo = &TypeInfo::array::<T, H>();
+impl<T: Trace, H: Trace> Array<T, H> {
+    pub(crate) const INFO: &'static TypeInfo = &TypeInfo::array::<T, H>();
+}
 
+impl<T: Trace + Clone, H: Trace> Array<T, H> {
     /// An array of `length` clones of an item.
     ///
     /// # Panics
@@ -107,17 +105,6 @@ unsafe impl<T: 'static, H: 'static> Trace for Array<T, H> {
     fn trace(&mut self, tracer: &mut Tracer) {
         // SAFETY: it points to a payload.
         unsafe { tracer.reference(&raw mut self.0) }
-    }
-}
-
-// SAFETY: its one leaf is its address.
-unsafe impl<T, H> Green for Array<T, H>
-where
-    Array<T, H>: Jit,
-{
-    #[inline]
-    fn word(&self) -> u64 {
-        self.0.as_ptr().expose_provenance() as u64
     }
 }
 

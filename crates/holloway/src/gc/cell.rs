@@ -1,15 +1,12 @@
-//! The fields of an object that can change.
+//! A field of an object that can change.
 
 use std::cell::Cell;
 use std::fmt;
 
 use holloway_gc::{Trace, Tracer};
 
-use crate::Jit;
-
 /// A field or an item that can change. It is a `Cell` that tells the collector of each write.
-#[derive(Clone, Default, Jit)]
-#[jit(opaque)]
+#[derive(Clone, Default)]
 #[repr(transparent)]
 pub struct GcCell<T: Copy>(Cell<T>);
 
@@ -53,57 +50,5 @@ unsafe impl<T: Copy + Trace> Trace for GcCell<T> {
 impl<T: Copy + fmt::Debug> fmt::Debug for GcCell<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("GcCell").field(&self.get()).finish()
-    }
-}
-
-/// A field that seldom changes. Compiled code takes it as constant where its owner is, and a write
-/// throws that code away.
-#[derive(Debug, Default, Jit)]
-#[jit(opaque)]
-#[repr(C)]
-pub struct Quasi<T: Copy> {
-    value: GcCell<T>,
-    /// Names the code that relies on the value, or is 0 if none does.
-    watcher: Cell<u32>,
-}
-
-impl<T: Copy> Quasi<T> {
-    /// A field with this value.
-    #[inline(always)]
-    pub const fn new(value: T) -> Quasi<T> {
-        Quasi { value: GcCell::new(value), watcher: Cell::new(0) }
-    }
-
-    /// Its value.
-    #[inline(always)]
-    pub fn get(&self) -> T {
-        self.value.get()
-    }
-}
-
-impl<T: Copy + Trace> Quasi<T> {
-    /// Changes its value.
-    #[inline]
-    pub fn set(&self, value: T) {
-        self.watcher.set(0);
-        self.value.set(value);
-    }
-}
-
-/// No code relies on the copy.
-impl<T: Copy> Clone for Quasi<T> {
-    fn clone(&self) -> Quasi<T> {
-        Quasi::new(self.get())
-    }
-}
-
-// SAFETY: its cell is traced.
-unsafe impl<T: Copy + Trace> Trace for Quasi<T> {
-    const HOLDS_REFERENCES: bool = T::HOLDS_REFERENCES;
-    const HAS_CELLS: bool = T::HOLDS_REFERENCES;
-
-    #[inline(always)]
-    fn trace(&mut self, tracer: &mut Tracer) {
-        self.value.trace(tracer);
     }
 }

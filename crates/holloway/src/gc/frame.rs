@@ -3,21 +3,21 @@
 use std::cell::Cell;
 use std::ptr::NonNull;
 
-use holloway_gc::{ArrayPayload, Trace, TypeInfo};
+use holloway_gc::{ArrayPayload, HEADER_BYTES, Trace, TypeInfo};
+use holloway_runtime::exposed;
 
-use crate::Jit;
+use crate::hint::we_are_jitted;
+use crate::{Jit, jit};
 
 /// The locals and operands of a guest call: a head, and a fixed number of slots.
 ///
 /// It has one owner and cannot be stored in the heap. In return a write needs no barrier, and compiled
 /// code keeps the slots in registers.
-#[derive(Jit)]
-#[jit(opaque)]
 #[repr(transparent)]
 pub struct Frame<T: Copy, H: Copy = ()>(NonNull<ArrayPayload<Cell<T>, Cell<H>>>);
 
 impl<T: Copy + Trace, H: Copy + Trace> Frame<T, H> {
-    const INFO: &'static TypeInfo = &TypeInfo::frame::<T, H>();
+    pub(crate) const INFO: &'static TypeInfo = &TypeInfo::frame::<T, H>();
 
     /// A frame with `length` slots that all hold `fill`.
     ///
@@ -37,6 +37,48 @@ impl<T: Copy + Trace, H: Copy + Trace> Frame<T, H> {
             Frame(payload.cast())
         }
     }
+
+    /// Calls `inspect` on a frame that a caller has [exposed](Frame::expose). Level 0 is the innermost.
+    /// It gives nothing if there are too few, or if that frame is of another type.
+    ///
+    /// This is for debuggers and tracebacks. If compiled code has the frame, that code is left as soon
+    /// as its call returns.
+    pub fn exposed<R>(level: usize, inspect: impl FnOnce(&Frame<T, H>) -> R) -> Option<R> {
+        let payload = NonNull::new(exposed::find(level)?.cast_mut())?;
+        // SAFETY: it is the payload of a live frame, whose header lies before it.
+        let info = unsafe { TypeInfo::from_header(payload.sub(HEADER_BYTES).cast().read()) };
+        (info.id == Self::INFO.id).then(|| inspect(&Frame(payload.cast())))
+    }
+}
+
+#[jit]
+impl<T: Copy + Jit + Trace, H: Copy + Jit + Trace> Frame<T, H> {
+    /// Gives `function(argument)`, during which [`Frame::exposed`] can read and change this frame.
+    /// In compiled code that costs nothing until it happens, and the frame stays in registers.
+    #[inline(always)]
+    pub fn expose<A: Jit, R: Jit>(&self, function: fn(A) -> R, argument: A) -> R {
+        let frame = address(self);
+        if !we_are_jitted() {
+            return expose_natively(frame, function, argument);
+        }
+        begin_expose(frame);
+        function(argument)
+    }
+}
+
+#[jit(__intrinsic = FrameAddress)]
+#[inline(always)]
+fn address<T: Copy + Jit + Trace, H: Copy + Jit + Trace>(frame: &Frame<T, H>) -> *const u8 {
+    frame.0.as_ptr().cast()
+}
+
+/// Makes the next call expose this frame.
+#[jit(__intrinsic = BeginExpose)]
+fn begin_expose(_frame: *const u8) {}
+
+#[inline(always)]
+fn expose_natively<A, R>(frame: *const u8, function: fn(A) -> R, argument: A) -> R {
+    exposed::during(&[frame], || function(argument)).0
 }
 
 impl<T: Copy, H: Copy> Frame<T, H> {

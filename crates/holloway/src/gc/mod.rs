@@ -6,10 +6,11 @@ mod copy;
 mod frame;
 mod heap;
 mod pointer;
+mod quasi;
 mod root;
 
 pub use array::Array;
-pub use cell::{GcCell, Quasi};
+pub use cell::GcCell;
 pub use frame::Frame;
 pub use heap::Heap;
 pub use holloway_gc::{Exhausted, Interrupt, Trace, Tracer};
@@ -22,4 +23,5 @@ pub use holloway_gc::{Exhausted, Interrupt, Trace, Tracer};
 /// Put the destructor on a field's type, or use a finaliser.
 pub use holloway_macros::Trace;
 pub use pointer::Gc;
+pub use quasi::Quasi;
 pub use root::Root;

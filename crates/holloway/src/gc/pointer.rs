@@ -8,19 +8,15 @@ use std::ptr::NonNull;
 
 use holloway_gc::{Trace, Tracer, TypeInfo};
 
-use crate::{Green, Jit};
-
 /// A reference to a `T` in the heap. It compares and hashes by identity.
 ///
 /// The `T` never changes, except inside a [`GcCell`](super::GcCell) or a [`Quasi`](super::Quasi). All that
 /// `Gc` offers is an associated function, so that it hides none of `T`'s methods.
-#[derive(Jit)]
-#[jit(opaque)]
 #[repr(transparent)]
 pub struct Gc<T>(NonNull<T>);
 
 impl<T: Trace> Gc<T> {
-    const INFO: &'static TypeInfo = &TypeInfo::of::<T>();
+    pub(crate) const INFO: &'static TypeInfo = &TypeInfo::of::<T>();
 
     /// Moves a value to the heap.
     ///
@@ -78,17 +74,6 @@ unsafe impl<T: 'static> Trace for Gc<T> {
     fn trace(&mut self, tracer: &mut Tracer) {
         // SAFETY: it points to a payload.
         unsafe { tracer.reference(&raw mut self.0) }
-    }
-}
-
-// SAFETY: its one leaf is its address.
-unsafe impl<T> Green for Gc<T>
-where
-    Gc<T>: Jit,
-{
-    #[inline]
-    fn word(&self) -> u64 {
-        self.0.as_ptr().expose_provenance() as u64
     }
 }
 

@@ -13,6 +13,7 @@ use std::ops::ControlFlow;
 pub use holloway_codewriter::reflect::{
     FieldInfo, Leaves, MaybeTwin, REGISTRY, Registration, Shape, Site, Twin, VariantInfo, Words,
 };
+pub use holloway_gc::{poll, poll_is_due};
 pub use holloway_runtime::{Visit, jitcode_text, tick};
 pub use linkme;
 pub use probe::*;

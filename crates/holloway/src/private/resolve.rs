@@ -11,6 +11,7 @@ use std::sync::Arc;
 use super::probe::never_runs;
 use super::{Address, Flag, MaybeTwin, Probe};
 use crate::Frozen;
+use crate::gc::{Array, Frame, Gc, GcCell};
 
 pub type Yes = Flag<true>;
 
@@ -61,6 +62,8 @@ answers! {
     [T: ?Sized] Box<T> { content -> Place<T>, pointer -> &'a mut Box<T> }
     [T: ?Sized] Rc<T> { content -> Place<T>, pointer -> &'a mut Rc<T> }
     [T: ?Sized] Arc<T> { content -> Place<T>, pointer -> &'a mut Arc<T> }
+    [T] Gc<T> { content -> Place<T>, pointer -> &'a mut Gc<T> }
+    [T, H] Array<T, H> { sequence -> &'a mut Array<T, H> }
     [T] Vec<T> { sequence -> &'a mut Vec<T> }
     [T, const N: usize] [T; N] { sequence -> &'a mut [T; N] }
 }
@@ -127,7 +130,9 @@ macro_rules! standard {
 standard! {
     [] u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64, bool, char, str, String;
     [T] [T], Vec<T>, Option<T>, Cell<T>, *const T, *mut T, std::ops::Range<T>;
-    [T, E] Result<T, E>;
+    [T, E] Result<T, E>, Array<T, E>;
+    [T: Copy] GcCell<T>;
+    [T: Copy, H: Copy] Frame<T, H>;
     [T, const N: usize] [T; N];
 }
 

@@ -1,6 +1,7 @@
 //! The types that `#[jit]` code can hold.
 
 mod compound;
+mod heap;
 mod never;
 mod pointers;
 mod scalars;
@@ -51,7 +52,8 @@ pub unsafe trait Jit: Sized {
 }
 
 /// A type whose values can be green, or [promoted](crate::promote): a number, a `bool`, a `char`, an
-/// enum without fields that derives [`trait@Jit`], or a `&`[`Frozen`](crate::Frozen).
+/// enum without fields that derives [`trait@Jit`], a `&`[`Frozen`](crate::Frozen), a
+/// [`Gc`](crate::gc::Gc) or an [`Array`](crate::gc::Array).
 ///
 /// # Safety
 /// The value is one leaf, which the hidden method gives. That is internal, so only the derive can.

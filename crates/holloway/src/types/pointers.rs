@@ -4,8 +4,9 @@ use std::mem::transmute_copy;
 
 use holloway_codewriter::reflect::{Facts, Leaves, PointerKind, Shape, Type, TypeInfo, Words};
 
-use super::{Flag, Green, Jit, Pointee, describe};
+use super::{Flag, Green, Jit, Pointee, describe, heap};
 use crate::Frozen;
+use crate::gc::{Array, Frame, Gc, Trace};
 
 // Rust does not promise the order of a wide pointer's words, so check what the graph relies on.
 const _: () = {
@@ -81,6 +82,9 @@ pointers! {
     [T: Pointee + ?Sized] *const T, false, Shape::Pointer(PointerKind::Raw, T::describe);
     [T: Pointee + ?Sized] *mut T, false, Shape::Pointer(PointerKind::Raw, T::describe);
     [T: Pointee + ?Sized] Box<T>, true, Shape::Boxed(T::describe);
+    [T: Jit + Trace] Gc<T>, false, heap::object::<T>();
+    [T: Jit + Trace, H: Jit + Trace] Array<T, H>, false, heap::array::<T, H>(Self::INFO);
+    [T: Jit + Trace + Copy, H: Jit + Trace + Copy] Frame<T, H>, false, heap::array::<T, H>(Self::INFO);
     [T: ?Sized] Address<T>, false, Shape::Address { is_wide: size_of::<Self>() > size_of::<usize>() };
 }
 

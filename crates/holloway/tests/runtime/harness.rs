@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 use std::path::Path;
 
+use holloway::gc::Heap;
 use holloway::{Config, Jit, Statistics};
 use serde_json::Value;
 
@@ -31,6 +32,19 @@ pub fn compare_with<T: PartialEq + Debug>(settings: &str, program: impl Fn() -> 
     let (actual, report) = observe(settings, program);
     assert_eq!(actual, expected, "with the JIT (left) and without (right)\n{}", report.text());
     assert!(report.statistics.entries > 0, "no compiled code ran: {:?}", report.events);
+    report
+}
+
+/// Like [`compare`], with a new heap for each run, under each kind of collector. It reports on the default.
+#[track_caller]
+pub fn compare_on_heap<T: PartialEq + Debug>(program: impl Fn() -> T) -> Report {
+    let [.., report] = ["nursery=0,stress=97", "stress=7", "nursery=64k", ""].map(|collector| {
+        compare(|| {
+            // SAFETY: the programs keep their references on the stack.
+            let _heap = unsafe { Heap::new(&Config::default().with_gc(collector).unwrap()) };
+            program()
+        })
+    });
     report
 }
 
@@ -87,7 +101,7 @@ impl Report {
 pub fn operations(event: &Value) -> Operations {
     let lines = event["trace"].as_str().unwrap().lines();
     let is_operation =
-        |line: &&str| !["deferred ", "call "].iter().any(|word| line.starts_with(word));
+        |line: &&str| !["deferred ", "call ", "object "].iter().any(|word| line.starts_with(word));
     let name = |line: &str| Some(line.split_once('(')?.0.rsplit(' ').next()?.to_owned());
     Operations(lines.filter(is_operation).filter_map(name).collect())
 }

@@ -7,14 +7,18 @@
 mod harness;
 
 mod bridges;
+mod catch;
 mod effects;
+mod exposed;
 mod ffi;
+mod frames;
 mod helpers;
 mod hints;
 mod limits;
 mod locals;
 mod log;
 mod machine;
+mod objects;
 mod panics;
 mod portals;
 mod random;

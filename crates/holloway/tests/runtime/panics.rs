@@ -88,7 +88,7 @@ fn a_panic_in_the_blackhole() {
 
 #[test]
 fn a_panic_before_a_bridge_while_tracing_it_and_in_it() {
-    let interrupted = [51, 52, 53, 54].map(|fatal| panic_at(fatal).aborted_for("a panic"));
+    let interrupted = [51, 52, 53, 54, 70].map(|fatal| panic_at(fatal).aborted_for("a panic"));
     assert!(interrupted.contains(&true) && interrupted.last() == Some(&false), "{interrupted:?}");
 }
 

@@ -1,0 +1,193 @@
+//! Calls that the machine makes, but does not follow.
+
+use holloway_codewriter::reflect::Shim;
+use holloway_codewriter::{CSignature, FunctionId, Residual};
+use holloway_ir::eval::{Host, Panicked};
+use holloway_ir::{Abi, AliasClass, CallDescr, CallId, Detail, Kind, MemDescr, Opcode, Purity, Scalar, Type};
+use smallvec::{SmallVec, smallvec};
+
+use super::{Frame, Machine, Operands, Tracked, host};
+use crate::exposed;
+use crate::jit::Jit;
+
+/// Calls the first of `args` with the rest, and gives its results as constants.
+fn perform(jit: &Jit, id: CallId, args: &[Tracked]) -> Result<Operands, Panicked> {
+    let writer = jit.writer.borrow();
+    let descr = &writer.descrs[id];
+    let mut results = blank_results(descr);
+    let mut words: SmallVec<[u64; 16]> = args[1..].iter().map(|arg| arg.bits).collect();
+    if descr.abi == Abi::Packed {
+        drop(writer);
+        words.resize(words.len().max(results.len()), 0);
+        // SAFETY: the codewriter made this call for this shim, and there is room for its results.
+        let status = unsafe {
+            std::mem::transmute::<usize, Shim>(args[0].bits as usize)(words.as_mut_ptr())
+        };
+        if status != 0 {
+            return Err(Panicked);
+        }
+    } else {
+        let (descr, mut outputs) = (descr.clone(), smallvec![0; results.len()]);
+        drop(writer);
+        words.iter_mut().zip(&descr.params).for_each(|(word, param)| *word = param.extend(*word));
+        host().call(&descr, args[0].bits, &words, &mut outputs)?;
+        words = outputs;
+        words
+            .iter_mut()
+            .zip(&descr.results)
+            .for_each(|(word, result)| *word = result.extend(*word));
+    }
+    results
+        .iter_mut()
+        .zip(words)
+        .for_each(|(result, word)| result.bits = result.ty.canonical(word));
+    Ok(results)
+}
+
+fn blank_results(descr: &CallDescr) -> Operands {
+    let leaf = |scalar: Scalar| if scalar == Scalar::I32 { Type::I32 } else { scalar.widest() };
+    descr.results.iter().map(|&scalar| Tracked::constant(leaf(scalar), 0)).collect()
+}
+
+/// The descriptor and operands of a call of a marked function's native code.
+pub(super) fn native_call(jit: &Jit, function: FunctionId, args: &[Tracked]) -> (CallId, Operands) {
+    let Residual { shim, target, descr } = jit.writer.borrow_mut().residual(function);
+    jit.report_refusals();
+    let [shim, target] = [shim, target].map(|address| Tracked::constant(Type::Ref, address));
+    (descr, [shim].into_iter().chain(args.iter().copied()).chain([target]).collect())
+}
+
+impl Machine {
+    /// Makes and records a call that is not followed. A conditional one's condition comes first.
+    pub(super) fn residual(
+        &mut self,
+        jit: &Jit,
+        opcode: Opcode,
+        id: CallId,
+        args: &[Tracked],
+        folds: bool,
+    ) -> Result<Operands, Panicked> {
+        let is_made = opcode == Opcode::Call || (args[0].bits != 0) == (opcode == Opcode::CondCall);
+        let outcome = match opcode {
+            Opcode::Call => self.perform(jit, id, args),
+            _ if is_made => self.perform(jit, id, &args[1..]),
+            Opcode::CondCall => Ok(Operands::new()),
+            _ => Ok(smallvec![Tracked { value: None, ..args[0] }]),
+        };
+        let is_folded = || match opcode {
+            Opcode::Call => {
+                (folds || jit.writer.borrow().descrs[id].effects.purity == Purity::Elidable)
+                    && args.iter().all(Tracked::is_constant)
+            }
+            _ => !is_made && args[0].is_constant(),
+        };
+        if self.recording.is_none() || outcome.is_ok() && is_folded() {
+            return outcome;
+        }
+        self.record_call(jit, (opcode, id), args, outcome)
+    }
+
+    /// Makes a call, during which nothing that the machine holds may move.
+    pub(super) fn perform(&mut self, jit: &Jit, id: CallId, args: &[Tracked]) -> Result<Operands, Panicked> {
+        if !holloway_gc::has_heap() || !jit.writer.borrow().descrs[id].effects.can_collect {
+            return perform(jit, id, args);
+        }
+        let mut held = jit.held.words.borrow_mut();
+        let outer = held.len();
+        held.extend(args.iter().map(|arg| arg.bits));
+        for frame in &self.frames {
+            let live = frame.code.live(frame.insn()).iter();
+            held.extend(live.map(|register| self.registers[frame.base + register.index()].bits));
+        }
+        let mut next = self.recording.as_mut();
+        while let Some(recording) = next {
+            recording.trace().relocate(|address| *held.push_mut(address));
+            next = recording.waiting.as_mut();
+        }
+        drop(held);
+        let frames: SmallVec<[_; 4]> = self.exposed().collect();
+        let (outcome, was_reached) = exposed::during(&frames, || perform(jit, id, args));
+        jit.held.words.borrow_mut().truncate(outer);
+        if was_reached {
+            self.abort(jit, "a callee reached one of its frames", true);
+        }
+        outcome
+    }
+
+    /// The guest frames that the calls under way expose, outermost first.
+    fn exposed(&self) -> impl Iterator<Item = *const u8> {
+        let register = |frame: &Frame| Some(frame.base + frame.code.exposed(frame.pc)?.index());
+        self.frames.iter().filter_map(register).map(|index| self.registers[index].bits as *const u8)
+    }
+
+    /// Records a call that had this outcome, unless it has ended the recording.
+    pub(super) fn record_call(
+        &mut self,
+        jit: &Jit,
+        (opcode, id): (Opcode, CallId),
+        args: &[Tracked],
+        outcome: Result<Operands, Panicked>,
+    ) -> Result<Operands, Panicked> {
+        if self.recording.is_none() {
+            return outcome;
+        }
+        let (writer, has_panicked) = (jit.writer.borrow(), outcome.is_err());
+        let (descr, recording) = (&writer.descrs[id], self.recorder());
+        let mut results = outcome.unwrap_or_else(|Panicked| blank_results(descr));
+        recording.record(opcode, None, args, Detail::Call(id));
+        results.iter_mut().for_each(|result| result.value = Some(recording.trace().output(result.ty)));
+        recording.is_known_valid &= !descr.effects.can_invalidate;
+        // Whatever may write a quasi-immutable field is unknown code, which may also ask for a frame.
+        if descr.effects.can_invalidate && self.exposed().next().is_some() {
+            self.guard_not_forced(&results);
+        }
+        if descr.effects.can_panic {
+            self.guard_outcome(has_panicked, &results);
+        }
+        if has_panicked { Err(Panicked) } else { Ok(results) }
+    }
+
+    /// Calls the native code of a marked function.
+    pub(super) fn natively(&mut self, jit: &Jit, function: FunctionId, args: &[Tracked]) -> Result<Operands, Panicked> {
+        let (descr, args) = native_call(jit, function, args);
+        self.residual(jit, Opcode::Call, descr, &args, false)
+    }
+
+    /// Calls a C function whose signature is a constant, with arguments that lie in an array of words.
+    pub(super) fn call_c(&mut self, jit: &Jit, args: &[Tracked]) -> Result<Operands, Panicked> {
+        // SAFETY: the first operand is a live reference to a signature.
+        let CSignature(descr) = unsafe { &*(args[0].bits as *const CSignature) };
+        let (id, word) = {
+            let descrs = &mut jit.writer.borrow_mut().descrs;
+            (
+                descrs.call(descr.clone()),
+                descrs.memory(MemDescr::plain(Scalar::I64, 8, 0, AliasClass::ANY)),
+            )
+        };
+        let mut passed: Operands = smallvec![args[1]];
+        for (index, param) in (0..).zip(&descr.params) {
+            let place = [args[2], Tracked::constant(Type::WORD, index)];
+            let mut arg = self.load(jit, place, (word, Type::I64), false);
+            if *param == Scalar::F32 {
+                arg = self.derive(Opcode::IntTruncate, Type::I32, &[arg]);
+            }
+            passed.push(match param.widest().kind() {
+                Kind::Int => arg,
+                Kind::Float => self.derive(Opcode::BitsToFloat, param.widest(), &[arg]),
+                Kind::Ref => self.derive(Opcode::IntToPtr, Type::Ref, &[arg]),
+            });
+        }
+        let result = self.residual(jit, Opcode::Call, id, &passed, false)?.pop();
+        Ok(smallvec![match result.map(|result| (result, result.ty)) {
+            None => Tracked::constant(Type::I64, 0),
+            Some((result, Type::I64)) => result,
+            Some((result, Type::I32)) => self.derive(Opcode::IntExtend, Type::I64, &[result]),
+            Some((result, Type::Ref)) => self.derive(Opcode::PtrToInt, Type::I64, &[result]),
+            Some((result, Type::F64)) => self.derive(Opcode::FloatToBits, Type::I64, &[result]),
+            Some((result, Type::F32)) => {
+                let bits = self.derive(Opcode::FloatToBits, Type::I32, &[result]);
+                self.derive(Opcode::UintExtend, Type::I64, &[bits])
+            }
+        }])
+    }
+}

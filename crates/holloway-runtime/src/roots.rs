@@ -1,0 +1,86 @@
+//! The references that the JIT holds, as the collector sees them.
+
+use std::cell::{Cell, RefCell};
+
+use holloway_backend::CodeId;
+use holloway_gc::{Pins, Relocator, Roots};
+
+use crate::exposed::Forced;
+use crate::jit::Jit;
+use crate::thread;
+
+/// What one JIT holds, other than in its places and its machine code.
+#[derive(Default)]
+pub(crate) struct Held {
+    /// The registers and recorded constants of each machine that waits for a call.
+    pub words: RefCell<Vec<u64>>,
+    /// The compiled frames that have been forced, outermost first.
+    pub forced: RefCell<Vec<Forced>>,
+    /// The traces whose constants may yet move.
+    pub young: RefCell<Vec<CodeId>>,
+    /// Whether its code was made for another heap, or for none.
+    is_void: Cell<bool>,
+}
+
+impl Jit {
+    /// The back end, if its frames and tables mean anything to this heap.
+    fn current_backend(&self) -> Option<&holloway_backend::Backend> {
+        self.backend.as_ref().filter(|_| !self.held.is_void.get())
+    }
+
+    fn relocate_constants(&self, relocator: &mut Relocator) {
+        let (mut all, mut young) = (self.compiled.borrow_mut(), self.held.young.borrow_mut());
+        if relocator.is_marking() {
+            *young = all.iter().map(|compiled| compiled.id).collect();
+        }
+        young.retain(|code| {
+            let mut is_young = false;
+            all[code.index()].optimised.relocate(|address| {
+                let moved = relocator.relocate(address as usize);
+                is_young |= relocator.is_young(moved);
+                moved as u64
+            });
+            is_young
+        });
+    }
+}
+
+pub(crate) struct JitRoots;
+
+impl Roots for JitRoots {
+    fn pin(&self, pins: &mut Pins) {
+        thread::each_jit(|jit| {
+            let (words, forced) = (jit.held.words.borrow(), jit.held.forced.borrow());
+            let words = words.iter().chain(forced.iter().flat_map(|forced| &forced.words));
+            words.for_each(|&word| pins.word(word as usize));
+            // SAFETY: that memory lives as long as the JIT.
+            unsafe { pins.range(jit.scratch.in_use()) };
+            if let Some(backend) = jit.current_backend() {
+                backend.pin(pins);
+            }
+        });
+    }
+
+    fn relocate(&self, relocator: &mut Relocator<'_>) {
+        thread::each_jit(|jit| {
+            if let Some(backend) = jit.current_backend() {
+                backend.relocate(relocator);
+                jit.places.borrow_mut().relocate(relocator);
+                jit.relocate_constants(relocator);
+            }
+        });
+    }
+
+    /// Code is made for one heap, so the thread starts afresh, with the same settings and counts.
+    fn heap_changed(&self) {
+        let Some(old) = thread::current().filter(|jit| !jit.places.borrow().is_empty()) else {
+            return;
+        };
+        thread::each_jit(|jit| {
+            jit.held.is_void.set(true);
+            jit.is_full.set(true);
+        });
+        thread::install(old.config.clone());
+        thread::current().inspect(|new| new.statistics.set(old.statistics.get()));
+    }
+}

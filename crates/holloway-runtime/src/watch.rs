@@ -1,0 +1,80 @@
+//! Quasi-immutable cells, and the code that relies on them.
+//!
+//! Beside each such cell is a word, its *watcher*. A trace that folds the cell arms that word and gives
+//! it a number. A write that finds it armed [`fire`]s it, which invalidates the traces under that number.
+
+use std::cell::Cell;
+
+use holloway_backend::CodeId;
+
+use crate::heat::Heat;
+use crate::jit::Jit;
+use crate::log::Event;
+use crate::thread;
+
+/// The bit of a watcher that says that a write must call [`fire`]. Above it are strikes, then the number.
+pub const ARMED: u32 = 1;
+const STRIKE_BITS: u32 = 4;
+const NUMBER_SHIFT: u32 = 1 + STRIKE_BITS;
+/// A cell with this many strikes is no longer folded.
+const MAX_STRIKES: u32 = 8;
+/// A write that comes before any trace has even been compiled is likely to be one of many.
+const EARLY_STRIKES: u32 = 4;
+
+/// Names one arming of one watcher. No number is used twice on a thread.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Debug)]
+pub(crate) struct WatchId(u32);
+
+thread_local! {
+    static NEXT: Cell<u32> = const { Cell::new(0) };
+}
+
+fn strikes(word: u32) -> u32 {
+    word >> 1 & ((1 << STRIKE_BITS) - 1)
+}
+
+/// Invalidates what relies on the cell of this armed watcher, which is about to change.
+#[cold]
+#[inline(never)]
+pub fn fire(watcher: &Cell<u32>) {
+    let (id, mut had_code) = (WatchId(watcher.get() >> NUMBER_SHIFT), false);
+    thread::each_jit(|jit| had_code |= jit.invalidate(id));
+    watcher.set((strikes(watcher.get()) + if had_code { 1 } else { EARLY_STRIKES }) << 1);
+}
+
+impl Jit {
+    /// Arms a watcher, unless its cell changes too often.
+    pub(crate) fn watch(&self, watcher: &Cell<u32>) -> Option<WatchId> {
+        let word = watcher.get();
+        if word & ARMED == 0 {
+            if strikes(word) >= MAX_STRIKES {
+                return None;
+            }
+            let number = NEXT.get().checked_mul(1 << NUMBER_SHIFT)?;
+            NEXT.set(NEXT.get() + 1);
+            watcher.set(number | word | ARMED);
+        }
+        let id = WatchId(watcher.get() >> NUMBER_SHIFT);
+        self.dependents.borrow_mut().entry(id).or_default();
+        Some(id)
+    }
+
+    /// Gives whether any code relied on the cell.
+    fn invalidate(&self, id: WatchId) -> bool {
+        let mut codes: Vec<CodeId> = self.dependents.borrow_mut().remove(&id).unwrap_or_default();
+        let Some(backend) = self.backend.as_ref().filter(|_| !codes.is_empty()) else { return false };
+        let (mut all, mut places) = (self.compiled.borrow_mut(), self.places.borrow_mut());
+        codes.retain(|code| !std::mem::replace(&mut all[code.index()].is_invalid, true));
+        backend.invalidate(&codes).expect("stale code must not run, and cannot be patched");
+        for &code in &codes {
+            self.count(|statistics| &mut statistics.invalidations);
+            self.log(|| Event::Invalidated { id: code.index() });
+            let place = &mut places[all[code.index()].place];
+            if place.code == Some(code) {
+                (place.code, place.heat) = (None, Heat::default());
+                place.entry.inspect(|&entry| backend.set_entry(entry, None));
+            }
+        }
+        true
+    }
+}

@@ -1,0 +1,155 @@
+//! Guest frames and guest calls, on a register machine whose values are of several kinds.
+
+use std::panic::catch_unwind;
+
+use holloway::gc::{Array, Exhausted, Frame, Gc, Trace};
+use holloway::{Jit, jit, loop_header, merge_point};
+
+use crate::harness::{compare_on_heap, operations};
+
+#[derive(Clone, Copy, Debug, PartialEq, Jit, Trace)]
+#[repr(u8)]
+enum Value {
+    Nil,
+    Integer(i64),
+    Float(f64),
+    Boxed(Gc<Value>),
+}
+
+#[derive(Clone, Copy, Jit, Trace)]
+#[repr(u8)]
+enum Op {
+    Set(u8, i64),
+    Add(u8, u8, u8),
+    /// Turns a register into the next kind of value, with the same number in it.
+    Change(u8),
+    JumpIfLess(u8, u8, u8),
+    /// The function calls itself.
+    Call(u8, u8),
+    Return(u8),
+}
+
+use Op::*;
+
+const REGISTERS: usize = 8;
+
+#[jit]
+fn number(value: Value) -> i64 {
+    match value {
+        Value::Nil => 0,
+        Value::Integer(integer) => integer,
+        Value::Float(float) => float as i64,
+        Value::Boxed(inner) => number(*inner),
+    }
+}
+
+#[jit]
+fn call(code: Array<Op>, argument: Value) -> Value {
+    let frame = Frame::new((), REGISTERS, Value::Nil);
+    frame.set(0, argument);
+    run(code, 0, frame)
+}
+
+#[jit]
+fn run(code: Array<Op>, mut pc: usize, frame: Frame<Value>) -> Value {
+    loop {
+        merge_point!(green(code, pc));
+        pc += 1;
+        match code[pc - 1] {
+            Set(to, integer) => frame.set(to as usize, Value::Integer(integer)),
+            Add(to, a, b) => {
+                let sum = number(frame.get(a as usize)) + number(frame.get(b as usize));
+                frame.set(to as usize, Value::Integer(sum));
+            }
+            Change(at) => {
+                let next = match frame.get(at as usize) {
+                    Value::Integer(integer) => Value::Float(integer as f64),
+                    float @ Value::Float(_) => Value::Boxed(Gc::new(float)),
+                    other => Value::Integer(number(other)),
+                };
+                frame.set(at as usize, next);
+            }
+            JumpIfLess(a, b, target) => {
+                if number(frame.get(a as usize)) < number(frame.get(b as usize)) {
+                    if (target as usize) < pc {
+                        loop_header!();
+                    }
+                    pc = target as usize;
+                }
+            }
+            Call(to, argument) => frame.set(to as usize, call(code, frame.get(argument as usize))),
+            Return(from) => return frame.get(from as usize),
+        }
+    }
+}
+
+fn program(ops: &[Op], argument: i64) -> impl Fn() -> i64 {
+    move || number(call(Array::from_slice((), ops), Value::Integer(argument)))
+}
+
+#[test]
+fn a_loop_keeps_its_frame_in_registers() {
+    let ops = [Set(1, 0), Set(2, 1), Add(3, 3, 1), Add(1, 1, 2), JumpIfLess(1, 0, 2), Return(3)];
+    let report = compare_on_heap(program(&ops, 1000));
+    report.body().has(&[("new", 0), ("raw_", 0), ("guard_value", 0), ("int_add", 2)]);
+}
+
+#[test]
+fn a_loop_whose_values_change_kind_stays_compiled() {
+    let ops =
+        [Set(2, 1), Set(3, 7), Change(3), Add(4, 4, 3), Add(1, 1, 2), JumpIfLess(1, 0, 2), Return(4)];
+    let report = compare_on_heap(program(&ops, 3000));
+    assert!(report.statistics.guard_exits < 20, "{:?}", report.statistics);
+}
+
+#[test]
+fn a_position_with_too_many_shapes_takes_its_frame_in_memory() {
+    let counting = [Set(6, 0), Set(7, 1), Add(6, 6, 7), JumpIfLess(6, 0, 2), Return(6)];
+    let report = compare_on_heap(|| {
+        let code = Array::from_slice((), &counting);
+        let kinds = [Value::Nil, Value::Integer(1), Value::Float(2.0), Value::Boxed(Gc::new(Value::Nil))];
+        let with_mix = |mix: usize| {
+            let frame = Frame::new((), REGISTERS, Value::Integer(30));
+            (0..4).for_each(|slot| frame.set(1 + slot, kinds[mix >> (2 * slot) & 3]));
+            number(run(code, 0, frame))
+        };
+        (0..256).map(with_mix).sum::<i64>()
+    });
+    assert!(report.statistics.traces < 100, "{:?}", report.statistics);
+    assert!(report.statistics.entries >= 256, "{:?}", report.statistics);
+}
+
+const FIBONACCI: [Op; 11] = [
+    Set(1, 2),
+    JumpIfLess(0, 1, 10),
+    Set(1, -1),
+    Add(0, 0, 1),
+    Call(2, 0),
+    Change(2),
+    Change(2),
+    Add(0, 0, 1),
+    Call(3, 0),
+    Add(0, 2, 3),
+    Return(0),
+];
+
+#[test]
+fn recursion_goes_from_compiled_code_to_compiled_code() {
+    let report = compare_on_heap(program(&FIBONACCI, 20));
+    assert!(report.text().contains("compiled"), "{}", report.text());
+    for trace in report.events("compiled") {
+        operations(trace).has(&[("new_array", 0)]);
+    }
+    // There are 21,891 calls.
+    assert!(report.statistics.entries < 200, "{:?}", report.statistics);
+}
+
+#[test]
+fn endless_recursion_in_compiled_code_exhausts_the_stack() {
+    let endless = program(&[Call(1, 0), Return(1)], 0);
+    compare_on_heap(|| {
+        let payload = catch_unwind(std::panic::AssertUnwindSafe(&endless)).unwrap_err();
+        assert_eq!(payload.downcast_ref(), Some(&Exhausted::Stack));
+        program(&FIBONACCI, 10)()
+    });
+}
