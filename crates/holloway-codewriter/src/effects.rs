@@ -78,7 +78,8 @@ impl Codewriter {
 }
 
 fn declared(treatment: Treatment) -> Effects {
-    let reading = |purity| Effects { purity, writes: Regions::NONE, can_invalidate: false, ..Effects::WORST };
+    let reading =
+        |purity| Effects { purity, writes: Regions::NONE, can_invalidate: false, ..Effects::WORST };
     match treatment {
         Treatment::Elidable => reading(Purity::Elidable),
         Treatment::LoopInvariant => reading(Purity::LoopInvariant),

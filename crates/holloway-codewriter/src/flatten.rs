@@ -164,7 +164,9 @@ impl Flattener<'_> {
         let count = |length: usize| u8::try_from(length).map_err(|_| TooLarge);
         let (arg_count, result_count, live) =
             (count(args.len())?, count(results.len())?, self.live_list(live)?);
-        self.code.insns.push(Insn { holds_scratch: false, step,
+        self.code.insns.push(Insn {
+            holds_scratch: false,
+            step,
             arg_count,
             result_count,
             operands,

@@ -147,7 +147,9 @@ impl JitCode {
     pub(crate) fn find_scratch(&mut self) {
         let mut reached_from = vec![None; self.insns.len()];
         for start in 0..self.insns.len() as Pc {
-            let Step::Do(Action::Scratch(offset)) = self.insns[start as usize].step else { continue };
+            let Step::Do(Action::Scratch(offset)) = self.insns[start as usize].step else {
+                continue;
+            };
             let mut pending = vec![start];
             while let Some(pc) = pending.pop() {
                 if reached_from[pc as usize].replace(start) == Some(start) {

@@ -8,8 +8,8 @@ use holloway_ir::{Scalar, Tracing, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::reflect::{
-    ArrayInfo, ArrayLayout, Describe, EnumLayout, Facts, FieldInfo, GrowableLayout, PointerKind, Shape, Shim, StandardEnum,
-    VariantInfo,
+    ArrayInfo, ArrayLayout, Describe, EnumLayout, Facts, FieldInfo, GrowableLayout, PointerKind,
+    Shape, Shim, StandardEnum, VariantInfo,
 };
 
 pub const POINTER_SIZE: usize = size_of::<usize>();
@@ -111,7 +111,9 @@ pub enum Kind {
     Float(Type),
     Pointer(PointerKind, Ty),
     Function,
-    Address { is_wide: bool },
+    Address {
+        is_wide: bool,
+    },
     Slice(Ty),
     Str(Ty),
     Dynamic,
@@ -219,9 +221,13 @@ impl Types {
             Shape::Cell(inner) => Kind::Cell(self.intern(inner), Tracing::Ignored),
             Shape::HeapCell(inner) => Kind::Cell(self.intern(inner), Tracing::Barrier),
             Shape::Managed(to, header) => Kind::Managed(self.intern(to), header),
-            Shape::ManagedArray(ArrayInfo { head, slice, layout }) => Kind::ManagedArray(
-                ManagedArray { head: self.intern(head), slice: self.intern(slice), layout },
-            ),
+            Shape::ManagedArray(ArrayInfo { head, slice, layout }) => {
+                Kind::ManagedArray(ManagedArray {
+                    head: self.intern(head),
+                    slice: self.intern(slice),
+                    layout,
+                })
+            }
             Shape::Frozen(inner, offset) => Kind::Frozen(self.intern(inner), offset),
             Shape::Boxed(inner) => Kind::Boxed(self.intern(inner)),
             Shape::Counted(inner, deref) => Kind::Counted(self.intern(inner), deref),
@@ -331,7 +337,9 @@ impl Types {
     /// What an owning pointer holds.
     pub fn content(&self, ty: Ty) -> Option<Ty> {
         match self.kind(ty) {
-            Kind::Frozen(to, _) | Kind::Boxed(to) | Kind::Counted(to, _) | Kind::Managed(to, _) => Some(to),
+            Kind::Frozen(to, _) | Kind::Boxed(to) | Kind::Counted(to, _) | Kind::Managed(to, _) => {
+                Some(to)
+            }
             _ => None,
         }
     }

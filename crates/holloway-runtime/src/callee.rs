@@ -1,8 +1,8 @@
 //! Guest calls that compiled code cannot finish by itself.
 
 use holloway_backend::{EntryId, ExitId, Handler, Words};
-use holloway_codewriter::reflect::{self, Shim};
 use holloway_codewriter::Residual;
+use holloway_codewriter::reflect::{self, Shim};
 use holloway_ir::eval::Panicked;
 
 use crate::jit::Jit;
@@ -33,7 +33,8 @@ impl Jit {
         words.resize(words.len().max(portal.results.len()), 0);
         // SAFETY: the shim takes the parameters and then the target, and there is room for the result.
         // It moves them to the native stack before anything can collect.
-        let status = unsafe { std::mem::transmute::<usize, Shim>(shim as usize)(words.as_mut_ptr()) };
+        let status =
+            unsafe { std::mem::transmute::<usize, Shim>(shim as usize)(words.as_mut_ptr()) };
         words.truncate(portal.results.len());
         words.iter_mut().zip(&*portal.results).for_each(|(word, ty)| *word = ty.canonical(*word));
         if status == 0 { Ok(()) } else { Err(Panicked) }

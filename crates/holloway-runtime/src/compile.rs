@@ -95,11 +95,7 @@ impl Jit {
     }
 
     /// Compiles a trace whose jump, unless it is a loop's, goes to `jump_to`.
-    pub fn compile(
-        &self,
-        mut recorded: Recorded,
-        jump_to: Option<CodeId>,
-    ) -> Option<CodeId> {
+    pub fn compile(&self, mut recorded: Recorded, jump_to: Option<CodeId>) -> Option<CodeId> {
         if !self.settle_watches(&mut recorded, jump_to) {
             let reason = "a quasi-immutable field changed while it was traced";
             self.abort(recorded.origin, &recorded.location, reason, false);
@@ -166,7 +162,19 @@ impl Jit {
         self.held.young.borrow_mut().push(id);
         assert_eq!(id.index(), all.len(), "code is numbered in order");
         let (guards, bridges, is_invalid) = Default::default();
-        all.push(Compiled { id, optimised, guards, root, bridges, place, watches, is_invalid, is_conservative, location, runs });
+        all.push(Compiled {
+            id,
+            optimised,
+            guards,
+            root,
+            bridges,
+            place,
+            watches,
+            is_invalid,
+            is_conservative,
+            location,
+            runs,
+        });
         match origin {
             Origin::Place(..) => {
                 let mut places = self.places.borrow_mut();

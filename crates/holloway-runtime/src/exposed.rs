@@ -45,7 +45,9 @@ pub fn during<R>(frames: &[*const u8], body: impl FnOnce() -> R) -> (R, bool) {
 /// The exposed frame that has `level` others further in.
 pub fn find(mut level: usize) -> Option<*const u8> {
     // SAFETY: a link leaves the chain before it is dropped.
-    let links = std::iter::successors(unsafe { INNERMOST.get().as_ref() }, |link| unsafe { link.outer.as_ref() });
+    let links = std::iter::successors(unsafe { INNERMOST.get().as_ref() }, |link| unsafe {
+        link.outer.as_ref()
+    });
     let mut links = links.peekable();
     let mut search_links = |level: &mut usize, before: usize| {
         while let Some(link) = links.next_if(|&link| ptr::from_ref(link).addr() < before) {
@@ -81,7 +83,9 @@ impl Jit {
     fn search(&self, frame: &CompiledFrame, level: &mut usize) -> ControlFlow<*const u8> {
         let Some(ExitId { code, at }) = frame.guard() else { return ControlFlow::Continue(()) };
         let trace = &self.compiled.borrow()[code.index()].optimised.trace;
-        let Detail::Exit(snapshot) = trace[at].detail else { unreachable!("a guard has a snapshot") };
+        let Detail::Exit(snapshot) = trace[at].detail else {
+            unreachable!("a guard has a snapshot")
+        };
         let exposed = exposed_values(self, trace, snapshot);
         let Some(&position) = exposed.iter().nth_back(*level) else {
             *level -= exposed.len();
@@ -109,7 +113,8 @@ impl Jit {
     ) -> SmallVec<[u64; 16]> {
         let mut words = self.held.forced.borrow_mut().pop().expect("a frame was forced").words;
         for (word, operand) in words.iter_mut().zip(trace.exit_values(snapshot)) {
-            if let Some(Ok(input)) = operand.value().map(|value| plan.inputs.binary_search(&value)) {
+            if let Some(Ok(input)) = operand.value().map(|value| plan.inputs.binary_search(&value))
+            {
                 *word = delivered[input];
             }
         }

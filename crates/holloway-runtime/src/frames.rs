@@ -97,14 +97,16 @@ impl OpenFrame {
 
     /// The payloads of a real frame.
     pub fn take_apart(&self, descrs: &Descrs, frame: u64) -> impl Iterator<Item = u64> {
-        self.payloads().map(move |word| word.ty.canonical(read(descrs, word.descr, frame, word.index)))
+        self.payloads()
+            .map(move |word| word.ty.canonical(read(descrs, word.descr, frame, word.index)))
     }
 
     /// A real frame with these payloads.
     pub fn put_together(&self, descrs: &Descrs, mut payloads: impl Iterator<Item = u64>) -> u64 {
         let frame = host().allocate(&descrs[self.layout.new], self.length);
         for word in &self.words {
-            let bits = word.tag.or_else(|| payloads.next()).expect("there is a word for each payload");
+            let bits =
+                word.tag.or_else(|| payloads.next()).expect("there is a word for each payload");
             let descr = &descrs[word.descr];
             host().store(descr.address(frame, word.index), descr.scalar, bits);
         }

@@ -63,5 +63,4 @@ mod tests {
             heat.settle(true);
         }
     }
-
 }

@@ -249,7 +249,8 @@ impl Jit {
         let (heat, plan) = guards
             .entry(exit.at)
             .or_insert_with(|| (Default::default(), trace.exit_plan(snapshot)));
-        let (opcode, plan, delivered) = (trace[exit.at].opcode, (snapshot, &*plan), &machine.delivered);
+        let (opcode, plan, delivered) =
+            (trace[exit.at].opcode, (snapshot, &*plan), &machine.delivered);
         let words = match opcode {
             Opcode::GuardNotForced => self.recover_forced(trace, plan, delivered),
             _ => eval::recover(trace, &self.writer.borrow().descrs, &mut host(), plan, delivered),

@@ -129,7 +129,12 @@ impl Places {
     }
 
     /// The place at which a portal stands. `word` gives its parameters by position.
-    pub fn find(&mut self, portal: &Rc<Portal>, descrs: &Descrs, word: impl Fn(usize) -> u64) -> PlaceId {
+    pub fn find(
+        &mut self,
+        portal: &Rc<Portal>,
+        descrs: &Descrs,
+        word: impl Fn(usize) -> u64,
+    ) -> PlaceId {
         let mut key = Key::new(portal.id, &portal.greens, &word);
         let frame = portal.frame.as_ref().map(|layout| (layout, word(layout.position)));
         if let Some((layout, frame)) = frame {
@@ -151,12 +156,24 @@ impl Places {
     fn add(&mut self, key: Key, portal: &Rc<Portal>, frame: Option<OpenFrame>) -> PlaceId {
         let id = PlaceId(self.all.len() as u32);
         let opened = frame.as_ref().map(|frame| frame.layout.position);
-        let is_red = |&position: &usize| portal.green(position).is_none() && Some(position) != opened;
+        let is_red =
+            |&position: &usize| portal.green(position).is_none() && Some(position) != opened;
         let reds = (0..portal.params.len()).filter(is_red).collect();
         let convention = Rc::new(Convention { portal: portal.clone(), reds, frame });
         let (heat, code, entry, is_loop, retries, retraces, shapes, is_rooted) = Default::default();
         self.by_key.insert(key.clone(), id);
-        self.all.push(Place { key, convention, heat, code, entry, is_loop, retries, retraces, shapes, is_rooted });
+        self.all.push(Place {
+            key,
+            convention,
+            heat,
+            code,
+            entry,
+            is_loop,
+            retries,
+            retraces,
+            shapes,
+            is_rooted,
+        });
         id
     }
 

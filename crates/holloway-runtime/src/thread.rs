@@ -93,4 +93,3 @@ pub unsafe fn enter(twin: fn() -> MaybeTwin, seed: u64, visit: Visit, words: *mu
     jit.give_back(machine);
     outcome
 }
-

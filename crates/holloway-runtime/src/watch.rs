@@ -62,7 +62,9 @@ impl Jit {
     /// Gives whether any code relied on the cell.
     fn invalidate(&self, id: WatchId) -> bool {
         let mut codes: Vec<CodeId> = self.dependents.borrow_mut().remove(&id).unwrap_or_default();
-        let Some(backend) = self.backend.as_ref().filter(|_| !codes.is_empty()) else { return false };
+        let Some(backend) = self.backend.as_ref().filter(|_| !codes.is_empty()) else {
+            return false;
+        };
         let (mut all, mut places) = (self.compiled.borrow_mut(), self.places.borrow_mut());
         codes.retain(|code| !std::mem::replace(&mut all[code.index()].is_invalid, true));
         backend.invalidate(&codes).expect("stale code must not run, and cannot be patched");

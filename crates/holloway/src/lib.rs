@@ -51,7 +51,6 @@ mod panics;
 mod portal;
 mod types;
 
-pub use panics::catch;
 pub use frozen::Frozen;
 pub use hint::promote;
 /// Describes a struct or an enum, so that `#[jit]` code can hold it and look inside.
@@ -82,4 +81,5 @@ pub use holloway_macros::Jit;
 /// With one of the last four, the body may be any Rust at all. A broken promise gives wrong results.
 pub use holloway_macros::jit;
 pub use holloway_runtime::{Config, ConfigError, Statistics, statistics};
+pub use panics::catch;
 pub use types::{Green, Jit};

@@ -101,5 +101,7 @@ pub fn allocate(function: &Function, registers: &Registers, boundary: Boundary) 
         }
         allocator.end(inst);
     }
+    // Operands were listed from the last instruction to the first.
+    allocator.output.stored.sort_unstable_by_key(|&(position, _)| position);
     allocator.output
 }

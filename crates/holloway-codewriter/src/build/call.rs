@@ -68,7 +68,10 @@ impl Builder<'_> {
         let is_writable = |&part: &Ty| match types.kind(part) {
             Kind::Pointer(PointerKind::Unique, to) => Some(to),
             Kind::Pointer(PointerKind::Shared, to) => Some(to).filter(|&to| {
-                types.parts(to, false).iter().any(|&part| matches!(types.kind(part), Kind::Cell(..)))
+                types
+                    .parts(to, false)
+                    .iter()
+                    .any(|&part| matches!(types.kind(part), Kind::Cell(..)))
             }),
             _ => None,
         };
@@ -154,7 +157,10 @@ impl Builder<'_> {
             let others_keep = self.lessons.pinned_holds_references || others.iter().any(keeps);
             // A copy would not be copied back after a panic.
             let is_caught = self.catcher.is_some();
-            if is_caught || has_cell && is_shared || self.must_lend_itself(&place, unique, result, others_keep) {
+            if is_caught
+                || has_cell && is_shared
+                || self.must_lend_itself(&place, unique, result, others_keep)
+            {
                 self.pin(&place);
             }
             let value = self.read(&place)?;

@@ -66,9 +66,9 @@ impl Builder<'_> {
             )?,
             (Kind::ManagedArray(array), "from_slice" | "from_slices", [head, parts @ ..]) => self
                 .either(
-                    |this, otherwise| this.joined((result, array), head, parts, otherwise),
-                    natively,
-                )?,
+                |this, otherwise| this.joined((result, array), head, parts, otherwise),
+                natively,
+            )?,
             (_, "copy_slice", [to, from]) => {
                 let [to, from] = [to, from].map(|slice| self.pointee(slice));
                 let (to, from) = (self.items(to)?, self.items(from)?);

@@ -149,7 +149,13 @@ impl Builder<'_> {
         self.emit(Action::Load { descr, ty, folds: memory.folds }, &args, &[ty])[0]
     }
 
-    pub(super) fn store_scalar(&mut self, memory: &Memory, scalar: Scalar, value: Arg, content: Ty) {
+    pub(super) fn store_scalar(
+        &mut self,
+        memory: &Memory,
+        scalar: Scalar,
+        value: Arg,
+        content: Ty,
+    ) {
         let (descr, [base, index]) = self.access(memory, scalar, content);
         self.emit(Action::Store(descr), &[base, index, value], &[]);
     }
@@ -478,7 +484,8 @@ impl Builder<'_> {
             ends.max().unwrap_or(1).next_multiple_of(8)
         };
         let size = types.facts(ty).size / 8 * 8;
-        let short: Vec<_> = data.variants.iter().map(|variant| (variant.tag, end(variant))).collect();
+        let short: Vec<_> =
+            data.variants.iter().map(|variant| (variant.tag, end(variant))).collect();
         let done = self.graph.block();
         for (own, end) in short.into_iter().filter(|&(_, end)| end < size) {
             let next = self.graph.block();

@@ -233,7 +233,8 @@ impl Lowering {
             Some(ty) if is_capitalised(&ty.ident) => {
                 let finder = constructor_finder(&name);
                 let bare = Inference::new(None, &[], result);
-                let import = self.catch_all_trait(&finder, quote!(&self,), &bare, Role::MethodFinder);
+                let import =
+                    self.catch_all_trait(&finder, quote!(&self,), &bare, Role::MethodFinder);
                 let made = quote!(unsafe { __hw::value(#item)(#(__hw::value(#probes)),*) });
                 let (probe, search) = self.probed(&quote!({ #import (&#made).#finder(#item) }));
                 self.last_questions.extend(quote!(#search;));

@@ -5,8 +5,8 @@
 //! what a bridge inherits as of what was recorded.
 
 use holloway_ir::{
-    Class, Descrs, Detail, MemDescr, MemId, NewDescr, Opcode, Operand, Regions, Scalar, Trace, Type,
-    Value,
+    Class, Descrs, Detail, MemDescr, MemId, NewDescr, Opcode, Operand, Regions, Scalar, Trace,
+    Type, Value,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -71,7 +71,8 @@ struct Fresh {
 impl Fresh {
     fn overlapping(&self, field: &Field) -> std::ops::Range<usize> {
         let first = self.fields.partition_point(|other| other.end() <= field.start);
-        let count = self.fields[first..].iter().take_while(|other| other.start < field.end()).count();
+        let count =
+            self.fields[first..].iter().take_while(|other| other.start < field.end()).count();
         first..first + count
     }
 
@@ -127,7 +128,8 @@ impl Contents {
             (_, Detail::New(descr)) => return Some(self.allocate(&descrs[descr], args)),
             (Opcode::PtrAdd, _) => {
                 let base = self.facts_of(args[0]);
-                let step = trace.constant(args[1]).and_then(|step| i32::try_from(step.signed()).ok());
+                let step =
+                    trace.constant(args[1]).and_then(|step| i32::try_from(step.signed()).ok());
                 let inside = base.inside.and_then(|(id, at)| Some((id, at.checked_add(step?)?)));
                 if inside.is_none() {
                     self.escape(args[0]);
@@ -222,7 +224,13 @@ impl Contents {
     }
 
     /// Where in its new object an access lies, if that is a constant.
-    fn field(&self, trace: &Trace, place: [Operand; 2], descr: &MemDescr, stored: Operand) -> Option<Field> {
+    fn field(
+        &self,
+        trace: &Trace,
+        place: [Operand; 2],
+        descr: &MemDescr,
+        stored: Operand,
+    ) -> Option<Field> {
         let (_, offset) = self.facts_of(place[0]).inside?;
         let start = descr.address(offset as u64, trace.constant(place[1])?.bits());
         Some(Field { start: u16::try_from(start).ok()?.into(), scalar: descr.scalar, stored })
@@ -252,28 +260,39 @@ impl Contents {
             match &object.fields[object.overlapping(&wanted)] {
                 [field] if (field.start, field.scalar) == (wanted.start, wanted.scalar) => {
                     let is_same = trace.type_of(field.stored) == access.ty;
-                    (is_same && survives(trace, field.stored, field.scalar)).then(|| field.stored.into())
+                    (is_same && survives(trace, field.stored, field.scalar))
+                        .then(|| field.stored.into())
                 }
-                fields => (object.is_cleared && fields.iter().all(|field| field.stored.is_constant()))
-                    .then_some(Content::Constant),
+                fields => (object.is_cleared
+                    && fields.iter().all(|field| field.stored.is_constant()))
+                .then_some(Content::Constant),
             }
         });
         let content = content.or_else(|| match descr.is_immutable {
             true => self.immutable.get(&access).copied().map(Content::Value),
             false => self.recent.iter().find(|(known, _)| *known == access).map(|known| known.1),
         })?;
-        let is_promoted = matches!(content, Content::Value(value) if self.facts[value.index()].is_promoted);
+        let is_promoted =
+            matches!(content, Content::Value(value) if self.facts[value.index()].is_promoted);
         Some(if is_promoted { Content::Constant } else { content })
     }
 
     /// Whether a store would leave a new object as it is. The collector does not update a reference
     /// whose tag has changed, so storing one again is never for nothing.
-    pub fn is_there(&self, trace: &Trace, place: [Operand; 2], descr: &MemDescr, stored: Operand) -> bool {
-        let Some((object, field)) = self.private(place[0]).zip(self.field(trace, place, descr, stored))
+    pub fn is_there(
+        &self,
+        trace: &Trace,
+        place: [Operand; 2],
+        descr: &MemDescr,
+        stored: Operand,
+    ) -> bool {
+        let Some((object, field)) =
+            self.private(place[0]).zip(self.field(trace, place, descr, stored))
         else {
             return false;
         };
-        let is_zero = |operand| trace.constant(operand).is_some_and(|constant| constant.bits() == 0);
+        let is_zero =
+            |operand| trace.constant(operand).is_some_and(|constant| constant.bits() == 0);
         match &object.fields[object.overlapping(&field)] {
             [] => object.is_cleared && is_zero(stored),
             [old] => {

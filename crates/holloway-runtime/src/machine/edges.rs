@@ -20,7 +20,12 @@ impl Machine {
         jit.places.borrow_mut().root(place);
         let convention = jit.places.borrow()[place].convention.clone();
         let mut trace = Trace::default();
-        let mut inputs = convention.types().into_iter().map(|ty| trace.input(ty)).collect::<Vec<_>>().into_iter();
+        let mut inputs = convention
+            .types()
+            .into_iter()
+            .map(|ty| trace.input(ty))
+            .collect::<Vec<_>>()
+            .into_iter();
         self.registers.iter_mut().for_each(|register| register.value = None);
         for &position in &convention.reds {
             self.registers[position].value = inputs.next();
@@ -36,14 +41,16 @@ impl Machine {
         let (frame, writer) = (self.registers[layout.position], jit.writer.borrow());
         for part in words {
             let value = if part.tag.is_none() { inputs.next() } else { None };
-            let stored = Tracked { bits: part.ty.canonical(part.tag.unwrap_or(0)), ty: part.ty, value };
+            let stored =
+                Tracked { bits: part.ty.canonical(part.tag.unwrap_or(0)), ty: part.ty, value };
             self.recorder().store([frame, word(part.index)], part.descr, stored, &writer.descrs);
         }
     }
 
     pub(super) fn begin(&mut self, jit: &Jit, origin: Origin, location: String, trace: Trace) {
         let mut recording = Recording::new(origin, location, trace, jit.config.count_runs);
-        recording.recorded.is_conservative = self.frames.iter().any(|frame| frame.code.may_hide_references);
+        recording.recorded.is_conservative =
+            self.frames.iter().any(|frame| frame.code.may_hide_references);
         self.recording = Some(recording);
     }
 

@@ -26,13 +26,17 @@ impl Machine {
             }
             Hint::IsVirtual => {
                 let (address, writer) = (self.arg(context, 0).value, context.jit.writer.borrow());
-                let is_virtual = self.recording.as_mut().zip(address).is_some_and(|(recording, value)| {
-                    recording.is_local(value) || recording.contents(&writer.descrs).is_private(value)
-                });
+                let is_virtual =
+                    self.recording.as_mut().zip(address).is_some_and(|(recording, value)| {
+                        recording.is_local(value)
+                            || recording.contents(&writer.descrs).is_private(value)
+                    });
                 self.set_results(context, &answer(is_virtual));
             }
             Hint::Managed => {
-                if let (Some(value), Some(recording)) = (self.arg(context, 0).value, &mut self.recording) {
+                if let (Some(value), Some(recording)) =
+                    (self.arg(context, 0).value, &mut self.recording)
+                {
                     recording.contents(&context.jit.writer.borrow().descrs).manage(value);
                 }
             }

@@ -22,7 +22,13 @@ const MAX_BRIDGE_SPLICES: u32 = 2;
 
 impl Machine {
     /// Traces from the merge point whose parameters are the machine's words.
-    pub fn trace_root(&mut self, jit: &Jit, portal: &Rc<Portal>, place: PlaceId, visit: Visit) -> End {
+    pub fn trace_root(
+        &mut self,
+        jit: &Jit,
+        portal: &Rc<Portal>,
+        place: PlaceId,
+        visit: Visit,
+    ) -> End {
         let args: Operands = portal
             .params
             .iter()
@@ -129,7 +135,8 @@ impl Machine {
 
     fn header_without_code(&mut self, context: Context, place: PlaceId) -> bool {
         let jit = context.jit;
-        if !self.recorder().headers.insert(place) && jit.places.borrow_mut()[place].heat.warm(0, 0) {
+        if !self.recorder().headers.insert(place) && jit.places.borrow_mut()[place].heat.warm(0, 0)
+        {
             self.wait_for(jit, place);
             return true;
         }

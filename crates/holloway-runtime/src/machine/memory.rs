@@ -28,9 +28,16 @@ impl Machine {
         descrs.memory(MemDescr { is_immutable: true, ..descrs[id] })
     }
 
-    pub(super) fn load(&mut self, jit: &Jit, place: [Tracked; 2], (id, ty): (MemId, Type), folds: bool) -> Tracked {
+    pub(super) fn load(
+        &mut self,
+        jit: &Jit,
+        place: [Tracked; 2],
+        (id, ty): (MemId, Type),
+        folds: bool,
+    ) -> Tracked {
         let descr = jit.writer.borrow().descrs[id];
-        let bits = ty.canonical(host().load(descr.address(place[0].bits, place[1].bits), descr.scalar));
+        let bits =
+            ty.canonical(host().load(descr.address(place[0].bits, place[1].bits), descr.scalar));
         if self.recording.is_none() || folds && place.iter().all(Tracked::is_constant) {
             return Tracked::constant(ty, bits);
         }
@@ -40,7 +47,8 @@ impl Machine {
     }
 
     pub(super) fn store(&mut self, context: Context, id: MemId) {
-        let (([base, index, value], _), writer) = (self.few_args(context), context.jit.writer.borrow());
+        let (([base, index, value], _), writer) =
+            (self.few_args(context), context.jit.writer.borrow());
         let descr = writer.descrs[id];
         let address = descr.address(base.bits, index.bits);
         host().store(address, descr.scalar, value.bits);
@@ -66,9 +74,15 @@ impl Machine {
         if descr.tracing == Tracing::Barrier {
             host().remember(to.bits, bytes);
         }
-        let (id, first) = (self.reading(context.jit, id, from, folds), Tracked::constant(Type::WORD, 0));
+        let (id, first) =
+            (self.reading(context.jit, id, from, folds), Tracked::constant(Type::WORD, 0));
         if let Some(recording) = &mut self.recording {
-            recording.record(Opcode::CopyItems, None, &[to, first, from, first, count], Detail::Memory(id));
+            recording.record(
+                Opcode::CopyItems,
+                None,
+                &[to, first, from, first, count],
+                Detail::Memory(id),
+            );
         }
     }
 
@@ -84,8 +98,9 @@ impl Machine {
             return context.jump();
         }
         let opcode = if count == 0 { Opcode::New } else { Opcode::NewArray };
-        let value = (self.recording.as_mut())
-            .map(|recording| recording.record(opcode, Some(Type::Ref), &args[..count], Detail::New(id)));
+        let value = (self.recording.as_mut()).map(|recording| {
+            recording.record(opcode, Some(Type::Ref), &args[..count], Detail::New(id))
+        });
         let object = Tracked { bits, ty: Type::Ref, value };
         if !is_sure {
             self.guard(Opcode::GuardNonnull, &[object]);

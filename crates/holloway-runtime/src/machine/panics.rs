@@ -62,7 +62,11 @@ impl Drop for Cleanup<'_> {
             // Each frame stands at the call that the panic came out of.
             if let Some(handler) = top.insn().target {
                 top.pc = handler;
-                assert_eq!(machine.run_until_panic(jit, portal), End::Panic, "a handler ends by unwinding");
+                assert_eq!(
+                    machine.run_until_panic(jit, portal),
+                    End::Panic,
+                    "a handler ends by unwinding"
+                );
                 if machine.top().insn().step != Step::Unwind {
                     // A destructor has panicked too. This aborts the process, as native code would.
                     resume_unwind(reflect::take_panic());

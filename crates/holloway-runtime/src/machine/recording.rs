@@ -3,9 +3,7 @@
 use std::cell::Cell;
 use std::time::Instant;
 
-use holloway_ir::{
-    Const, Descrs, Detail, MemId, Opcode, Operand, Target, Trace, Type, Value,
-};
+use holloway_ir::{Const, Descrs, Detail, MemId, Opcode, Operand, Target, Trace, Type, Value};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
@@ -47,7 +45,15 @@ impl Recording {
             let counter = trace.intern(Const::new(Type::Ref, runs.as_ptr() as u64));
             trace.push(Opcode::IncrementDebugCounter, None, &[counter], Detail::None);
         }
-        let recorded = Recorded { origin, location, trace, began: Instant::now(), runs, watches: Vec::new(), is_conservative: false };
+        let recorded = Recorded {
+            origin,
+            location,
+            trace,
+            began: Instant::now(),
+            runs,
+            watches: Vec::new(),
+            is_conservative: false,
+        };
         let (headers, waiting, longest, turns, contents, scratch_base) = Default::default();
         Box::new(Recording {
             splices: 0,
@@ -92,7 +98,13 @@ impl Recording {
     }
 
     /// Records a load, unless what it gives is known already. Gives nothing for a constant.
-    pub fn load(&mut self, place: [Tracked; 2], descr: MemId, ty: Type, descrs: &Descrs) -> Option<Value> {
+    pub fn load(
+        &mut self,
+        place: [Tracked; 2],
+        descr: MemId,
+        ty: Type,
+        descrs: &Descrs,
+    ) -> Option<Value> {
         let place = place.map(|part| self.operand(part));
         self.contents(descrs);
         match self.contents.known(&self.recorded.trace, descrs, Access { place, descr, ty }) {
@@ -103,7 +115,13 @@ impl Recording {
     }
 
     /// Records a store, unless it is known to change nothing.
-    pub fn store(&mut self, [base, index]: [Tracked; 2], descr: MemId, stored: Tracked, descrs: &Descrs) {
+    pub fn store(
+        &mut self,
+        [base, index]: [Tracked; 2],
+        descr: MemId,
+        stored: Tracked,
+        descrs: &Descrs,
+    ) {
         let args @ [base, index, stored] = [base, index, stored].map(|arg| self.operand(arg));
         self.contents(descrs);
         if !self.contents.is_there(&self.recorded.trace, [base, index], &descrs[descr], stored) {

@@ -3,7 +3,9 @@
 use holloway_codewriter::reflect::Shim;
 use holloway_codewriter::{CSignature, FunctionId, Residual};
 use holloway_ir::eval::{Host, Panicked};
-use holloway_ir::{Abi, AliasClass, CallDescr, CallId, Detail, Kind, MemDescr, Opcode, Purity, Scalar, Type};
+use holloway_ir::{
+    Abi, AliasClass, CallDescr, CallId, Detail, Kind, MemDescr, Opcode, Purity, Scalar, Type,
+};
 use smallvec::{SmallVec, smallvec};
 
 use super::{Frame, Machine, Operands, Tracked, host};
@@ -88,7 +90,12 @@ impl Machine {
     }
 
     /// Makes a call, during which nothing that the machine holds may move.
-    pub(super) fn perform(&mut self, jit: &Jit, id: CallId, args: &[Tracked]) -> Result<Operands, Panicked> {
+    pub(super) fn perform(
+        &mut self,
+        jit: &Jit,
+        id: CallId,
+        args: &[Tracked],
+    ) -> Result<Operands, Panicked> {
         if !holloway_gc::has_heap() || !jit.writer.borrow().descrs[id].effects.can_collect {
             return perform(jit, id, args);
         }
@@ -135,7 +142,9 @@ impl Machine {
         let (descr, recording) = (&writer.descrs[id], self.recorder());
         let mut results = outcome.unwrap_or_else(|Panicked| blank_results(descr));
         recording.record(opcode, None, args, Detail::Call(id));
-        results.iter_mut().for_each(|result| result.value = Some(recording.trace().output(result.ty)));
+        results
+            .iter_mut()
+            .for_each(|result| result.value = Some(recording.trace().output(result.ty)));
         recording.is_known_valid &= !descr.effects.can_invalidate;
         // Whatever may write a quasi-immutable field is unknown code, which may also ask for a frame.
         if descr.effects.can_invalidate && self.exposed().next().is_some() {
@@ -148,7 +157,12 @@ impl Machine {
     }
 
     /// Calls the native code of a marked function.
-    pub(super) fn natively(&mut self, jit: &Jit, function: FunctionId, args: &[Tracked]) -> Result<Operands, Panicked> {
+    pub(super) fn natively(
+        &mut self,
+        jit: &Jit,
+        function: FunctionId,
+        args: &[Tracked],
+    ) -> Result<Operands, Panicked> {
         let (descr, args) = native_call(jit, function, args);
         self.residual(jit, Opcode::Call, descr, &args, false)
     }

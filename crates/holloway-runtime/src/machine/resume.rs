@@ -101,14 +101,17 @@ impl Machine {
         let first = self.frames.iter().rposition(|frame| frame.callers.is_some()).unwrap_or(0);
         let (mut snapshot, depth) = (self.frames[first].callers, self.frames.len());
         for (index, frame) in self.frames.iter_mut().enumerate().skip(first) {
-            let (stage, results) = if index + 1 == depth { (stage, results) } else { (Stage::Pending, &[][..]) };
+            let (stage, results) =
+                if index + 1 == depth { (stage, results) } else { (Stage::Pending, &[][..]) };
             let position = frame.position(stage);
             let live = position
                 .live(&frame.code)
                 .iter()
                 .map(|register| self.registers[frame.base + register.index()]);
-            let values: SmallVec<[Operand; 16]> =
-                live.chain(results.iter().copied()).map(|tracked| recording.operand(tracked)).collect();
+            let values: SmallVec<[Operand; 16]> = live
+                .chain(results.iter().copied())
+                .map(|tracked| recording.operand(tracked))
+                .collect();
             frame.callers = snapshot;
             snapshot = Some(recording.trace().snapshot(snapshot, position.pack(), &values));
         }
@@ -170,7 +173,8 @@ impl Machine {
             let code = jit.writer.borrow_mut().jitcode(position.function).expect("it was traced");
             self.push_frame(jit, position.function, code.clone(), &[]);
             let frame = self.top();
-            Position { pc: frame.pc, guest: frame.guest, at_header: frame.at_header, .. } = position;
+            Position { pc: frame.pc, guest: frame.guest, at_header: frame.at_header, .. } =
+                position;
             // The results count only where the snapshot has values for them.
             let registers = position.live(&code).iter().chain(code.results(frame.insn()));
             let has_panicked = match position.stage {
@@ -180,8 +184,11 @@ impl Machine {
             };
             frame.pc += Pc::from(position.stage == Stage::Returned && !has_panicked);
             let base = frame.base;
-            for ((register, &operand), &bits) in registers.zip(trace.frame_values(id)).zip(&mut words) {
-                self.registers[base + register.index()] = Tracked::constant(trace.type_of(operand), bits);
+            for ((register, &operand), &bits) in
+                registers.zip(trace.frame_values(id)).zip(&mut words)
+            {
+                self.registers[base + register.index()] =
+                    Tracked::constant(trace.type_of(operand), bits);
                 self.resumed.push(base + register.index());
             }
             self.is_unwinding = has_panicked;
@@ -191,7 +198,11 @@ impl Machine {
     /// Whether a bridge may start where the machine has just resumed.
     pub fn can_be_traced(&self) -> bool {
         let is_cold = |top: &Frame| top.insn().step == Step::Do(Action::Hint(Hint::Cold));
-        if self.is_unwinding { self.is_caught_at_once() } else { !self.frames.last().is_some_and(is_cold) }
+        if self.is_unwinding {
+            self.is_caught_at_once()
+        } else {
+            !self.frames.last().is_some_and(is_cold)
+        }
     }
 
     /// Says which operand of a new bridge stands for each resumed register.

@@ -19,7 +19,8 @@ pub(super) fn sole_exit(optimised: &holloway_opt::Optimised) -> Option<Value> {
     let trace = &optimised.trace;
     let is_simple = |value: Value| {
         let opcode = trace[value].opcode;
-        !matches!(opcode.class(), Class::Call | Class::Allocate) && opcode != Opcode::GuardNotInvalidated
+        !matches!(opcode.class(), Class::Call | Class::Allocate)
+            && opcode != Opcode::GuardNotInvalidated
     };
     let (last, _) = trace.guards().last()?;
     let fits = optimised.is_straight() && trace.len() <= MAX_OPERATIONS;

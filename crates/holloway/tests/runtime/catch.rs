@@ -36,7 +36,11 @@ fn a_bridge_starts_at_a_pending_panic() {
     let report = compare(repeat!(|state, turn| {
         state.sum += catch(step, (&mut *state, turn, 7), negated);
     }));
-    assert!(report.statistics.bridges > 0 && report.statistics.guard_exits < 6, "{:?}", report.statistics);
+    assert!(
+        report.statistics.bridges > 0 && report.statistics.guard_exits < 6,
+        "{:?}",
+        report.statistics
+    );
 }
 
 #[test]

@@ -96,8 +96,15 @@ fn a_loop_keeps_its_frame_in_registers() {
 
 #[test]
 fn a_loop_whose_values_change_kind_stays_compiled() {
-    let ops =
-        [Set(2, 1), Set(3, 7), Change(3), Add(4, 4, 3), Add(1, 1, 2), JumpIfLess(1, 0, 2), Return(4)];
+    let ops = [
+        Set(2, 1),
+        Set(3, 7),
+        Change(3),
+        Add(4, 4, 3),
+        Add(1, 1, 2),
+        JumpIfLess(1, 0, 2),
+        Return(4),
+    ];
     let report = compare_on_heap(program(&ops, 3000));
     assert!(report.statistics.guard_exits < 20, "{:?}", report.statistics);
 }
@@ -107,7 +114,8 @@ fn a_position_with_too_many_shapes_takes_its_frame_in_memory() {
     let counting = [Set(6, 0), Set(7, 1), Add(6, 6, 7), JumpIfLess(6, 0, 2), Return(6)];
     let report = compare_on_heap(|| {
         let code = Array::from_slice((), &counting);
-        let kinds = [Value::Nil, Value::Integer(1), Value::Float(2.0), Value::Boxed(Gc::new(Value::Nil))];
+        let kinds =
+            [Value::Nil, Value::Integer(1), Value::Float(2.0), Value::Boxed(Gc::new(Value::Nil))];
         let with_mix = |mix: usize| {
             let frame = Frame::new((), REGISTERS, Value::Integer(30));
             (0..4).for_each(|slot| frame.set(1 + slot, kinds[mix >> (2 * slot) & 3]));
