@@ -157,12 +157,17 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
 
     /// Appends the one instruction by which the current guard leaves the trace.
     pub fn emit_exit(&mut self, op: Op, args: &[Arg]) {
-        let first = self.push_args(args);
         let known = usage::known_on_failure(self.trace, self.at);
+        self.emit_exit_with(op, args, known.map(|(tested, bits)| (tested, Source::Const(bits))));
+    }
+
+    /// The same, where a failure of the guard leaves one of its values in another's place.
+    pub fn emit_exit_with(&mut self, op: Op, args: &[Arg], stand_in: Option<(Value, Source)>) {
+        let first = self.push_args(args);
         for position in self.usage.exit_inputs(self.at) {
             let value = self.usage.exit_input(position);
-            let source = match known {
-                Some((tested, bits)) if tested == value => Source::Const(bits),
+            let source = match stand_in {
+                Some((replaced, source)) if replaced == value => source,
                 _ => self.exit_source(value),
             };
             self.push_arg(Arg::new(Role::Exit, source, Constraint::anywhere(self.class(value))));

@@ -62,6 +62,25 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
         earlier.find(tested).expect("the guard follows what it tests")
     }
 
+    /// If the current guard tests a sum or a difference, and is the last to want one of its operands:
+    /// that operand, and the other. The result can then overwrite it, to be undone if the guard fails.
+    pub fn undoable_operand(&self, checked: Value) -> Option<(Value, Operand)> {
+        let &[a, b] = self.trace.args(checked) else { return None };
+        let orders = match self.trace[checked].opcode.unchecked()? {
+            Opcode::IntAdd => &[(a, b), (b, a)][..],
+            Opcode::IntSub => &[(a, b)][..],
+            _ => return None,
+        };
+        let is_delivered =
+            |value| self.usage.exit_inputs(self.at).any(|at| self.usage.exit_input(at) == value);
+        let undoable = |&(old, other): &(Operand, Operand)| {
+            let old = old.value().filter(|&old| !self.is_wanted(old) && is_delivered(old))?;
+            let is_kept = other.value().is_none_or(|other| !self.usage.is_used_once(other));
+            (is_kept && a != b && !is_delivered(checked)).then_some((old, other))
+        };
+        orders.iter().find_map(undoable)
+    }
+
     /// The operands of a commutative operation, in the order that suits a two-address instruction:
     /// on the left what it can overwrite, and on the right a constant or a load.
     pub fn commuted(&self, left: Operand, right: Operand) -> (Operand, Operand) {

@@ -45,7 +45,8 @@ pub unsafe extern "C" fn leave(saved: Saved) {
         activation.delivered.borrow_mut().extend(values);
         return activation.exit.set(Some(exit));
     }
-    let mut words = values.collect();
+    let mut words = Words::new();
+    values.for_each(|value| words.push(value));
     drop((compiler, memory));
     activation.complete_call(saved, caller, &mut words, |handler, words| {
         handler.finish_call(exit, words)
@@ -64,8 +65,9 @@ pub unsafe extern "C" fn handle(saved: Saved) {
     };
     let places = Places { registers: Some(saved), top: None, data: memory.data() };
     let params = compiler.signatures[entry.index()].params.iter();
+    let mut words = Words::new();
     // SAFETY: the call has put its arguments in these places.
-    let mut words = params.map(|&place| unsafe { places.read(place) }).collect();
+    params.for_each(|&place| words.push(unsafe { places.read(place) }));
     drop((compiler, memory));
     activation
         .complete_call(saved, caller, &mut words, |handler, words| handler.call(entry, words));

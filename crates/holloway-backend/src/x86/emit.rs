@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 use super::X86;
 use super::assembler::{Assembler, POOL_ENTRY_BYTES, Site};
 use super::encoding::{Alu, Bitwise, Cond, Rm, Size};
+use super::expand::register;
 use super::op::{Kind, Op};
 use super::registers::{RAX, RSP, SCRATCH, is_float};
 use crate::data::{DataWord, Routine};
@@ -145,6 +146,11 @@ impl Emitter<'_> {
             Kind::CallCompiled { .. } => self.slow_poll(path),
             Kind::LeaveOn(outcome) => self.landing(path, outcome),
             Kind::Bump(_) | Kind::BumpArray(_) => self.slow_bump(path),
+            Kind::UndoAndLeaveIf(_, undo, size) => {
+                let locs = self.operands(path.position).1;
+                self.alu(undo, size, register(locs[0]), self.rm(locs[1]));
+                self.leave_by(path.next_exit - 1, None);
+            }
             Kind::LeaveIfInvalid => {
                 // The jump comes here, to a branch that a bridge can take over at any time.
                 let mut all = self.code.invalidations.iter_mut();

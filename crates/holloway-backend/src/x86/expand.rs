@@ -122,6 +122,10 @@ impl Emitter<'_> {
 
             Kind::Leave => self.leave(None),
             Kind::LeaveIf(cond) => self.leave(Some(cond)),
+            Kind::UndoAndLeaveIf(cond, ..) => {
+                let site = self.asm.branch(Some(cond));
+                self.defer(position, &[site]);
+            }
             Kind::LeaveUnlessInstance => {
                 self.asm.test(Size::Qword, reg(0).into(), reg(0));
                 self.leave(Some(Cond::Equal));
@@ -148,7 +152,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn alu(&mut self, alu: Alu, size: Size, to: Reg, operand: Rm) {
+    pub(super) fn alu(&mut self, alu: Alu, size: Size, to: Reg, operand: Rm) {
         match operand {
             // Only constants that fit the instruction are admitted here.
             Rm::Pool(bits) => self.asm.alu_immediate(alu, size, to.into(), bits as i32),

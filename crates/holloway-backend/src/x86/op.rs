@@ -123,6 +123,8 @@ pub enum Kind {
     Leave,
     /// Leaves the trace if the condition holds.
     LeaveIf(Cond),
+    /// `register, r/m or immediate`: the same, but it first changes the one by the other.
+    UndoAndLeaveIf(Cond, Alu, Size),
     /// `object, class`: leaves the trace if the object is null or has another class.
     LeaveUnlessInstance,
     /// Leaves the trace if the last compiled call came back in this way.

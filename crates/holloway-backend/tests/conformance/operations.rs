@@ -16,6 +16,8 @@ enum Then {
     /// It is returned with every input.
     Keep,
     Guard(Opcode),
+    /// It is returned alone, unless it has overflowed. Then every input is.
+    Undo,
 }
 
 #[derive(Clone)]
@@ -62,7 +64,9 @@ impl Signature {
             }
             _ => &[],
         };
-        guards.iter().map(|&guard| Then::Guard(guard)).chain([Then::Return, Then::Keep]).collect()
+        let undo = (self.opcode.class() == Class::Checked).then_some(Then::Undo);
+        let guards = guards.iter().map(|&guard| Then::Guard(guard));
+        guards.chain([Then::Return, Then::Keep]).chain(undo).collect()
     }
 
     fn candidates(&self, position: usize) -> Vec<Const> {
@@ -93,6 +97,9 @@ impl Signature {
             builder.guard(guard, &tested[..guard.info().params.len()], &kept);
             kept.pop();
         } else {
+            if then == Then::Undo {
+                builder.guard(Opcode::GuardNoOverflow, &[], &std::mem::take(&mut kept));
+            }
             kept.push(result);
         }
         builder.finish(&kept)

@@ -6,7 +6,7 @@
 use holloway_ir::{Abi, Opcode, Operand, Scalar, Value, object};
 
 use super::memory::Place;
-use super::{INT, INT_OR_IMM, INT_RM, Selector};
+use super::{IMM32, INT, INT_OR_IMM, INT_RM, Selector};
 use crate::location::Class;
 use crate::mir::{Arg, Source, Var};
 use crate::x86::encoding::{Alu, Cond, Size};
@@ -22,7 +22,7 @@ impl Selector<'_, '_> {
             GuardFalse | GuardIsnull => self.condition(args[0]).negated(),
             GuardValue => self.same_bits(args[0], args[1]),
             GuardOverflow => self.overflow(),
-            GuardNoOverflow => self.overflow().negated(),
+            GuardNoOverflow => return self.no_overflow(),
             GuardException | GuardNoException => {
                 let call = self.cx.tested_operation();
                 match self.cx.call_descr(call).abi {
@@ -95,6 +95,19 @@ impl Selector<'_, '_> {
             Opcode::UintAddOvf | Opcode::UintSubOvf => Cond::Below,
             _ => Cond::Overflow,
         }
+    }
+
+    fn no_overflow(&mut self) {
+        let (cond, checked) = (self.overflow(), self.cx.tested_operation());
+        let Some((old, other)) = self.cx.undoable_operand(checked) else {
+            return self.cx.emit_exit(Kind::LeaveIf(cond).into(), &[]);
+        };
+        let adds = self.cx.trace[checked].opcode.unchecked() == Some(Opcode::IntAdd);
+        let undo = if adds { Alu::Sub } else { Alu::Add };
+        let kind = Kind::UndoAndLeaveIf(cond, undo, self.size(other));
+        let result = Source::Var(checked.into());
+        let other = Arg::read(self.cx.source(other), INT_RM.or_immediate(IMM32));
+        self.cx.emit_exit_with(kind.into(), &[Arg::read(result, INT), other], Some((old, result)));
     }
 
     fn subclass(&mut self, instance: Source, ancestor: Source) -> Cond {
