@@ -120,8 +120,10 @@ pub struct MachineCode {
     pub call_entry: u32,
     /// Where a jump to the inputs arrives.
     pub jump_entry: u32,
-    /// Where a jump to the label arrives.
+    /// Where another trace's jump to the label arrives.
     pub label: Option<u32>,
+    /// Where this one's does.
+    pub head: Option<u32>,
     /// The [anchor](Self::anchor) must be placed at a multiple of this.
     pub alignment: u32,
     /// In the order of their exits.
@@ -140,6 +142,6 @@ pub struct MachineCode {
 impl MachineCode {
     /// The point that is run most often.
     pub fn anchor(&self) -> u32 {
-        self.label.unwrap_or(self.call_entry)
+        self.head.unwrap_or(self.call_entry)
     }
 }

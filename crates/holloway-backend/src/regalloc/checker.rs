@@ -55,6 +55,9 @@ pub fn check(
             for &(input, slot) in boundary.stored.iter().filter(|_| inst.flow == Flow::Entry) {
                 machine.write(Loc::Slot(slot), machine.read(locs[input as usize]))?;
             }
+            for step in &allocation.hoisted {
+                machine.hoist(inst.flow, step)?;
+            }
             let mut stored = allocation.stored_among(inst.args()).iter();
             stored.try_for_each(|&(at, slot)| {
                 machine.holds((&function.args[at as usize], Loc::Slot(slot)))
@@ -161,6 +164,18 @@ impl<'a> Machine<'a> {
             require!(allowed, "{step:?} uses a register outside its class");
         }
         self.write(step.to, self.read(step.from))
+    }
+
+    /// Loads a constant after the label, and checks that the jump has it in the same place.
+    fn hoist(&mut self, flow: Flow, step: &Move) -> Check {
+        match (flow, step.from) {
+            (_, Loc::Reg(_) | Loc::Slot(_)) => Err(format!("{step:?} hoists no constant")),
+            (Flow::Label, _) => self.copy(step),
+            (Flow::Jump, _) if self.read(step.to) != self.read(step.from) => {
+                Err(format!("the jump misses {step:?}"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Checks that the two ends of each edge agree.

@@ -3,7 +3,8 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::Boundary;
-use super::state::{Allocator, Slots};
+use super::liveness::NEVER;
+use super::state::{Allocator, Home, Slots};
 use crate::location::{Class, Loc, RegSet, Slot};
 use crate::mir::{Arg, Flow, Inst, Var};
 use crate::moves::{self, Move};
@@ -49,12 +50,50 @@ impl<'a> Allocator<'a> {
         }
         if self.loops {
             self.aim_at(&places);
+            self.hoist_constants();
+        }
+    }
+
+    /// Gives the registers that a loop can spare to the constants that it needs first.
+    fn hoist_constants(&mut self) {
+        let body = &self.function.insts[self.position as usize + 1..];
+        if body.iter().any(|inst| !inst.clobbers.is_empty()) {
+            return;
+        }
+        let mut spare = Class::ALL.map(|class| {
+            let needed = self.liveness.loop_pressure[class as usize] + HEADROOM;
+            self.registers.of(class).len().saturating_sub(needed)
+        });
+        let args = body.iter().flat_map(|inst| self.function.args_of(inst));
+        let fixed: RegSet = args.clone().filter_map(|arg| arg.constraint.regs.single()).collect();
+        for arg in args.filter(|arg| !arg.constraint.slot && arg.constraint.regs == RegSet::ALL) {
+            let (Some(var), class) = (arg.var(), arg.constraint.class) else { continue };
+            if let Home { constant: Some(from), reg: None, .. } = self.homes[var.index()]
+                && spare[class as usize] > 0
+                && let Some(reg) = (self.refuges(class) - self.goals - fixed).iter().last()
+            {
+                spare[class as usize] -= 1;
+                self.bind(var, Loc::Reg(reg));
+                self.goals.insert(reg);
+                let life = &mut self.liveness.lives[var.index()];
+                (life.end, life.goal) = (NEVER, Some(Loc::Reg(reg)));
+                self.output.hoisted.push(Move { to: Loc::Reg(reg), from, class });
+            }
         }
     }
 
     pub(super) fn jump(&mut self, inst: &Inst) {
         let destination = std::mem::take(&mut self.destination);
+        let first = self.output.moves.len();
         self.shuffle(inst, self.function.args_of(inst), &destination);
+        for index in 0..self.output.hoisted.len() {
+            let load = self.output.hoisted[index];
+            let held = load.to.reg().and_then(|reg| self.occupant(reg));
+            let is_intact = held
+                .is_some_and(|var| self.homes[var.index()].constant == Some(load.from))
+                && self.output.moves[first..].iter().all(|step| step.to != load.to);
+            self.output.moves.extend((!is_intact).then_some(load));
+        }
     }
 
     fn closing_jump(&self) -> Option<&'a [Arg]> {
@@ -88,8 +127,8 @@ impl<'a> Allocator<'a> {
             self.output.slots = self.output.slots.max(to.slot().map_or(0, |slot| slot.0 + 1));
         }
         let taken: RegSet = places.iter().filter_map(|loc| loc.reg()).collect();
-        let (registers, fresh) = (self.registers, Slot(self.output.slots));
-        let spare = |class| match (registers.of(class) - taken).first() {
+        let (registers, goals, fresh) = (self.registers, self.goals, Slot(self.output.slots));
+        let spare = |class| match (registers.of(class) - taken).avoiding(goals).first() {
             Some(reg) => Loc::Reg(reg),
             None => {
                 self.output.slots = fresh.0 + 1;

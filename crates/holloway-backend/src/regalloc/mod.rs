@@ -47,6 +47,9 @@ pub struct Allocation {
     pub locs: Vec<Loc>,
     /// The operands of exits, by position, that are in a register and in the frame as well.
     pub stored: Vec<(u32, Slot)>,
+    /// The constants that a loop keeps in registers. Other traces arrive at the label before these are
+    /// loaded, and the loop's own jump after.
+    pub hoisted: Vec<Move>,
     /// The count of slots.
     pub slots: u32,
     /// How many times a value went to the frame to free its register.

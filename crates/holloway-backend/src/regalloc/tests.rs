@@ -6,6 +6,7 @@ use super::{Allocation, Boundary, allocate, check};
 use crate::data::DataWord;
 use crate::location::{Class, Loc, Reg, RegSet, Registers, Slot};
 use crate::mir::{Arg, Constraint, Flow, Function, Immediate, Role, Safepoint, Source, Var};
+use crate::moves::Move;
 use crate::safepoint::ReferenceMap;
 
 /// Six integer registers, of which calls keep the last two, and three float registers.
@@ -212,6 +213,21 @@ fn a_crowded_loop_keeps_what_it_only_carries_in_the_frame() {
     let allocation = toy.allocate();
     assert!(!allocation.moves.is_empty());
     assert_eq!(allocation.moves_before(1), allocation.moves, "no move is inside the loop");
+}
+
+#[test]
+fn a_loop_loads_as_many_constants_beforehand_as_it_has_room_for() {
+    let (mut toy, inputs) = Toy::new::<2>();
+    let values = toy.label(inputs);
+    let constants = [1, 2, 3, 4].map(|bits| toy.function.new_var(Some(bits)));
+    toy.read_each(&constants);
+    toy.jump(values);
+    let good = toy.allocate();
+    assert_eq!((good.hoisted.len(), good.moves.len()), (3, 1));
+
+    let mut bad = good.clone();
+    bad.hoisted.push(Move { from: Loc::Const(5), ..good.moves[0] });
+    assert!(toy.check(&bad).unwrap_err().contains("the jump misses"));
 }
 
 #[test]

@@ -101,6 +101,8 @@ impl Emitter<'_> {
                 Flow::Label => {
                     self.make_room_to_invalidate();
                     self.code.label = Some(self.asm.position());
+                    allocation.hoisted.iter().for_each(|step| self.copy(step.to, step.from));
+                    self.code.head = Some(self.asm.position());
                     self.code.alignment = LOOP_ALIGNMENT;
                     self.zero_flag = None;
                 }
@@ -163,12 +165,12 @@ impl Emitter<'_> {
         }
     }
 
-    /// The label, if this instruction is a jump to it that needs no move.
+    /// The head of the loop, if this instruction is a jump to it that needs no move.
     fn bare_loop_at(&self, position: usize) -> Option<u32> {
         let is_bare = self.unit.function.insts.get(position)?.flow == Flow::Jump
             && self.unit.ending == Ending::Loop
             && self.unit.allocation.moves_before(position).is_empty();
-        self.code.label.filter(|_| is_bare)
+        self.code.head.filter(|_| is_bare)
     }
 
     /// Native code enters a root first, and passes the inputs that have registers through `rax`, which
@@ -191,7 +193,7 @@ impl Emitter<'_> {
     fn jump(&mut self) {
         match self.unit.ending {
             Ending::Loop => {
-                self.asm.branch_back(None, self.code.label.expect("a loop has a label"));
+                self.asm.branch_back(None, self.code.head.expect("a loop has a label"));
             }
             Ending::Jump { frame_bytes } => {
                 self.resize_frame(frame_bytes);
