@@ -43,7 +43,6 @@ pub fn flatten(graph: &Graph) -> Result<JitCode, TooLarge> {
     for target in insns.iter_mut().map(|insn| &mut insn.target).chain(cases).flatten() {
         *target = starts[*target as usize];
     }
-    flattener.code.find_scratch();
     Ok(flattener.code)
 }
 
@@ -165,7 +164,6 @@ impl Flattener<'_> {
         let (arg_count, result_count, live) =
             (count(args.len())?, count(results.len())?, self.live_list(live)?);
         self.code.insns.push(Insn {
-            holds_scratch: false,
             step,
             arg_count,
             result_count,

@@ -87,8 +87,8 @@ pub enum Hint {
     Watch,
     /// A panic stops here, and waits to be taken.
     Catch,
-    /// The memory for locals at this offset is no longer in use.
-    Release(u32),
+    /// One part of the memory for locals is no longer in use.
+    Release,
     /// The operand is a frame that the call just before this can reach.
     Exposed,
     /// Records this marker operation, with the operands.

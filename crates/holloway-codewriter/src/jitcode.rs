@@ -48,8 +48,6 @@ pub struct Insn {
     pub step: Step,
     pub(crate) arg_count: u8,
     pub(crate) result_count: u8,
-    /// Whether the function may have something in its memory for locals here.
-    pub holds_scratch: bool,
     pub(crate) operands: u32,
     pub(crate) live: u32,
     /// Where it may go, other than on.
@@ -140,35 +138,6 @@ impl JitCode {
             Step::Do(Action::Hint(Hint::Exposed)) => Some(self.args(next)[0]),
             Step::Goto => self.exposed(next.target?.checked_sub(1).filter(|&to| to > pc)?),
             _ => None,
-        }
-    }
-
-    /// Marks where memory for locals may be in use.
-    pub(crate) fn find_scratch(&mut self) {
-        let mut reached_from = vec![None; self.insns.len()];
-        for start in 0..self.insns.len() as Pc {
-            let Step::Do(Action::Scratch(offset)) = self.insns[start as usize].step else {
-                continue;
-            };
-            let mut pending = vec![start];
-            while let Some(pc) = pending.pop() {
-                if reached_from[pc as usize].replace(start) == Some(start) {
-                    continue;
-                }
-                let insn = &mut self.insns[pc as usize];
-                insn.holds_scratch = true;
-                pending.extend(insn.target);
-                match insn.step {
-                    // No local outlives a merge point.
-                    Step::Do(Action::Hint(Hint::MergePoint)) => {}
-                    Step::Do(Action::Hint(Hint::Release(released))) if released == offset => {}
-                    Step::Do(_) | Step::GotoUnless(..) => pending.push(pc + 1),
-                    Step::Switch(table) => {
-                        pending.extend(self.switches[usize::from(table)].targets.iter().flatten());
-                    }
-                    Step::Goto | Step::Return | Step::Unwind | Step::Unreachable => {}
-                }
-            }
         }
     }
 

@@ -37,6 +37,24 @@ pub(crate) fn base_offset() -> Option<i32> {
     BASE.with(|base| holloway_backend::thread_offset(base.as_ptr().cast_const().cast()))
 }
 
+/// How many parts of its memory a frame is using. A count that gets to the most stays there.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Loans(pub u8);
+
+impl Loans {
+    pub const NONE: Loans = Loans(0);
+    pub const BITS: u32 = 2;
+    const MOST: u8 = (1 << Self::BITS) - 1;
+
+    pub fn take(&mut self) {
+        self.0 += u8::from(self.0 != Self::MOST);
+    }
+
+    pub fn release(&mut self) {
+        self.0 -= u8::from(self.0 != Self::MOST);
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Scratch {
     memory: OnceCell<Vec<Unit>>,

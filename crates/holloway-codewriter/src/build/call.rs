@@ -132,7 +132,7 @@ impl Builder<'_> {
             .flat_map(|arg| &arg.leaves)
             .filter_map(|leaf| if let Leaf::Borrow(borrow) = leaf { Some(*borrow) } else { None })
             .collect();
-        let (mut loans, mut brief) = (Vec::new(), Vec::new());
+        let (mut loans, mut brief) = (Vec::new(), 0);
         for leaf in args.iter_mut().flat_map(|arg| &mut arg.leaves) {
             let Leaf::Borrow(borrow) = *leaf else { continue };
             let (place, unique) = self.borrows[borrow].clone();
@@ -164,9 +164,7 @@ impl Builder<'_> {
                 self.pin(&place);
             }
             let value = self.read(&place)?;
-            if !others_keep && !self.can_keep_reference(result) {
-                brief.push(Hint::Release(self.graph.scratch));
-            }
+            brief += usize::from(!others_keep && !self.can_keep_reference(result));
             let copy = self.spill(&value)?;
             *leaf = self.borrow(&copy, PointerKind::Unique).leaves[0];
             loans.extend((unique || has_cell).then_some((place, copy)));
@@ -177,8 +175,8 @@ impl Builder<'_> {
             let changed = self.read(&copy)?;
             self.write(&place, &changed)?;
         }
-        for release in brief {
-            self.emit(Action::Hint(release), &[], &[]);
+        for _ in 0..brief {
+            self.emit(Action::Hint(Hint::Release), &[], &[]);
         }
         Ok(value)
     }

@@ -8,6 +8,7 @@ use super::{Context, End, Frame, Machine, Next, Operands, Tracked};
 use crate::counters::Slot;
 use crate::jit::Jit;
 use crate::places::{Callee, Key};
+use crate::scratch::Loans;
 
 /// The most frames that a trace may have inlined at once.
 const MAX_DEPTH: usize = 48;
@@ -54,8 +55,8 @@ impl Machine {
     pub(super) fn finish_by_call(&mut self, context: Context) -> Next {
         let (jit, function) = (context.jit, self.top().function);
         // A compiled callee would use the same memory for its own locals.
-        let is_direct = self.recording.is_some()
-            && !self.frames.iter().rev().skip(1).any(|caller| caller.insn().holds_scratch);
+        let is_direct =
+            self.recording.is_some() && self.frames.iter().all(|frame| frame.loans == Loans::NONE);
         let direct = is_direct.then(|| self.compiled_call(jit, function));
         let args = self.args(context);
         self.pop_frame();

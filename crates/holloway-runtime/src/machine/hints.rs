@@ -6,13 +6,18 @@ use holloway_codewriter::{Hint, same_bytes};
 use holloway_ir::{Abi, CallDescr, Effects, Opcode, Purity, Regions, Scalar, Type};
 
 use super::{Context, Machine, Next, Tracked};
+use crate::scratch::Loans;
 
 impl Machine {
     pub(super) fn hint(&mut self, context: Context, hint: Hint) -> Next {
         let answer = |holds: bool| [Tracked::constant(Type::WORD, holds.into())];
         let is_tracing = self.recording.is_some();
         match hint {
-            Hint::MergePoint => return self.merge_point(context),
+            Hint::MergePoint => {
+                // No local outlives a merge point.
+                self.top().loans = Loans::NONE;
+                return self.merge_point(context);
+            }
             Hint::LoopHeader => self.top().at_header = true,
             Hint::Promote => {
                 let constant = self.promote(self.arg(context, 0));
@@ -44,7 +49,8 @@ impl Machine {
                 let is_watched = is_tracing && self.watch(context);
                 self.set_results(context, &answer(is_watched));
             }
-            Hint::Catch | Hint::Exposed | Hint::Release(_) => {}
+            Hint::Release => self.top().loans.release(),
+            Hint::Catch | Hint::Exposed => {}
             Hint::Marker(opcode) => drop(self.record(opcode, None, &self.args(context))),
             Hint::Cold => self.cut_trace(context),
         }

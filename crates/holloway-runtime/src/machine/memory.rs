@@ -110,6 +110,7 @@ impl Machine {
     }
 
     pub(super) fn scratch_address(&mut self, context: Context, offset: u32) {
+        self.top().loans.take();
         let value = self.recording.as_mut().map(|recording| recording.scratch_base());
         let base = Tracked { bits: scratch::base(), ty: Type::Ref, value };
         let offset = Tracked::constant(Type::WORD, (self.top().scratch + offset).into());

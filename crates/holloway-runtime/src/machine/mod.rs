@@ -31,6 +31,7 @@ use crate::counters::Slot;
 use crate::jit::Jit;
 use crate::places::Callee;
 use crate::portal::Portal;
+use crate::scratch::Loans;
 
 /// What a register holds, and what stands for that in the trace.
 #[derive(Clone, Copy, Debug)]
@@ -68,6 +69,7 @@ struct Frame {
     base: usize,
     /// Where its memory for locals starts.
     scratch: u32,
+    loans: Loans,
     /// Whether it has passed a loop header since its last merge point.
     at_header: bool,
     /// The snapshot of its callers, once a guard has needed it.
@@ -179,6 +181,7 @@ impl Machine {
             pc: 0,
             base,
             scratch,
+            loans: Loans::NONE,
             at_header: false,
             callers: None,
             inlined: None,

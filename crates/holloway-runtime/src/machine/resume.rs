@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use super::{Frame, Machine, Tracked};
 use crate::counters::{SLOT_BITS, Slot};
 use crate::jit::Jit;
+use crate::scratch::Loans;
 
 /// How far a frame has got with its instruction.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,15 +31,17 @@ struct Position {
     guest: Slot,
     at_header: bool,
     stage: Stage,
+    loans: Loans,
 }
 
 impl Position {
     /// The width of each field, in their order.
-    const BITS: [u32; 5] = [21, 40 - SLOT_BITS, SLOT_BITS, 1, 2];
+    const BITS: [u32; 6] = [21, 38 - SLOT_BITS, SLOT_BITS, 1, 2, Loans::BITS];
 
     fn pack(self) -> u64 {
-        let Position { function, pc, guest, at_header, stage } = self;
-        let fields = [function.index(), pc, guest.0.into(), at_header.into(), stage as u32];
+        let Position { function, pc, guest, at_header, stage, loans } = self;
+        let fields =
+            [function.index(), pc, guest.0.into(), at_header.into(), stage as u32, loans.0.into()];
         fields.into_iter().zip(Self::BITS).rfold(0, |word, (field, bits)| {
             assert!(field >> bits == 0, "a position fits in a word");
             word << bits | u64::from(field)
@@ -46,7 +49,7 @@ impl Position {
     }
 
     fn unpack(mut word: u64) -> Position {
-        let [function, pc, guest, at_header, stage] = Self::BITS.map(|bits| {
+        let [function, pc, guest, at_header, stage, loans] = Self::BITS.map(|bits| {
             let field = word as u32 & ((1 << bits) - 1);
             word >>= bits;
             field
@@ -57,6 +60,7 @@ impl Position {
             guest: Slot(guest as u16),
             at_header: at_header != 0,
             stage: [Stage::Pending, Stage::Panicked, Stage::Returned][stage as usize],
+            loans: Loans(loans as u8),
         }
     }
 
@@ -84,8 +88,8 @@ pub(crate) fn exposed_values(jit: &Jit, trace: &Trace, snapshot: SnapshotId) -> 
 
 impl Frame {
     fn position(&self, stage: Stage) -> Position {
-        let Frame { function, pc, guest, at_header, .. } = *self;
-        Position { function, pc, guest, at_header, stage }
+        let Frame { function, pc, guest, at_header, loans, .. } = *self;
+        Position { function, pc, guest, at_header, stage, loans }
     }
 }
 
@@ -173,8 +177,13 @@ impl Machine {
             let code = jit.writer.borrow_mut().jitcode(position.function).expect("it was traced");
             self.push_frame(jit, position.function, code.clone(), &[]);
             let frame = self.top();
-            Position { pc: frame.pc, guest: frame.guest, at_header: frame.at_header, .. } =
-                position;
+            Position {
+                pc: frame.pc,
+                guest: frame.guest,
+                at_header: frame.at_header,
+                loans: frame.loans,
+                ..
+            } = position;
             // The results count only where the snapshot has values for them.
             let registers = position.live(&code).iter().chain(code.results(frame.insn()));
             let has_panicked = match position.stage {
