@@ -11,7 +11,7 @@ use crate::constants::Constants;
 use crate::data::{DataWord, Routine};
 use crate::environment::Environment;
 use crate::memory::CodeMemory;
-use crate::x86::X86;
+
 use crate::{BackendError, CodeId, EntryId, Features, Handler, Line, Linkage, Statistics, native};
 
 /// How a [`Backend`] works.
@@ -46,7 +46,7 @@ impl Options {
 /// Code that uses the heap must not run once that heap is gone, or if it was compiled before there
 /// was one.
 pub struct Backend {
-    pub(crate) compiler: RefCell<Compiler<X86>>,
+    pub(crate) compiler: RefCell<Compiler<native::Target>>,
     pub(crate) memory: RefCell<CodeMemory>,
     pub(crate) constants: RefCell<Constants>,
     pub(crate) handler: RefCell<Option<Weak<dyn Handler>>>,
@@ -81,7 +81,7 @@ impl Backend {
         let mut constants = self.constants.borrow_mut();
         let entries = compiler.signatures.len();
         let code = compiler.compile((trace, descrs), &environment, linkage, |update| {
-            memory.install::<X86>(&update).map_err(BackendError::MemoryRefused)?;
+            memory.install::<native::Target>(&update).map_err(BackendError::MemoryRefused)?;
             memory.open_entries(entries);
             constants.extend_table(memory.data(), update.constants);
             Ok(())
@@ -123,7 +123,10 @@ impl Backend {
     /// After an error the code is as it was, and must not run again.
     pub fn invalidate(&self, codes: &[CodeId]) -> Result<(), BackendError> {
         self.compiler.borrow_mut().invalidate(codes, |patches| {
-            self.memory.borrow_mut().patch::<X86>(patches).map_err(BackendError::MemoryRefused)
+            self.memory
+                .borrow_mut()
+                .patch::<native::Target>(patches)
+                .map_err(BackendError::MemoryRefused)
         })
     }
 

@@ -2,7 +2,7 @@
 //!
 //! Nothing here touches code memory. Addresses are offsets into it.
 
-use holloway_ir::{Abi, Descrs, Detail, Opcode, Target as Destination, Trace, Type, Value};
+use holloway_ir::{Abi, Descrs, Detail, Opcode, Trace, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -10,36 +10,14 @@ use crate::code::{Code, Exits, Port, Root};
 use crate::data::DataWord;
 use crate::entries::{Signature, takes};
 use crate::environment::Environment;
-use crate::location::Loc;
+use crate::links::{Linkage, Links, Patch};
 use crate::lower::{Lowered, lower};
 use crate::mir::{Flow, Function, Role, Source};
-use crate::regalloc::{self, Allocation, Boundary};
+use crate::regalloc::{self, Allocation};
 use crate::rewrite::{self, Layout};
 use crate::safepoint::Safepoint;
-use crate::target::{BRANCH_BYTES, Ending, Frames, MachineCode, Target, Unit};
-use crate::{BackendError, CodeId, EntryId, ExitId, Options, Statistics, frame};
-
-/// How a trace fits in with the code that is there already.
-#[derive(Clone, Copy, Default, Debug)]
-pub struct Linkage {
-    /// Makes it a bridge: its inputs are those of this guard's exit plan, and the guard goes straight
-    /// to it from now on.
-    pub origin: Option<ExitId>,
-    /// The root that its closing jump goes to, unless that goes to the trace itself.
-    pub jump_to: Option<CodeId>,
-    /// Whether the collector scans its frames as it does native ones, because they may hold references
-    /// in integers.
-    pub is_conservative: bool,
-}
-
-/// A change to older code.
-#[derive(Clone, Copy)]
-pub enum Patch {
-    /// The branch at `site` goes somewhere else.
-    Aim { site: u32, to: u32 },
-    /// A jump takes the place of what is at `site`.
-    Jump { site: u32, to: u32 },
-}
+use crate::target::{Frames, MachineCode, Target, Unit};
+use crate::{BackendError, CodeId, EntryId, Options, Statistics, frame};
 
 /// What one compilation adds to code memory.
 pub struct Update<'a> {
@@ -216,50 +194,21 @@ impl<T: Target> Compiler<T> {
     fn assemble(
         &self,
         input: &Input,
-        Linkage { origin, jump_to, is_conservative }: Linkage,
+        linkage: Linkage,
         install: impl FnOnce(Update) -> Result<(), BackendError>,
     ) -> Result<(Code, u32), BackendError> {
-        let trace = input.trace;
-        let origin = origin.map(|ExitId { code, at }| (self.code(code), at));
-        let origin = origin.map(|(parent, guard)| (parent, parent.exits.position(guard)));
-        let input_types = || trace.inputs().map(|input| trace.type_of(input.into()));
-        let entry: Vec<Loc> = match origin {
-            Some((parent, exit)) => parent.exits.get(exit).1.iter().map(|&(loc, _)| loc).collect(),
-            None => T::REGISTERS.convention(input_types()).collect(),
-        };
-        let last = trace.last().expect("a trace has an end");
-        let finishes = trace[last].opcode == Opcode::Finish;
-        let results = if finishes { trace.args(last) } else { &[] };
-        if results.len() > DataWord::TRANSFERS as usize {
-            return Err(BackendError::FrameTooLarge(8 * results.len()));
-        }
-        let result_types = || results.iter().map(|&result| trace.type_of(result));
-        let returned: Vec<Loc> = T::REGISTERS.passing(result_types()).collect();
-        let other = (!finishes && trace.target != Destination::Own)
-            .then(|| self.code(jump_to.expect("a jump to another trace says which")));
-        assert!(other.is_none_or(|other| other.root.is_some()), "a jump goes to a root");
-        let port = other.map(|other| other.port(trace.target));
-
+        let links = Links::new(input.trace, linkage, &self.codes, T::REGISTERS)?;
         let Lowered { function, ops, constants } =
-            lower(&self.target, (trace, input.descrs), input.environment, self.constants);
+            lower(&self.target, (input.trace, input.descrs), input.environment, self.constants);
         if self.constants + constants.len() as u32 > DataWord::CONSTANTS {
             return Err(BackendError::TableFull("constants"));
         }
-        let destination = port.map(|port| &port.locs[..]).or(finishes.then_some(&returned));
-        let stored: Vec<_> =
-            origin.iter().flat_map(|&(parent, exit)| parent.exits.stored(exit)).collect();
-        let boundary = Boundary { entry: &entry, stored: &stored, destination };
-        let allocation = regalloc::allocate(&function, T::REGISTERS, boundary);
+        let allocation = regalloc::allocate(&function, T::REGISTERS, links.boundary());
         if self.options.check {
-            regalloc::check(&function, T::REGISTERS, boundary, &allocation)
+            regalloc::check(&function, T::REGISTERS, links.boundary(), &allocation)
                 .map_err(BackendError::Checker)?;
         }
-        let inherited = origin.map(|(parent, _)| parent.statistics.frame_bytes);
-        let ending = match other {
-            Some(other) => Ending::Jump { frame_bytes: other.statistics.frame_bytes },
-            None if finishes => Ending::Return,
-            None => Ending::Loop,
-        };
+        let (inherited, ending) = (links.inherited_frame(), links.ending);
         let own = frame::size::<T>(&function, allocation.slots, inherited, ending)?;
         let mut machine = self.target.emit(&Unit {
             function: &function,
@@ -274,14 +223,7 @@ impl<T: Target> Compiler<T> {
         });
 
         let start = self.place(&machine)?;
-        let jump = machine.jump_site.zip(port).map(|(site, port)| (site, port.address as i32));
-        for (site, to) in machine.data_sites.iter().copied().chain(jump) {
-            aim::<T>(&mut machine.bytes[site as usize..], start + site, to);
-        }
-        // The guard can as well make the jump itself.
-        let to = port.filter(|_| machine.only_jumps).map_or(start, |port| port.address);
-        let sites = origin.iter().flat_map(|&(parent, exit)| parent.sites(exit, T::JUMP_BYTES));
-        let patches: SmallVec<[Patch; 2]> = sites.map(|site| Patch::Aim { site, to }).collect();
+        let patches = links.connect::<T>(&mut machine, start);
         install(Update { start, bytes: &machine.bytes, patches: &patches, constants: &constants })?;
 
         for line in &mut machine.listing {
@@ -289,29 +231,23 @@ impl<T: Target> Compiler<T> {
             line.part.rename(|at| input.origin(at));
         }
         let mut exits = guards(input, &function, &allocation);
-        if finishes {
-            exits.push(input.origin(last), returned.iter().copied().zip(result_types()));
+        if let Some((finish, results)) = links.finish() {
+            exits.push(input.origin(finish), results);
         }
         let label = function.insts.iter().find(|inst| inst.flow == Flow::Label);
         let label = label.zip(machine.label).map(|(inst, offset)| {
             let locs = &allocation.locs[inst.args()];
             Port { address: start + offset, locs: locs[..locs.len() / 2].to_vec() }
         });
+        let (code_bytes, spills) = (machine.bytes.len(), allocation.spills);
         let code = Code {
             start,
-            root: origin.is_none().then(|| Root {
-                address: start + machine.call_entry,
-                params: T::REGISTERS.passing(input_types()).zip(input_types()).collect(),
-            }),
-            is_conservative,
+            root: links.params().map(|params| Root { address: start + machine.call_entry, params }),
+            is_conservative: linkage.is_conservative,
             is_invalidated: false,
-            statistics: Statistics {
-                code_bytes: machine.bytes.len(),
-                frame_bytes: own,
-                spills: allocation.spills,
-            },
+            statistics: Statistics { code_bytes, frame_bytes: own, spills },
             listing: machine.listing,
-            entry: Port { address: start + machine.jump_entry, locs: entry },
+            entry: Port { address: start + machine.jump_entry, locs: links.entry },
             label,
             exits,
             exit_sites: machine.exit_sites,
@@ -331,12 +267,6 @@ impl<T: Target> Compiler<T> {
         }
         Ok(start)
     }
-}
-
-/// Aims the branch or data access at address `site`, with which `bytes` start, at address `to`.
-pub fn aim<T: Target>(bytes: &mut [u8], site: u32, to: i32) {
-    let branch = bytes.first_chunk_mut::<BRANCH_BYTES>().expect("a branch is there");
-    T::aim(branch, to - site as i32);
 }
 
 /// Every guard, and the places and types of what it delivers.

@@ -12,7 +12,7 @@
 //! | `regalloc` | the linear allocator, and the checker that proves its work |
 //! | `moves` | parallel moves |
 //! | `target`, `x86` | what a target provides, and x86-64's table, selection and encoder |
-//! | `compiler`, `frame` | the stages in order, and the size of a frame |
+//! | `compiler`, `links`, `frame` | the stages in order, a trace's two ends, and the size of its frame |
 //! | `code`, `safepoint`, `entries` | what is kept of traces, of their calls, and of what they call |
 //! | `environment`, `data`, `constants` | the words outside code that code uses |
 //! | `backend`, `memory` | code memory |
@@ -32,6 +32,7 @@ mod environment;
 mod error;
 mod frame;
 mod host;
+mod links;
 mod listing;
 mod location;
 mod lower;
@@ -48,10 +49,10 @@ mod x86;
 
 pub use backend::{Backend, Options};
 pub use code::{CodeId, ExitId, Statistics};
-pub use compiler::Linkage;
 pub use entries::{EntryId, Handler, Words};
 pub use error::BackendError;
 pub use host::{NativeHost, thread_offset};
+pub use links::Linkage;
 pub use listing::{Line, Lister, Part};
 pub use stack::CompiledFrame;
 pub use x86::Features;

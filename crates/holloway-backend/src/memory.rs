@@ -8,8 +8,9 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::compiler::{Patch, Update, aim};
+use crate::compiler::Update;
 use crate::data::{DataWord, Routine};
+use crate::links::{Patch, aim};
 use crate::native::{self, Mapping, PAGE_BYTES, Protection};
 use crate::target::{BRANCH_BYTES, Target};
 

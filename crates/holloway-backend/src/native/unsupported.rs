@@ -13,6 +13,9 @@ use crate::location::Reg;
 use crate::stack::routines;
 use crate::x86::{Features, X86};
 
+/// Any will do.
+pub type Target = X86;
+
 pub const CAN_CALL_C: bool = false;
 pub const PAGE_BYTES: usize = 4096;
 

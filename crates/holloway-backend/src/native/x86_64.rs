@@ -14,6 +14,8 @@ use crate::stack::routines;
 use crate::target::Helpers;
 use crate::x86::{Features, X86};
 
+pub type Target = X86;
+
 pub const CAN_CALL_C: bool = true;
 
 /// This processor, with no more than the `allowed` extensions.

@@ -29,7 +29,7 @@ use crate::location::{Loc, Slot};
 use crate::memory::Data;
 use crate::native::{self, Saved};
 use crate::safepoint::Safepoint;
-use crate::x86::X86;
+
 use crate::{Backend, CodeId, ExitId};
 
 /// The bit of the anchor that says that its frame was forced.
@@ -77,7 +77,7 @@ impl Frame<'_> {
 impl Activation<'_> {
     /// The frame that has this stack pointer, and is in a call.
     #[inline]
-    fn frame<'c>(&self, compiler: &'c Compiler<X86>, bottom: usize) -> Frame<'c> {
+    fn frame<'c>(&self, compiler: &'c Compiler<native::Target>, bottom: usize) -> Frame<'c> {
         let offset = self.return_address(bottom).wrapping_sub(self.code_address(0));
         let (code, safepoint) = compiler.safepoint(offset as u32);
         Frame { bottom, code, safepoint }
@@ -86,7 +86,7 @@ impl Activation<'_> {
     /// The frames from an anchor outward.
     fn frames<'c>(
         &self,
-        compiler: &'c Compiler<X86>,
+        compiler: &'c Compiler<native::Target>,
         anchor: usize,
     ) -> impl Iterator<Item = Frame<'c>> {
         let mut bottom = anchor & !FORCED;

@@ -10,7 +10,7 @@ use super::encoding::{
 };
 use super::registers::is_float;
 use super::syntax::{self, DESTINATION, address, number, precision, show};
-use crate::compiler::aim;
+use crate::links::aim;
 use crate::listing::{Line, Part};
 use crate::location::Reg;
 use crate::target::BRANCH_BYTES;

@@ -16,8 +16,8 @@ use super::assembler::Assembler;
 use super::encoding::Size::{Byte, Dword, Qword, Word};
 use super::encoding::{Alu, Bitwise, Cond, FloatOp, Rm, Rounding, Shift, Size, Unary};
 use super::registers::{RSP, xmm};
-use crate::compiler::aim;
 use crate::data::DataWord;
+use crate::links::aim;
 use crate::listing::Line;
 use crate::location::Reg;
 

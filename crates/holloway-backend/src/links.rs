@@ -1,0 +1,139 @@
+//! The two ends of a trace: what it takes over from a guard or a caller, and what it goes on to.
+
+use holloway_ir::{Opcode, Target as Destination, Trace, Type, Value};
+use smallvec::SmallVec;
+
+use crate::code::{Code, Port};
+use crate::data::DataWord;
+use crate::location::{Loc, Registers, Slot};
+use crate::regalloc::Boundary;
+use crate::target::{BRANCH_BYTES, Ending, MachineCode, Target};
+use crate::{BackendError, CodeId, ExitId};
+
+/// How a trace fits in with the code that is there already.
+#[derive(Clone, Copy, Default, Debug)]
+pub struct Linkage {
+    /// Makes it a bridge: its inputs are those of this guard's exit plan, and the guard goes straight
+    /// to it from now on.
+    pub origin: Option<ExitId>,
+    /// The root that its closing jump goes to, unless that goes to the trace itself.
+    pub jump_to: Option<CodeId>,
+    /// Whether the collector scans its frames as it does native ones, because they may hold references
+    /// in integers.
+    pub is_conservative: bool,
+}
+
+/// A change to older code.
+#[derive(Clone, Copy)]
+pub enum Patch {
+    /// The branch at `site` goes somewhere else.
+    Aim { site: u32, to: u32 },
+    /// A jump takes the place of what is at `site`.
+    Jump { site: u32, to: u32 },
+}
+
+pub struct Links<'a> {
+    trace: &'a Trace,
+    registers: &'a Registers,
+    /// For a bridge: the trace that it leaves, and the position of the exit.
+    origin: Option<(&'a Code, u32)>,
+    /// Where the inputs arrive.
+    pub entry: Vec<Loc>,
+    stored: Vec<(u32, Slot)>,
+    pub ending: Ending,
+    /// The point of another trace that it jumps to.
+    port: Option<&'a Port>,
+    /// Where its `finish` leaves the results.
+    returned: Vec<Loc>,
+}
+
+fn input_types(trace: &Trace) -> impl Iterator<Item = Type> {
+    trace.inputs().map(|input| trace.type_of(input.into()))
+}
+
+fn operand_types(trace: &Trace, at: Value) -> impl Iterator<Item = Type> {
+    trace.args(at).iter().map(|&operand| trace.type_of(operand))
+}
+
+impl<'a> Links<'a> {
+    pub fn new(
+        trace: &'a Trace,
+        Linkage { origin, jump_to, .. }: Linkage,
+        codes: &'a [Code],
+        registers: &'a Registers,
+    ) -> Result<Self, BackendError> {
+        let origin = origin.map(|ExitId { code, at }| {
+            let parent = &codes[code.index()];
+            (parent, parent.exits.position(at))
+        });
+        let (entry, stored) = match origin {
+            Some((Code { exits, .. }, exit)) => (
+                exits.get(exit).1.iter().map(|&(loc, _)| loc).collect(),
+                exits.stored(exit).collect(),
+            ),
+            None => (registers.convention(input_types(trace)).collect(), Vec::new()),
+        };
+        let (mut port, mut returned) = (None, Vec::new());
+        let last = trace.last().expect("a trace has an end");
+        let ending = if trace[last].opcode == Opcode::Finish {
+            returned.extend(registers.passing(operand_types(trace, last)));
+            if returned.len() > DataWord::TRANSFERS as usize {
+                return Err(BackendError::FrameTooLarge(returned.len() * Slot::BYTES as usize));
+            }
+            Ending::Return
+        } else if trace.target == Destination::Own {
+            Ending::Loop
+        } else {
+            let other = &codes[jump_to.expect("a jump to another trace says which").index()];
+            assert!(other.root.is_some(), "a jump goes to a root");
+            port = Some(other.port(trace.target));
+            Ending::Jump { frame_bytes: other.statistics.frame_bytes }
+        };
+        Ok(Links { trace, registers, origin, entry, stored, ending, port, returned })
+    }
+
+    pub fn boundary(&self) -> Boundary<'_> {
+        let returned = (self.ending == Ending::Return).then_some(&self.returned);
+        let destination = self.port.map(|port| &port.locs).or(returned).map(Vec::as_slice);
+        Boundary { entry: &self.entry, stored: &self.stored, destination }
+    }
+
+    pub fn inherited_frame(&self) -> Option<u32> {
+        self.origin.map(|(parent, _)| parent.statistics.frame_bytes)
+    }
+
+    /// Where a call passes the inputs, if the trace is a root.
+    pub fn params(&self) -> Option<Box<[(Loc, Type)]>> {
+        let types = || input_types(self.trace);
+        self.origin.is_none().then(|| self.registers.passing(types()).zip(types()).collect())
+    }
+
+    /// The `finish` and the places of its results, if there is one.
+    pub fn finish(&self) -> Option<(Value, impl Iterator<Item = (Loc, Type)>)> {
+        let last = self.trace.last().filter(|_| self.ending == Ending::Return)?;
+        Some((last, self.returned.iter().copied().zip(operand_types(self.trace, last))))
+    }
+
+    /// Aims all that leads out of code that is placed at `start`, and gives the patches that lead in.
+    pub fn connect<T: Target>(
+        &self,
+        machine: &mut MachineCode,
+        start: u32,
+    ) -> SmallVec<[Patch; 2]> {
+        let jump = machine.jump_site.zip(self.port).map(|(site, port)| (site, port.address as i32));
+        for (site, to) in machine.data_sites.iter().copied().chain(jump) {
+            aim::<T>(&mut machine.bytes[site as usize..], start + site, to);
+        }
+        // The guard can as well make the jump itself.
+        let to = self.port.filter(|_| machine.only_jumps).map_or(start, |port| port.address);
+        let sites =
+            self.origin.iter().flat_map(|&(parent, exit)| parent.sites(exit, T::JUMP_BYTES));
+        sites.map(|site| Patch::Aim { site, to }).collect()
+    }
+}
+
+/// Aims the branch or data access at address `site`, with which `bytes` start, at address `to`.
+pub fn aim<T: Target>(bytes: &mut [u8], site: u32, to: i32) {
+    let branch = bytes.first_chunk_mut::<BRANCH_BYTES>().expect("a branch is there");
+    T::aim(branch, to - site as i32);
+}
