@@ -225,6 +225,10 @@ impl Trace {
         if small.immediate() == constant.signed() && !is_address {
             return small;
         }
+        self.pool(constant)
+    }
+
+    fn pool(&mut self, constant: Const) -> Operand {
         let index = *self.pooled.entry(constant).or_insert_with(|| {
             self.pool.push(constant);
             self.pool.len() as u32 - 1
@@ -256,7 +260,7 @@ impl Trace {
     pub fn import(&mut self, other: &Trace, constant: Operand) -> Operand {
         assert!(constant.is_constant(), "only constants mean the same in every trace");
         match constant.tag() {
-            Operand::POOLED => self.intern(other.pool[(constant.0 & Operand::PAYLOAD) as usize]),
+            Operand::POOLED => self.pool(other.pool[(constant.0 & Operand::PAYLOAD) as usize]),
             _ => constant,
         }
     }

@@ -8,7 +8,7 @@ use crate::Optimised;
 use crate::history::{Field, Window};
 use crate::location::split_offset;
 use crate::mapping::{Mapping, Operands, exit_of};
-use crate::range::{Range, Width, forward};
+use crate::range::{Range, Width, shifted};
 
 /// How many operations deep a failed condition is computed again from the bridge's inputs.
 const DEPTH: u32 = 3;
@@ -94,7 +94,7 @@ impl Bridge<'_> {
         let recorded = |value| history.range_at(self.origin(value), self.origin(self.guard));
         let own = recorded(value).unwrap_or(Range::full(width));
         let (base, offset) = split_offset(trace, value.into());
-        let shift = |base| forward(IntAdd, width, &base, &Range::exactly(width, offset as u64));
+        let shift = |base| shifted(&base, offset);
         base.value().and_then(recorded).and_then(|base| shift(base).meet(&own)).unwrap_or(own)
     }
 

@@ -12,7 +12,7 @@ const DEPTH: usize = 4;
 pub(crate) const POINTER_SIZE: u32 = size_of::<usize>() as u32;
 
 /// An operand, as something else plus a constant. The sum wraps at the operand's width.
-#[inline]
+#[inline(always)]
 pub(crate) fn split_offset(trace: &Trace, operand: Operand) -> (Operand, i64) {
     let is_sum = |value: Value| {
         matches!(trace[value].opcode, Opcode::IntAdd | Opcode::IntAddOvf | Opcode::UintAddOvf)

@@ -43,7 +43,7 @@ impl<'s> Mapping<'s> {
         self.image(value).and_then(Operand::value).expect("the operation was copied")
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn operand(&self, to: &mut Trace, operand: Operand) -> Operand {
         match operand.value() {
             Some(value) => self.image(value).expect("a value is copied before its uses"),

@@ -62,7 +62,7 @@ impl<'s> Replay<'s> {
     }
 
     /// The simplest form of an operand of the source.
-    #[inline]
+    #[inline(always)]
     pub fn operand(&self, builder: &mut Builder, operand: impl Into<Operand>) -> Operand {
         let image = self.mapping.operand(&mut builder.out, operand.into());
         builder.facts.resolve(image)
@@ -105,26 +105,15 @@ impl<'s> Replay<'s> {
     /// Replays one operation. Inputs must be bound, and labels and jumps are the caller's business.
     pub fn step(&mut self, builder: &mut Builder, at: Value, guards: Guards) -> Flow {
         // Nearly every list of operands is short, and building a vector for each would be felt.
-        let mut map = |operand| self.operand(builder, operand);
-        match *self.source.args(at) {
-            [] => self.apply(builder, at, &[], guards),
-            [a] => {
-                let args = [a].map(&mut map);
-                self.apply(builder, at, &args, guards)
-            }
-            [a, b] => {
-                let args = [a, b].map(&mut map);
-                self.apply(builder, at, &args, guards)
-            }
-            [a, b, c] => {
-                let args = [a, b, c].map(&mut map);
-                self.apply(builder, at, &args, guards)
-            }
-            _ => {
-                let args = self.args(builder, at);
-                self.apply(builder, at, &args, guards)
-            }
+        let (operands, mut few) = (self.source.args(at), [at.into(); 3]);
+        let Some(args) = few.get_mut(..operands.len()) else {
+            let args = self.args(builder, at);
+            return self.apply(builder, at, &args, guards);
+        };
+        for (arg, &operand) in args.iter_mut().zip(operands) {
+            *arg = self.operand(builder, operand);
         }
+        self.apply(builder, at, args, guards)
     }
 
     fn apply(

@@ -13,9 +13,7 @@ pub(crate) fn forward(opcode: Opcode, result: Width, a: &Range, b: &Range) -> Ra
     let draft = match opcode {
         IntMul if a.is_full() && b.is_full() => return Range::full(result),
         IntAdd | IntSub | IntXor if a.is_full() || b.is_full() => return Range::full(result),
-        IntAdd if b.min == b.max && a.is_interval() && stays_signed(a, b.min) => {
-            return Range::interval(result, a.min + b.min, a.max + b.min);
-        }
+        IntAdd if b.min == b.max => return shifted(a, b.min),
         IntAdd | IntSub | IntMul => arithmetic(opcode, a, b),
         IntNeg => arithmetic(IntSub, &Range::exactly(result, 0), a),
         IntInvert => arithmetic(IntSub, &Range::exactly(result, u64::MAX), a),
@@ -47,6 +45,15 @@ pub(crate) fn forward(opcode: Opcode, result: Width, a: &Range, b: &Range) -> Ra
 pub(crate) fn forward_exact(checked: Opcode, a: &Range, b: &Range) -> Option<Range> {
     let (opcode, signed) = split_checked(checked);
     arithmetic(opcode, a, b).between(signed, exact(opcode, signed, a, b)).settle()
+}
+
+/// The sums of the members with a constant.
+pub(crate) fn shifted(a: &Range, offset: i64) -> Range {
+    if stays_signed(a, offset) && a.is_interval() {
+        return Range::interval(a.width, a.min + offset, a.max + offset);
+    }
+    let sums = arithmetic(IntAdd, a, &Range::exactly(a.width, offset as u64));
+    sums.settle().expect("a sum has a result")
 }
 
 /// The sums of each member with itself.

@@ -12,7 +12,9 @@ pub(crate) mod tests;
 pub(crate) use backward::{backward, backward_exact};
 use bits::Bits;
 pub(crate) use bits::Width;
-pub(crate) use forward::{doubled, forward, forward_exact, forward_exact_with_itself, overflows};
+pub(crate) use forward::{
+    doubled, forward, forward_exact, forward_exact_with_itself, overflows, shifted,
+};
 use holloway_ir::{Const, Scalar};
 pub(crate) use order::Orders;
 
@@ -28,11 +30,13 @@ pub(crate) struct Range {
 }
 
 impl Range {
+    #[inline]
     pub fn full(width: Width) -> Range {
         let (min, max) = (width.signed_min(), width.signed_max());
         Range { width, min, max, umin: 0, umax: width.mask(), bits: Bits::UNKNOWN }
     }
 
+    #[inline]
     pub fn exactly(width: Width, word: u64) -> Range {
         let (signed, unsigned) = (width.signed(word), word & width.mask());
         let bits = Bits::exactly(word).within(width.mask());
@@ -56,16 +60,19 @@ impl Range {
         *self == Range::interval(self.width, self.min, self.max)
     }
 
+    #[inline]
     pub fn of_constant(constant: Const) -> Range {
         Range::exactly(Width::of(constant.ty()), constant.bits())
     }
 
     /// 0 and 1.
+    #[inline]
     pub fn flag(width: Width) -> Range {
         Range::of_extension(width, Extension { from: Width::new(1), signed: false })
     }
 
     /// All that an extension can give.
+    #[inline]
     pub fn of_extension(width: Width, Extension { from, signed }: Extension) -> Range {
         let full = Range::full(width);
         match signed {
@@ -86,6 +93,15 @@ impl Range {
         self.bits
     }
 
+    /// The bits that are set in some member, as far as is known.
+    pub fn possible_ones(&self) -> u64 {
+        !self.bits.zeros & self.width.mask()
+    }
+
+    pub fn signed(&self) -> (i64, i64) {
+        (self.min, self.max)
+    }
+
     pub fn unsigned(&self) -> (u64, u64) {
         (self.umin, self.umax)
     }
@@ -104,6 +120,7 @@ impl Range {
         (self.min == self.max).then_some(self.min)
     }
 
+    #[inline]
     pub fn is_full(&self) -> bool {
         *self == Range::full(self.width)
     }
@@ -117,6 +134,7 @@ impl Range {
         (self.umin > 0 || self.umax == 0).then_some(self.umin > 0)
     }
 
+    #[inline]
     pub fn is_within(&self, other: &Range) -> bool {
         (other.min <= self.min && self.max <= other.max)
             && (other.umin <= self.umin && self.umax <= other.umax)

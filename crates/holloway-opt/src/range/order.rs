@@ -37,6 +37,7 @@ impl Orders {
     }
 
     /// When a comparison of integers or references gives 1. One with a single operand has 0 as `b`.
+    #[inline]
     pub fn of(opcode: Opcode) -> Option<Orders> {
         use Opcode::*;
         Some(match opcode {
@@ -51,6 +52,7 @@ impl Orders {
     }
 
     /// The ways in which members of `a` and `b` may stand.
+    #[inline]
     pub fn between(a: &Range, b: &Range) -> Orders {
         let same_sign = (a.max >= 0 && b.max >= 0) || (a.min < 0 && b.min < 0);
         let less = |a: &Range, b: &Range| same_sign && a.min < b.max && a.umin < b.umax;
@@ -64,6 +66,18 @@ impl Orders {
                 | flag(a.min < 0 && b.max >= 0, LEFT_NEGATIVE)
                 | flag(b.min < 0 && a.max >= 0, RIGHT_NEGATIVE),
         )
+    }
+
+    /// The ways in which a number between two signed bounds may stand to a constant, if no sign
+    /// comes into it.
+    #[inline]
+    pub fn to_constant((min, max): (i64, i64), constant: i64) -> Orders {
+        let flag = |possible: bool, order: u8| if possible { order } else { 0 };
+        let equal = flag(min <= constant && constant <= max, EQUAL);
+        match min | constant {
+            0.. => Orders(equal | flag(min < constant, LESS) | flag(max > constant, GREATER)),
+            _ => Orders::ANY,
+        }
     }
 
     /// The same, with `a` and `b` exchanged.

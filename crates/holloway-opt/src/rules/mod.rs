@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 
 use holloway_ir::{Const, Opcode, Operand, Type};
 
-use crate::range::{Range, Width, forward};
+use crate::range::{Orders, Range, Width, forward};
 
 /// The code that rules look at and add to.
 pub(crate) trait Graph {
@@ -27,7 +27,44 @@ pub(crate) trait Graph {
 struct Rule {
     pattern: Term,
     result: Term,
-    conditions: &'static [Term],
+    conditions: &'static [Condition],
+}
+
+enum Condition {
+    Compares(Opcode, Term, Term),
+    /// A power of two.
+    IsPower(Term),
+    /// Each bit of the first is set in the second.
+    IsSubset(Term, Term),
+    /// The same, where the first is a mask of low bits.
+    IsMaskIn(Term, Term),
+    /// No bit is set in both, so that `|`, `^` and `+` agree.
+    AreDisjoint(Term, Term),
+}
+
+impl Condition {
+    /// Whether it holds for all the values that `range` allows each term.
+    #[inline]
+    fn holds(&self, mut range: impl FnMut(&Term) -> Range) -> bool {
+        match self {
+            Condition::Compares(opcode, m, n) => {
+                let tested = Orders::of(*opcode).expect("a condition compares integers");
+                Orders::between(&range(m), &range(n)).implies(tested)
+            }
+            Condition::IsPower(m) => {
+                let m = range(m);
+                m.constant().is_some() && m.possible_ones().is_power_of_two()
+            }
+            Condition::IsSubset(m, n) => range(m).possible_ones() & !range(n).bits().ones == 0,
+            Condition::IsMaskIn(m, n) => {
+                let ones = range(m).possible_ones();
+                ones & ones.wrapping_add(1) == 0 && ones & !range(n).bits().ones == 0
+            }
+            Condition::AreDisjoint(m, n) => {
+                range(m).possible_ones() & range(n).possible_ones() == 0
+            }
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -39,7 +76,7 @@ enum Term {
     Operation(Opcode, &'static [Term]),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, PartialEq, Debug)]
 enum Variable {
     X,
     Y,
@@ -81,11 +118,12 @@ impl Forms {
         Forms(1 << (4 + opcode as u32).min(63))
     }
 
+    #[inline]
     fn of_operand(graph: &impl Graph, operand: Operand) -> Forms {
-        match (graph.constant(operand), graph.definition(operand)) {
-            (Some(constant), _) => Forms::constant(constant.signed()),
-            (None, definition) => {
-                definition.map_or(Forms::ANY, |(opcode, _)| Forms::operation(opcode))
+        match graph.constant(operand) {
+            Some(constant) => Forms::constant(constant.signed()),
+            None => {
+                graph.definition(operand).map_or(Forms::ANY, |(opcode, _)| Forms::operation(opcode))
             }
         }
     }
@@ -109,7 +147,11 @@ static BY_OPCODE: LazyLock<Vec<Vec<Candidate>>> = LazyLock::new(|| {
     let mut index = vec![Vec::new(); Opcode::ALL.len()];
     for rule in table::RULES {
         let (opcode, terms) = rule.root();
-        index[opcode as usize].push((ends(terms).map(Forms::of_term), rule));
+        let [first, last] = ends(terms);
+        // Where one variable stands twice, the operands are equal, and are not both constants.
+        let is_repeated = matches!(terms, [Term::Variable(x), Term::Variable(y)] if x == y);
+        let last = if is_repeated { Forms(!Forms::CONSTANTS.0) } else { Forms::of_term(last) };
+        index[opcode as usize].push(([Forms::of_term(first), last], rule));
     }
     index
 });
@@ -127,10 +169,14 @@ pub(crate) fn rewrite(
     ty: Type,
     args: &[Operand],
 ) -> Option<Operand> {
+    let candidates = &BY_OPCODE[opcode as usize];
+    if candidates.is_empty() {
+        return None;
+    }
     let [&a, &b] = ends(args);
     let (form_a, form_b) = (Forms::of_operand(graph, a), Forms::of_operand(graph, b));
     let commutes = !b.is_constant() && opcode.swapped() == Some(opcode);
-    for &(forms, rule) in &BY_OPCODE[opcode as usize] {
+    for &(forms, rule) in candidates {
         let mut bindings = None;
         if Forms::meet(forms, [form_a, form_b]) {
             bindings = fit(graph, rule, args);
@@ -152,7 +198,7 @@ fn fit(graph: &impl Graph, rule: &Rule, args: &[Operand]) -> Option<Bindings> {
         return None;
     }
     let ty = graph.type_of(args[0]);
-    let holds = |condition| bindings.range(graph, condition, ty).truth() == Some(true);
+    let holds = |condition: &Condition| condition.holds(|term| bindings.range(graph, term, ty));
     rule.conditions.iter().all(holds).then_some(bindings)
 }
 

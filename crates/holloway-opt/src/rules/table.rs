@@ -4,9 +4,10 @@
 //!
 //! - `x`, `y` and `z` stand for any operands, and `a` and `b` for constants.
 //! - `ones` is -1, `max` is the greatest signed number, `width` is the operand's count of bits, and `(log2 a)` rounds down.
-//! - A condition must hold for every value that its variables can have at that point.
+//! - A [condition](Condition) must hold for every value that its variables can have at that point.
 //! - A lone constant operand stands on the right, wherever the operation has a mirror image.
 //! - The operands of a pattern's outermost operation match in either order, if it commutes.
+//! - Constants that are added or subtracted have been gathered into one `(Add x a)`, where `a` is not 0.
 //! - The first rule that fits is taken.
 
 use holloway_ir::Opcode::{
@@ -18,7 +19,7 @@ use holloway_ir::Opcode::{
     UintGe as Uge, UintGt as Ugt, UintLe as Ule, UintLt as Ult, UintMod as Umod, UintRshift as Shr,
 };
 
-use super::{Rule, Term, Variable};
+use super::{Condition, Rule, Term, Variable};
 
 macro_rules! term {
     (x) => { Term::Variable(Variable::X) };
@@ -30,16 +31,6 @@ macro_rules! term {
     (width) => { Term::Width };
     ($number:literal) => { Term::Literal($number) };
     ((log2 $constant:tt)) => { Term::Log2(&term!($constant)) };
-    // A mask of low bits, or 0.
-    ((is_mask $m:tt)) => { term!((IsZero (And $m (Add $m 1)))) };
-    // A power of two.
-    ((is_power $m:tt)) => { term!((Ugt (Xor $m (Sub $m 1)) (Sub $m 1))) };
-    // Every bit of `m` is set in `n`.
-    ((is_subset $m:tt $n:tt)) => { term!((IsZero (And $m (Not $n)))) };
-    // A mask of low bits, all of which are set in `n`.
-    ((is_mask_in $m:tt $n:tt)) => { term!((And (is_mask $m) (is_subset $m $n))) };
-    // No bit is set in both, so `|`, `^` and `+` agree.
-    ((are_disjoint $m:tt $n:tt)) => { term!((IsZero (And $m $n))) };
     // The greatest signed number.
     (max) => { term!((Shr ones 1)) };
     // A count of a shift, as the shift reads it.
@@ -47,19 +38,35 @@ macro_rules! term {
     (($opcode:ident $($operand:tt)+)) => { Term::Operation($opcode, &[$(term!($operand)),+]) };
 }
 
+macro_rules! condition {
+    ((is_power $m:tt)) => {
+        Condition::IsPower(term!($m))
+    };
+    ((is_subset $m:tt $n:tt)) => {
+        Condition::IsSubset(term!($m), term!($n))
+    };
+    ((is_mask_in $m:tt $n:tt)) => {
+        Condition::IsMaskIn(term!($m), term!($n))
+    };
+    ((are_disjoint $m:tt $n:tt)) => {
+        Condition::AreDisjoint(term!($m), term!($n))
+    };
+    (($opcode:ident $m:tt $n:tt)) => {
+        Condition::Compares($opcode, term!($m), term!($n))
+    };
+}
+
 macro_rules! rules {
-    ($($pattern:tt => $result:tt $(, if $condition:tt)?;)*) => {
+    ($($pattern:tt => $result:tt $(, if $condition:tt)*;)*) => {
         &[$(Rule {
             pattern: term!($pattern),
             result: term!($result),
-            conditions: &[$(term!($condition))?],
+            conditions: &[$(condition!($condition)),*],
         }),*]
     };
 }
 
 pub(super) static RULES: &[Rule] = rules! {
-    (Add x 0) => x;
-    (Add (Add x a) b) => (Add x (Add a b));
     (Add (Sub a x) b) => (Sub (Add a b) x);
     (Add (Not x) a) => (Sub (Sub a 1) x);
     (Add (Or x a) b) => (Add x (Add a b)), if (are_disjoint x a);
@@ -70,7 +77,6 @@ pub(super) static RULES: &[Rule] = rules! {
     (Add (Mul x a) x) => (Mul x (Add a 1));
 
     (Sub x x) => 0;
-    (Sub x a) => (Add x (Neg a));
     (Sub 0 x) => (Neg x);
     (Sub ones x) => (Not x);
     (Sub x (Neg y)) => (Add x y);
@@ -116,13 +122,13 @@ pub(super) static RULES: &[Rule] = rules! {
     (Div x 0) => 0;
     (Div x 1) => x;
     (Div x ones) => (Neg x);
-    (Div x y) => (Udiv x y), if (Ge (Or x y) 0);
+    (Div x y) => (Udiv x y), if (Ge x 0), if (Ge y 0);
 
     (Mod x 0) => x;
     (Mod x 1) => 0;
     (Mod x ones) => 0;
     (Mod x x) => 0;
-    (Mod x y) => (Umod x y), if (Ge (Or x y) 0);
+    (Mod x y) => (Umod x y), if (Ge x 0), if (Ge y 0);
 
     // The low bits of a sum, difference or product depend on the low bits of its operands alone.
     (And (Add (And x a) y) b) => (And (Add x y) b), if (is_mask_in b a);
@@ -188,7 +194,7 @@ pub(super) static RULES: &[Rule] = rules! {
     (Sar x (And y a)) => (Sar x y), if (is_subset (Sub width 1) a);
     (Sar (Sar x a) b) => (Sar x (Add (count a) (count b))), if (Ult (Add (count a) (count b)) width);
     (Sar (Sar x a) b) => (Sar x (Sub width 1)), if (Uge (Add (count a) (count b)) width);
-    (Sar (Shl x y) y) => x, if (And (Ge x (Not (Shr max y))) (Le x (Shr max y)));
+    (Sar (Shl x y) y) => x, if (Ge x (Not (Shr max y))), if (Le x (Shr max y));
 
     (ForceGeZero x) => x, if (Ge x 0);
 

@@ -52,11 +52,10 @@ fn every_rule_holds_at_both_widths() {
                 Sample { words: std::array::from_fn(|_| word(&mut rng)), types: [None; 5] };
             let Some(expected) = sample.value(&rule.pattern, ty) else { continue };
             let shared = sample.types[0].unwrap_or(ty);
-            if rule
-                .conditions
-                .iter()
-                .all(|term| sample.value(term, shared).is_some_and(|c| c.bits() != 0))
-            {
+            let mut exactly = |term: &Term| {
+                Range::of_constant(sample.value(term, shared).expect("a condition is well-formed"))
+            };
+            if rule.conditions.iter().all(|condition| condition.holds(&mut exactly)) {
                 let found = sample.value(&rule.result, expected.ty());
                 assert_eq!(
                     found,

@@ -7,7 +7,7 @@ use super::Builder;
 use crate::Pass;
 use crate::history::{History, Window};
 use crate::location::split_offset;
-use crate::range::{Orders, Range, Width, forward};
+use crate::range::{Orders, Range, Width, shifted};
 
 /// The claim that two integers or references stand in one of these orders.
 #[derive(Clone, Copy, Debug)]
@@ -79,30 +79,41 @@ impl Builder<'_> {
         }
     }
 
+    /// Signed bounds of a value, if a glance finds any. They need not be the best that are known.
+    #[inline]
+    pub(super) fn rough_bounds(&self, value: Value) -> Option<(i64, i64)> {
+        let (base, offset) = split_offset(&self.out, value.into());
+        let range = self.facts.history.range(base.value()?)?.0;
+        let (min, max) = range.signed();
+        let (min, max) = (min.checked_add(offset)?, max.checked_add(offset)?);
+        (min >= 0 && max <= range.width().signed_max()).then_some((min, max))
+    }
+
     fn range_of_value(&self, value: Value) -> Range {
         let (history, operand) = (&self.facts.history, value.into());
-        let (own, since) = match history.range(value) {
-            Some((&range, since)) => (range, since),
-            None => (Range::full(Width::of(self.out.type_of(operand))), value),
-        };
+        let own = history.range(value);
         // What is learnt of `base + j` is kept with `base`, where `base + k` finds it.
         let (base, offset) = split_offset(&self.out, operand);
-        match base.value().filter(|&base| base != value).and_then(|base| history.range(base)) {
-            Some((base, learnt)) if learnt > since => {
-                let offset = Range::exactly(own.width(), offset as u64);
-                forward(Opcode::IntAdd, own.width(), base, &offset).meet(&own).unwrap_or(own)
+        let base = base.value().filter(|&base| base != value).and_then(|base| history.range(base));
+        match (own, base) {
+            (None, None) => Range::full(Width::of(self.out.type_of(operand))),
+            (None, Some((base, _))) => shifted(base, offset),
+            (Some((own, since)), Some((base, learnt))) if learnt > since => {
+                shifted(base, offset).meet(own).unwrap_or(*own)
             }
-            _ => own,
+            (Some((own, _)), _) => *own,
         }
     }
 
     /// The ranges of an operation's first two operands. A missing one counts as 0.
+    #[inline]
     pub(super) fn ranges(&self, args: &[Operand]) -> [Range; 2] {
         let a = self.range(args[0]);
         [a, args.get(1).map_or_else(|| Range::exactly(a.width(), 0), |&b| self.range(b))]
     }
 
     /// What an operation claims when it gives 1, if it compares integers or references.
+    #[inline]
     pub(super) fn comparison(&self, opcode: Opcode, args: &[Operand]) -> Option<Comparison> {
         let orders = Orders::of(opcode)?;
         let b = args.get(1).copied().unwrap_or_else(|| self.zero_like(args[0]));
@@ -114,6 +125,7 @@ impl Builder<'_> {
     }
 
     /// The claim that an operand is not 0.
+    #[inline]
     pub(super) fn nonzero(&self, operand: Operand) -> Comparison {
         let defined = operand.value().and_then(|value| self.defining_comparison(value));
         defined.unwrap_or_else(|| Comparison {

@@ -13,14 +13,36 @@ use crate::sweep::reads_header;
 
 impl Builder<'_> {
     /// Adds a guard, unless it is needless. `exit` makes its snapshot.
+    #[inline]
     pub fn check(
         &mut self,
         opcode: Opcode,
         args: &[Operand],
         exit: impl FnOnce(&mut Self) -> SnapshotId,
     ) -> Flow {
+        // Most guards test what has been decided already.
+        let is_needless = match (opcode, args) {
+            (GuardTrue | GuardFalse, &[flag]) => {
+                self.out.constant(flag).is_some_and(|it| (it.bits() != 0) == (opcode == GuardTrue))
+            }
+            (GuardValue, [a, b]) => a == b,
+            _ => false,
+        };
+        if is_needless && self.context.runs(Pass::Guards) {
+            Ok(())
+        } else {
+            self.add_guard(opcode, args, exit)
+        }
+    }
+
+    fn add_guard(
+        &mut self,
+        opcode: Opcode,
+        args: &[Operand],
+        exit: impl FnOnce(&mut Self) -> SnapshotId,
+    ) -> Flow {
         if let Some(class) = self.variable_class(opcode, args) {
-            return self.check(GuardValue, &[class, args[1]], exit);
+            return self.add_guard(GuardValue, &[class, args[1]], exit);
         }
         match self.passes(opcode, args) {
             Some(true) => {}

@@ -110,10 +110,12 @@ impl<'a> Builder<'a> {
         Value::at(self.out.len())
     }
 
+    #[inline]
     pub fn int(&mut self, ty: Type, number: i64) -> Operand {
         self.out.intern(Const::int(ty, number))
     }
 
+    #[inline]
     fn zero_like(&self, operand: Operand) -> Operand {
         self.zeros[self.out.type_of(operand) as usize]
     }

@@ -1,24 +1,34 @@
 //! Pure operations: constant folding, the order of the rewrites, and common subexpressions.
 
+use std::hash::{Hash, Hasher};
+
 use holloway_ir::{Const, Detail, Kind, Opcode, Operand, Type};
 use rustc_hash::FxHashMap;
 
 use super::Builder;
 use crate::Pass;
-use crate::location::allocation_of;
-use crate::range::{Range, Width, doubled, forward};
+use crate::location::{allocation_of, split_offset};
+use crate::range::{Orders, Range, Width, doubled, forward};
 use crate::rules::{self, Graph};
 
 /// How deep rewrites may nest. It bounds the work for one operation, whatever the rules are.
 const MAX_NESTING: u32 = 8;
 
 /// An operation and its operands, in the one form that it shares with its mirror image.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Expression {
     opcode: Opcode,
     ty: Option<Type>,
     /// The last operand fills the places that are left.
     args: [Operand; 3],
+}
+
+impl Hash for Expression {
+    /// Few expressions differ in their types or their third operands alone.
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.opcode as u8, self.args[0], self.args[1]).hash(state);
+    }
 }
 
 impl Expression {
@@ -30,7 +40,8 @@ impl Expression {
         {
             return Expression { opcode, ty, args: [b, a, a] };
         }
-        Expression { opcode, ty, args: std::array::from_fn(|at| args[at.min(args.len() - 1)]) }
+        let last = args[args.len() - 1];
+        Expression { opcode, ty, args: [args[0], *args.get(1).unwrap_or(&last), last] }
     }
 }
 
@@ -39,7 +50,53 @@ pub(super) type Expressions = FxHashMap<Expression, Operand>;
 
 impl Builder<'_> {
     /// An operand that holds the result of a pure operation.
+    #[inline]
     pub fn pure(&mut self, opcode: Opcode, ty: Type, args: &[Operand]) -> Operand {
+        // An interpreter mostly steps indices and checks their bounds, so those come first.
+        if let &[a, b] = args
+            && let (Some(value), Some(constant)) = (a.value(), self.out.constant(b))
+        {
+            let number = constant.signed();
+            match opcode {
+                Opcode::IntAdd if self.context.runs(Pass::Rewrite) => {
+                    return self.offset(a, ty, number);
+                }
+                Opcode::IntSub if self.context.runs(Pass::Rewrite) => {
+                    return self.offset(a, ty, number.wrapping_neg());
+                }
+                _ => {
+                    if let Some(tested) = Orders::of(opcode)
+                        && let Some(bounds) = self.rough_bounds(value)
+                        && let Some(holds) = Orders::to_constant(bounds, number).decide(tested)
+                    {
+                        return self.int(ty, holds.into());
+                    }
+                }
+            }
+        }
+        self.any_pure(opcode, ty, args)
+    }
+
+    /// A value plus a constant, as one base and one offset.
+    fn offset(&mut self, mut base: Operand, ty: Type, mut offset: i64) -> Operand {
+        for _ in 0..MAX_NESTING {
+            let (inner, step) = split_offset(&self.out, base);
+            if inner == base {
+                break;
+            }
+            (base, offset) = (self.facts.resolve(inner), offset.wrapping_add(step));
+        }
+        let args = [base, self.int(ty, offset)];
+        if args[1] == self.zeros[ty as usize] {
+            return base;
+        }
+        match self.expressions.get(&Expression::new(Opcode::IntAdd, Some(ty), &args)) {
+            Some(&known) if self.context.runs(Pass::Cse) => self.facts.resolve(known),
+            _ => self.any_pure(Opcode::IntAdd, ty, &args),
+        }
+    }
+
+    fn any_pure(&mut self, opcode: Opcode, ty: Type, args: &[Operand]) -> Operand {
         if let &[a, b] = args
             && a.is_constant()
             && !b.is_constant()
@@ -103,7 +160,12 @@ impl Builder<'_> {
 
     /// Adds the operation, unless its result is at hand or its range has one member.
     fn share(&mut self, opcode: Opcode, ty: Type, args: &[Operand]) -> Operand {
-        let range = self.result_range(opcode, ty, args);
+        // The range of an offset is worked out from that of its base, when it is wanted.
+        let is_offset = opcode == Opcode::IntAdd
+            && args[1].is_constant()
+            && !args[0].is_constant()
+            && split_offset(&self.out, args[0]).0 == args[0];
+        let range = if is_offset { None } else { self.result_range(opcode, ty, args) };
         if let Some(number) = range.and_then(|range| range.constant()) {
             return self.int(ty, number);
         }
@@ -131,7 +193,7 @@ impl Builder<'_> {
     fn as_sum(&mut self, opcode: Opcode, ty: Type, args: &[Operand]) -> Option<Operand> {
         let (Opcode::IntOr | Opcode::IntXor, &[a, b]) = (opcode, args) else { return None };
         let [a, b] = self.ranges(&[a, b]);
-        (a.bits().zeros | b.bits().zeros == a.width().mask()).then(|| {
+        (a.possible_ones() & b.possible_ones() == 0).then(|| {
             let own = self.expressions.get(&Expression::new(opcode, Some(ty), args));
             let first = own.copied().unwrap_or(self.now().into());
             *self
