@@ -102,7 +102,7 @@ impl Host for NativeHost {
 
     fn reserve(&mut self, bytes: u64) -> u64 {
         // SAFETY: the host's creator vouches that the trace fills the room with objects.
-        unsafe { holloway_gc::compiled::reserve(bytes as usize) }.expose_provenance() as u64
+        unsafe { holloway_gc::try_reserve(bytes as usize) }.expose_provenance() as u64
     }
 
     #[inline]

@@ -5,8 +5,13 @@
 
 use std::ops::Range;
 
-use crate::mutator::LOCAL;
-use crate::{cards, heap, nursery};
+use crate::heap::{self, Birthplace, Heap};
+use crate::mutator::{self, LOCAL};
+use crate::old::cards;
+use crate::{TypeInfo, nursery, poll};
+
+/// What one call of [`idle`] counts as.
+const IDLE_BYTES: usize = 64;
 
 /// The current thread's fast paths. It holds until [`Roots::heap_changed`](crate::Roots::heap_changed).
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,7 +72,8 @@ pub fn describe() -> Description {
 /// within the object limit. Before the next collection, the caller fills exactly that room with
 /// traceable objects, none of which needs dropping.
 pub unsafe extern "C" fn reserve(bytes: usize) -> *mut u8 {
-    heap::with(|heap| heap.reserve(bytes)).unwrap_or_else(|| crate::os::out_of_memory(bytes)) as _
+    let start = after_collecting_if_due(bytes, |heap| heap.reserve(bytes));
+    start.unwrap_or_else(|| crate::os::out_of_memory(bytes)) as *mut u8
 }
 
 /// Makes any object and gives its payload, which is zero but for an array's length. It may collect
@@ -80,13 +86,58 @@ pub unsafe extern "C" fn reserve(bytes: usize) -> *mut u8 {
 /// [`TypeInfo::header`](crate::TypeInfo::header).
 pub unsafe extern "C" fn allocate(header: usize, length: usize) -> *mut u8 {
     // SAFETY: the caller vouches for the header.
-    unsafe { crate::try_allocate(header, length) }
+    let info = unsafe { TypeInfo::from_header(header) };
+    let Some(bytes) = info.bytes(length) else { return std::ptr::null_mut() };
+    let object =
+        after_collecting_if_due(bytes, |heap| heap.allocate(info, length, Birthplace::Anywhere));
+    if object.is_none() && bytes <= crate::SURE_BYTES {
+        crate::os::out_of_memory(bytes);
+    }
+    mutator::zeroed(object)
+}
+
+#[inline(always)]
+fn after_collecting_if_due<R>(bytes: usize, allocate: impl FnOnce(&mut Heap) -> R) -> R {
+    let is_due = heap::with(|heap| {
+        heap.count_allocation();
+        heap.pacer.is_due_before(bytes)
+    });
+    if is_due {
+        crate::collect_step();
+    }
+    heap::with(|heap| {
+        let result = allocate(heap);
+        if heap.pacer.is_at_ceiling() {
+            poll::request();
+        }
+        result
+    })
+}
+
+/// Counts as a small allocation, so that collections come due in a loop whose allocations were removed.
+/// It never collects.
+pub extern "C" fn idle() {
+    if crate::has_heap() {
+        heap::with(|heap| {
+            heap.pacer.count_allocation();
+            heap.pacer.count_young(IDLE_BYTES);
+            heap.request_collection_if_due();
+        });
+    }
 }
 
 /// The slow path of the barrier. It ignores an address outside the old space, and never collects.
 #[cold]
 #[inline(never)]
-pub extern "C" fn remember(_address: usize) {}
+pub extern "C" fn remember(address: usize) {
+    if crate::contains(address) {
+        heap::with(|heap| heap.old.remember(address));
+    }
+}
 
 /// The barrier for all of `address..address + bytes`, which lies in one object or outside the heap.
-pub extern "C" fn remember_range(_address: usize, _bytes: usize) {}
+pub extern "C" fn remember_range(address: usize, bytes: usize) {
+    if bytes != 0 && crate::contains(address) && !crate::is_young(address) {
+        heap::with(|heap| heap.old.remember_range(address..address + bytes));
+    }
+}

@@ -1,105 +1,154 @@
-//! The thread's heap.
+//! The thread's heap, and the slow path of allocation.
 
 use std::cell::RefCell;
-use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 
-use crate::mutator::LOCAL;
+use crate::collect::Phase;
+use crate::destructors::Destructors;
+use crate::identity::Shadows;
+use crate::nursery::{self, Nursery};
 use crate::object::Object;
-use crate::os::{Mapping, Region};
+use crate::old::OldSpace;
+use crate::os::Mapping;
+use crate::pacer::Pacer;
+use crate::rooted::Registry;
 use crate::trace::Extent;
-use crate::{TypeInfo, roots};
-
-/// What `HOLLOWAY_GC` sets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Settings {
-    /// The bytes allocated between two minor collections. With 0 there is no nursery.
-    pub nursery: usize,
-    /// The most bytes that live objects may take.
-    pub limit: usize,
-    /// If not 0, every so many allocations ask for a collection, and what is freed is poisoned.
-    pub stress: u32,
-}
-
-impl Default for Settings {
-    fn default() -> Settings {
-        let limit = 1 << if usize::BITS == 64 { 34 } else { 28 };
-        Settings { nursery: 4 << 20, limit, stress: 0 }
-    }
-}
+use crate::weak::Watches;
+use crate::{SURE_BYTES, Statistics, Tracer, TypeInfo, poll};
 
 pub(crate) struct Heap {
-    handles: usize,
-    limit: usize,
-    used: usize,
-    region: Region,
+    pub nursery: Nursery,
+    pub old: OldSpace,
+    pub pacer: Pacer,
+    pub phase: Phase,
+    pub registry: Registry,
+    pub shadows: Shadows,
+    pub watches: Watches,
+    pub destructors: Destructors,
+    /// Whether the last collection found the heap past its limit, and no poll has said so yet.
+    pub is_exhausted: bool,
+    pub is_finalising: bool,
+    pub statistics: Statistics,
+    pub handles: usize,
     _mapping: Mapping,
 }
 
 thread_local! {
+    /// It has no destructor, so handles in other thread-locals can be dropped in any order.
     static HEAP: RefCell<ManuallyDrop<Option<Box<Heap>>>> =
         const { RefCell::new(ManuallyDrop::new(None)) };
 }
 
+/// Borrows the thread's heap. The action must run none of the guest's code but `Trace::trace`.
+#[inline]
 pub(crate) fn with<R>(action: impl FnOnce(&mut Heap) -> R) -> R {
     HEAP.with_borrow_mut(|heap| {
         action(heap.as_mut().expect("this thread has no heap: make one with `Heap::new`"))
     })
 }
 
+pub(crate) fn set(heap: Option<Box<Heap>>) {
+    HEAP.with_borrow_mut(|current| **current = heap);
+}
+
+/// Where an object should be born.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Birthplace {
+    Anywhere,
+    OldSpace,
+}
+
 impl Heap {
-    pub fn reserve(&mut self, bytes: usize) -> Option<usize> {
-        let start = self.region.extent().start + self.used;
-        self.region.grow_to(self.used + bytes).then(|| {
-            self.used += bytes;
-            start
-        })
+    pub fn new(mapping: Mapping, nursery: Nursery, old: OldSpace, pacer: Pacer) -> Heap {
+        Heap {
+            nursery,
+            old,
+            pacer,
+            phase: Phase::Idle,
+            registry: Registry::default(),
+            shadows: Shadows::default(),
+            watches: Watches::default(),
+            destructors: Destructors::default(),
+            is_exhausted: false,
+            is_finalising: false,
+            statistics: Statistics::default(),
+            handles: 0,
+            _mapping: mapping,
+        }
     }
 
-    pub fn allocate(&mut self, info: &'static TypeInfo, length: usize) -> Option<Object> {
-        let start = self.reserve(info.bytes(length).filter(|&bytes| bytes <= self.limit)?)?;
+    /// Counts what was allocated inline.
+    #[inline]
+    pub fn catch_up(&mut self) {
+        let bytes = self.nursery.close_run();
+        self.pacer.count_young(bytes);
+        self.statistics.allocated_bytes += bytes as u64;
+    }
+
+    /// Starts each slow path of allocation.
+    #[inline]
+    pub fn count_allocation(&mut self) {
+        self.catch_up();
+        self.pacer.count_allocation();
+    }
+
+    #[inline]
+    pub fn request_collection_if_due(&self) {
+        if self.pacer.is_due_before(0) {
+            poll::request();
+        }
+    }
+
+    /// Takes room in the nursery, and refills the bump.
+    pub fn reserve(&mut self, bytes: usize) -> Option<usize> {
+        self.nursery.take(bytes, self.pacer.extra_bytes())
+    }
+
+    /// Makes an object without collecting.
+    #[inline]
+    pub fn allocate(
+        &mut self,
+        info: &'static TypeInfo,
+        length: usize,
+        birthplace: Birthplace,
+    ) -> Option<Object> {
+        let bytes = info.bytes(length)?;
+        if bytes > SURE_BYTES && !self.pacer.admits(bytes) {
+            return None;
+        }
+        let start = if !self.pacer.has_nursery() || birthplace == Birthplace::OldSpace {
+            self.allocate_old(info, bytes)
+        } else if info.stays_young {
+            self.reserve(bytes)
+        } else if bytes > nursery::OBJECT_LIMIT || self.pacer.is_overdue() {
+            self.allocate_old(info, bytes)
+        } else {
+            self.reserve(bytes).or_else(|| self.allocate_old(info, bytes))
+        }?;
         // SAFETY: the room was just taken.
         Some(unsafe { Object::create(start, info, length) })
     }
-}
 
-/// Keeps the current thread's heap in being.
-pub struct Handle(PhantomData<*const ()>);
-
-impl Handle {
-    /// Makes the thread's heap, unless it has one.
-    pub fn new(settings: Settings) -> Handle {
-        if HEAP.with_borrow(|heap| heap.is_none()) {
-            crate::guard_stack();
-            let bytes = Settings::default().limit;
-            let mapping =
-                Mapping::reserve(bytes).unwrap_or_else(|| crate::os::out_of_memory(bytes));
-            LOCAL.with(|local| local.heap.set(mapping.extent()));
-            let (limit, region) = (settings.limit, mapping.region());
-            let heap = Heap { handles: 0, limit, used: 0, region, _mapping: mapping };
-            HEAP.set(ManuallyDrop::new(Some(Box::new(heap))));
-            roots::hook().inspect(|hook| hook.heap_changed());
+    #[inline]
+    fn allocate_old(&mut self, info: &TypeInfo, bytes: usize) -> Option<usize> {
+        let start = self.old.allocate(bytes)?;
+        if info.holds_references {
+            self.old.remember_range(start..start + bytes);
         }
-        Handle::current()
+        self.pacer.count_old(bytes);
+        self.statistics.allocated_bytes += bytes as u64;
+        Some(start)
     }
 
-    /// Another handle to the thread's heap.
-    ///
-    /// # Panics
-    /// If it has none.
-    pub fn current() -> Handle {
-        with(|heap| heap.handles += 1);
-        Handle(PhantomData)
-    }
-}
-
-impl Drop for Handle {
-    fn drop(&mut self) {
-        with(|heap| heap.handles -= 1);
-        if with(|heap| heap.handles == 0) {
-            LOCAL.with(|local| local.heap.set(Extent::EMPTY));
-            HEAP.with_borrow_mut(|heap| heap.take());
-            roots::hook().inspect(|hook| hook.heap_changed());
+    /// Takes charge of a new object that needs dropping.
+    pub fn adopt(&mut self, object: Object) {
+        self.destructors.add(object);
+        let mut scales = Tracer::new(Extent::EMPTY);
+        object.trace(&mut scales);
+        if self.old.extent().contains(object.address()) {
+            self.pacer.count_old(scales.weight);
+        } else {
+            self.pacer.count_young(scales.weight);
         }
     }
 }

@@ -1,28 +1,52 @@
-//! Holloway's heap. **Internal**: use `holloway::gc` instead.
+//! Holloway's heap. **Internal**: use `holloway::gc` instead. `docs/heap.md` has the design.
 //!
-//! Each thread has a heap of its own.
+//! Each thread has a heap of its own. Objects are born by a bump in the nursery, and those that survive
+//! a *minor* collection are copied to the old space, where they never move again. A *major* collection
+//! marks the old space, a step after each minor one.
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | `object`, `trace`, `impls` | Headers, and how a value shows its references. |
+//! | `mutator`, [`compiled`], `poll` | The fast paths of native and compiled code, and the way into the slow ones. |
+//! | `handle`, `heap` | The life of a thread's heap, and allocation's slow path. |
+//! | `nursery`, `old`, `os` | The two spaces, and the memory under them. |
+//! | `stack`, `roots`, `rooted` | Where a collection starts. |
+//! | `collect`, `pacer` | What a collection does, and when. |
+//! | `evacuate`, `mark` | The minor and the major collection. |
+//! | `weak`, `destructors`, `identity` | What must be told when an object dies or moves. |
 
-#![expect(dead_code, reason = "nothing collects yet")]
-
-mod cards;
+mod collect;
 pub mod compiled;
+mod destructors;
+mod evacuate;
+mod handle;
 mod heap;
+mod identity;
 mod impls;
+mod mark;
 mod mutator;
 mod nursery;
 mod object;
+mod old;
 mod os;
+mod pacer;
 mod poll;
+mod rooted;
 mod roots;
 mod stack;
 mod trace;
+mod weak;
 
-pub use heap::{Handle, Settings};
+pub use collect::{Statistics, collect, collect_step, statistics};
+pub use handle::{Handle, Settings};
+pub use identity::identity_hash;
 pub use mutator::{
-    adopt, allocate, allocate_old, barrier, barrier_range, contains, has_heap, has_weak_objects,
-    identity_hash, is_young, try_allocate,
+    add_pressure, adopt, allocate, allocate_old, barrier, barrier_range, contains, has_heap,
+    is_young, try_allocate, try_reserve,
 };
 pub use object::{ArrayPayload, HAS_CLASS, HEADER_BYTES, SURE_BYTES, TypeInfo};
 pub use poll::{Exhausted, Interrupt, guard_stack, poll, poll_is_due};
+pub use rooted::{Mobility, Rooted};
 pub use roots::{Pins, Relocator, Roots, set_roots};
 pub use trace::{Trace, Tracer};
+pub use weak::{Pair, finalise, has_weak_objects};

@@ -4,9 +4,11 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicUsize;
 
+use crate::heap::{self, Birthplace};
 use crate::object::Object;
+use crate::old::cards;
 use crate::trace::Extent;
-use crate::{Exhausted, TypeInfo, cards, heap};
+use crate::{Exhausted, TypeInfo};
 
 /// The words that fast paths read. They have no destructor, so reaching them needs no check.
 pub(crate) struct Local {
@@ -23,7 +25,7 @@ pub(crate) struct Local {
 }
 
 /// The card table of a thread that needs no barrier.
-pub(crate) const NO_CARDS: &u8 = &0;
+pub(crate) const NO_CARDS: *const u8 = &0;
 
 thread_local! {
     pub(crate) static LOCAL: Local = const {
@@ -63,9 +65,7 @@ pub(crate) fn bump(bytes: usize) -> Option<usize> {
 /// If the thread has no heap, or with [`Exhausted::Heap`] if a large object does not fit the limit.
 #[inline(always)]
 pub unsafe fn allocate(info: &'static TypeInfo, length: usize) -> NonNull<u8> {
-    if !info.needs_drop
-        && let Some(start) = info.bytes(length).and_then(bump)
-    {
+    if let Some(start) = info.bytes(length).and_then(bump) {
         // SAFETY: the room was just taken.
         return unsafe { Object::create(start, info, length) }.payload();
     }
@@ -75,8 +75,18 @@ pub unsafe fn allocate(info: &'static TypeInfo, length: usize) -> NonNull<u8> {
 #[cold]
 #[inline(never)]
 fn allocate_slowly(info: &'static TypeInfo, length: usize) -> NonNull<u8> {
-    let object = heap::with(|heap| heap.allocate(info, length));
+    let object = place(info, length, Birthplace::Anywhere);
     object.unwrap_or_else(|| Exhausted::Heap.throw()).payload()
+}
+
+#[inline]
+fn place(info: &'static TypeInfo, length: usize, birthplace: Birthplace) -> Option<Object> {
+    heap::with(|heap| {
+        heap.count_allocation();
+        let object = heap.allocate(info, length, birthplace);
+        heap.request_collection_if_due();
+        object
+    })
 }
 
 /// Like [`allocate`], but the object never moves.
@@ -84,7 +94,7 @@ fn allocate_slowly(info: &'static TypeInfo, length: usize) -> NonNull<u8> {
 /// # Safety
 /// As for [`allocate`]. The type does not stay young.
 pub unsafe fn allocate_old(info: &'static TypeInfo, length: usize) -> NonNull<u8> {
-    let object = heap::with(|heap| heap.allocate(info, length));
+    let object = place(info, length, Birthplace::OldSpace);
     object.unwrap_or_else(|| Exhausted::Heap.throw()).payload()
 }
 
@@ -95,8 +105,36 @@ pub unsafe fn allocate_old(info: &'static TypeInfo, length: usize) -> NonNull<u8
 pub unsafe fn try_allocate(header: usize, length: usize) -> *mut u8 {
     // SAFETY: the caller vouches for the header.
     let info = unsafe { TypeInfo::from_header(header) };
-    let object = heap::with(|heap| heap.allocate(info, length));
-    object.map_or(std::ptr::null_mut(), |object| object.payload().as_ptr())
+    zeroed(match info.bytes(length).and_then(bump) {
+        // SAFETY: the room was just taken.
+        Some(start) => Some(unsafe { Object::create(start, info, length) }),
+        None => place(info, length, Birthplace::Anywhere),
+    })
+}
+
+/// Zeroes a new object and gives its payload, or else null.
+#[inline]
+pub(crate) fn zeroed(object: Option<Object>) -> *mut u8 {
+    object.map_or(std::ptr::null_mut(), |object| {
+        object.zero();
+        object.payload().as_ptr()
+    })
+}
+
+/// Like [`compiled::reserve`](crate::compiled::reserve), but it never collects, and gives null if there is
+/// no room.
+///
+/// # Safety
+/// As for that function, except that it may be called anywhere.
+pub unsafe fn try_reserve(bytes: usize) -> *mut u8 {
+    let start = bump(bytes).or_else(|| {
+        heap::with(|heap| {
+            heap.count_allocation();
+            heap.request_collection_if_due();
+            heap.reserve(bytes)
+        })
+    });
+    start.unwrap_or(0) as *mut u8
 }
 
 /// Says that a new object whose type needs dropping is now initialised. The heap counts the memory that
@@ -104,7 +142,28 @@ pub unsafe fn try_allocate(header: usize, length: usize) -> *mut u8 {
 ///
 /// # Safety
 /// It is the payload of such an object, and this is the only call for it.
-pub unsafe fn adopt(_payload: NonNull<u8>) {}
+pub unsafe fn adopt(payload: NonNull<u8>) {
+    heap::with(|heap| {
+        // SAFETY: the caller vouches for the payload.
+        heap.adopt(unsafe { Object::at(payload) });
+        heap.request_collection_if_due();
+    });
+}
+
+/// Says that objects have come to own so many more bytes outside the heap, which brings collections nearer.
+///
+/// What [`Tracer::weigh`](crate::Tracer::weigh) reports when an object is made is counted already. Unlike
+/// that, this does not count toward the heap's limit.
+///
+/// # Panics
+/// If the thread has no heap.
+pub fn add_pressure(bytes: usize) {
+    heap::with(|heap| {
+        heap.pacer.count_young(bytes);
+        heap.pacer.count_garbage(bytes);
+        heap.request_collection_if_due();
+    });
+}
 
 /// Must go with each store of a reference, with no collection between the two. The address may lie
 /// outside the heap.
@@ -143,19 +202,4 @@ pub fn contains(address: usize) -> bool {
 #[inline]
 pub fn is_young(address: usize) -> bool {
     LOCAL.with(|local| local.nursery.get().contains(address))
-}
-
-/// A well-mixed number that stays the same for as long as an object lives. No two live objects share one.
-///
-/// # Safety
-/// It is the payload of a live object whose type does not stay young.
-#[inline]
-pub unsafe fn identity_hash(payload: NonNull<u8>) -> u64 {
-    let mixed = (payload.addr().get() as u64 >> 3).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    mixed ^ (mixed >> 32)
-}
-
-/// Whether any weak reference, ephemeron or finaliser exists, through which a guest can see a collection.
-pub fn has_weak_objects() -> bool {
-    false
 }

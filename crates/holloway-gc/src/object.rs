@@ -16,6 +16,19 @@ pub const SURE_BYTES: usize = 64 << 10;
 
 pub(crate) const ALIGNMENT: usize = 8;
 pub(crate) const MIN_BYTES: usize = 16;
+/// The type of a cell that is taken but holds no value.
+pub(crate) const PLACEHOLDER: &TypeInfo = &TypeInfo::of::<()>();
+
+/// The most bytes of an array's items that are traced at once.
+const CHUNK_BYTES: usize = 16 << 10;
+/// As an address, this is unmapped or not canonical. As an enum's tag, it is unlikely to be valid.
+const POISON: u8 = 0xdb;
+
+/// The bits of a young object's header that hold its [`Fate`] during a minor collection.
+const FATE: usize = 0b110;
+const MOVED: usize = 0b010;
+const PINNED: usize = 0b100;
+const SHADOWED: usize = 0b110;
 
 /// The payload of an array.
 #[repr(C)]
@@ -51,7 +64,9 @@ pub struct TypeInfo {
     pub holds_references: bool,
     /// The type of the payload.
     pub id: TypeId,
-    /// Traces all but an array's items, and then those in the range.
+    /// Whether the marker leaves its references to [`crate::weak`].
+    pub(crate) is_weak: bool,
+    /// Traces the items in the range, and all that comes before the items if the range starts at 0.
     pub(crate) trace: unsafe fn(*mut u8, Range<usize>, &mut Tracer),
     pub(crate) drop: unsafe fn(*mut u8),
 }
@@ -69,6 +84,7 @@ impl TypeInfo {
             needs_drop: needs_drop::<T>(),
             holds_references: T::HOLDS_REFERENCES,
             id: TypeId::of::<T>(),
+            is_weak: false,
             // SAFETY: the collector passes the payload of an object of this type.
             trace: |payload, _, tracer| unsafe { (*payload.cast::<T>()).trace(tracer) },
             // SAFETY: likewise, and only once.
@@ -100,7 +116,8 @@ impl TypeInfo {
 
     /// For a layout that is known only at run time. The caller fills in the public fields.
     ///
-    /// `trace` gets a payload and a range of items, and traces all but the items outside that range.
+    /// `trace` gets a payload and a range of items, and traces those. If the range starts at 0, it traces
+    /// what comes before the items too; otherwise it may.
     pub const fn traced_by(trace: unsafe fn(*mut u8, Range<usize>, &mut Tracer)) -> TypeInfo {
         TypeInfo { trace, holds_references: true, ..TypeInfo::of::<()>() }
     }
@@ -144,7 +161,9 @@ unsafe fn trace_array<T: Trace, H: Trace>(
     let array = payload.cast::<ArrayPayload<T, H>>();
     // SAFETY: the collector passes an array of this type, and a range within its length.
     unsafe {
-        (*array).head.trace(tracer);
+        if range.start == 0 {
+            (*array).head.trace(tracer);
+        }
         let first = (&raw mut (*array).items).cast::<T>().add(range.start);
         tracer.each(std::slice::from_raw_parts_mut(first, range.end - range.start));
     }
@@ -158,6 +177,26 @@ unsafe fn drop_array<T, H>(payload: *mut u8) {
         ptr::slice_from_raw_parts_mut(items, (*array).length).drop_in_place();
         (&raw mut (*array).head).drop_in_place();
     }
+}
+
+/// Fills memory with bytes that make a stale reference to it fail soon.
+///
+/// # Safety
+/// The range is in the heap, and holds no live object.
+pub(crate) unsafe fn poison(range: Range<usize>) {
+    // SAFETY: the caller vouches for the range.
+    unsafe { (range.start as *mut u8).write_bytes(POISON, range.len()) }
+}
+
+/// What a minor collection has made of a young object so far.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fate {
+    /// It has not been reached. Outside a collection, this is every object's fate.
+    Undecided,
+    /// It has not been reached, and a cell is waiting for it.
+    Shadowed,
+    Pinned,
+    Moved(Object),
 }
 
 /// An object that the heap holds, as the address of its payload.
@@ -184,9 +223,182 @@ impl Object {
         object
     }
 
+    /// # Safety
+    /// It is the payload of an object.
+    #[inline(always)]
+    pub unsafe fn at(payload: NonNull<u8>) -> Object {
+        Object(payload.addr().get())
+    }
+
+    /// # Safety
+    /// An object's header is there.
+    #[inline(always)]
+    pub unsafe fn starting_at(start: usize) -> Object {
+        Object(start + HEADER_BYTES)
+    }
+
     #[inline(always)]
     pub fn payload(self) -> NonNull<u8> {
         // SAFETY: no object lies at address 0.
         unsafe { NonNull::new_unchecked(self.0 as *mut u8) }
+    }
+
+    #[inline(always)]
+    pub fn address(self) -> usize {
+        self.0
+    }
+
+    #[inline(always)]
+    pub fn start(self) -> usize {
+        self.0 - HEADER_BYTES
+    }
+
+    #[inline(always)]
+    fn header(self) -> usize {
+        // SAFETY: an object starts with its header.
+        unsafe { (self.start() as *const usize).read() }
+    }
+
+    #[inline(always)]
+    fn set_header(self, header: usize) {
+        // SAFETY: an object starts with its header.
+        unsafe { (self.start() as *mut usize).write(header) }
+    }
+
+    /// Its type. It must not have moved.
+    #[inline(always)]
+    pub fn info(self) -> &'static TypeInfo {
+        debug_assert_ne!(self.header() & FATE, MOVED, "the object has moved, or is poisoned");
+        // SAFETY: until an object moves, its header names its type.
+        unsafe { TypeInfo::from_header(self.header()) }
+    }
+
+    /// The count of its items, which is 0 unless it is an array.
+    #[inline(always)]
+    pub fn length(self) -> usize {
+        // SAFETY: an array has its length there.
+        let read = |offset| unsafe { ((self.0 + offset) as *const usize).read() };
+        self.info().length_offset.map_or(0, read)
+    }
+
+    #[inline(always)]
+    pub fn bytes(self) -> usize {
+        self.info().bytes_unchecked(self.length())
+    }
+
+    pub fn addresses(self) -> Range<usize> {
+        self.start()..self.start() + self.bytes()
+    }
+
+    /// The items that overlap a range of addresses.
+    #[inline(always)]
+    pub fn items_in(self, range: Range<usize>) -> Range<usize> {
+        let TypeInfo { size, item_size, .. } = *self.info();
+        let (first, length) = (self.0 + size, self.length());
+        if length * item_size <= range.end - range.start {
+            // Tracing a few items too many is quicker than dividing.
+            return 0..length;
+        }
+        let start = range.start.saturating_sub(first) / item_size;
+        let end = range.end.saturating_sub(first).div_ceil(item_size);
+        start.min(length)..end.min(length)
+    }
+
+    /// The addresses of what [`trace_part`](Self::trace_part) traces.
+    pub fn addresses_of(self, items: Range<usize>) -> Range<usize> {
+        let address = |item| self.0 + self.info().size + item * self.info().item_size;
+        (if items.start == 0 { self.0 } else { address(items.start) })..address(items.end)
+    }
+
+    /// As many of these items as should be traced at once.
+    #[inline(always)]
+    pub fn first_chunk(self, items: Range<usize>) -> Range<usize> {
+        let item_size = self.info().item_size;
+        if (items.end - items.start) * item_size <= CHUNK_BYTES {
+            return items;
+        }
+        items.start..items.start + CHUNK_BYTES.div_ceil(item_size)
+    }
+
+    #[inline(always)]
+    pub fn trace(self, tracer: &mut Tracer) {
+        self.trace_part(0..self.length(), tracer);
+    }
+
+    /// Traces some items, and all that comes before the items if they start at 0.
+    #[inline(always)]
+    pub fn trace_part(self, items: Range<usize>, tracer: &mut Tracer) {
+        debug_assert!(items.start <= items.end && items.end <= self.length());
+        // SAFETY: the function is for this object's type.
+        unsafe { (self.info().trace)(self.payload().as_ptr(), items, tracer) }
+    }
+
+    #[inline(always)]
+    pub fn fate(self) -> Fate {
+        match self.header() & FATE {
+            0 => Fate::Undecided,
+            MOVED => Fate::Moved(Object(self.header() - MOVED)),
+            PINNED => Fate::Pinned,
+            _ => Fate::Shadowed,
+        }
+    }
+
+    #[inline(always)]
+    pub fn set_fate(self, fate: Fate) {
+        let plain = self.header() & !FATE;
+        self.set_header(match fate {
+            Fate::Undecided => plain,
+            Fate::Shadowed => plain | SHADOWED,
+            Fate::Pinned => plain | PINNED,
+            Fate::Moved(copy) => copy.0 | MOVED,
+        });
+    }
+
+    /// Its copy if it has moved, and else itself.
+    #[inline(always)]
+    pub fn latest(self) -> Object {
+        if let Fate::Moved(copy) = self.fate() { copy } else { self }
+    }
+
+    /// Copies it, and leaves the copy's address behind.
+    ///
+    /// # Safety
+    /// It takes so many bytes, and there is room for them at `start`.
+    #[inline(always)]
+    pub unsafe fn move_to(self, start: usize, bytes: usize) -> Object {
+        let (from, to) = (self.start() as *const u8, start as *mut u8);
+        // SAFETY: the caller vouches for both ranges, and no object is smaller than the first case.
+        unsafe {
+            // Two copies of a fixed size, which may overlap, save a call for most objects.
+            let both_ends = |half: usize| {
+                from.copy_to_nonoverlapping(to, half);
+                from.add(bytes - half).copy_to_nonoverlapping(to.add(bytes - half), half);
+            };
+            match bytes {
+                ..=32 => both_ends(MIN_BYTES),
+                33..=64 => both_ends(32),
+                65..=128 => both_ends(64),
+                _ => from.copy_to_nonoverlapping(to, bytes),
+            }
+        }
+        let copy = Object(start + HEADER_BYTES);
+        copy.set_header(self.header() & !FATE);
+        self.set_fate(Fate::Moved(copy));
+        copy
+    }
+
+    /// Makes a dead object one that holds nothing.
+    pub fn empty(self) {
+        self.set_header(PLACEHOLDER.header());
+    }
+
+    /// Zeroes all of a new object's payload but an array's length.
+    pub fn zero(self) {
+        let (info, length) = (self.info(), self.length());
+        // SAFETY: these are the bytes of the payload, and the object is made again at once.
+        unsafe {
+            self.payload().write_bytes(0, info.bytes_unchecked(length) - HEADER_BYTES);
+            Object::create(self.start(), info, length);
+        }
     }
 }

@@ -12,7 +12,8 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 
 use crate::mutator::LOCAL;
-use crate::{os, stack};
+use crate::stack::{self, Stack};
+use crate::{collect, os};
 
 /// The stack that is left below the limit, for the collector, the compiler and native callees.
 const MARGIN: usize = 256 << 10;
@@ -86,7 +87,27 @@ pub fn poll() {
         Exhausted::Stack.throw();
     }
     LOCAL.with(|local| local.stack_limit.store(limit, SeqCst));
+    let unfinished = Unfinished;
+    if crate::has_heap() {
+        Stack::capture(collect::serve);
+    }
     serve_interrupt();
+    std::mem::forget(unfinished);
+}
+
+/// Makes the next poll due.
+#[inline]
+pub(crate) fn request() {
+    LOCAL.with(|local| local.stack_limit.store(usize::MAX, Relaxed));
+}
+
+/// Leaves what a panic cut short to the next poll.
+struct Unfinished;
+
+impl Drop for Unfinished {
+    fn drop(&mut self) {
+        request();
+    }
 }
 
 /// Makes a thread call a hook at its next poll. It can be sent to other threads.

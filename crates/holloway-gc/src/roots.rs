@@ -1,12 +1,17 @@
-//! The JIT's own roots.
+//! Conservative roots, and the JIT's own.
 
 use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
+use crate::evacuate::Evacuator;
+use crate::mutator::LOCAL;
+use crate::stack::Stack;
+use crate::trace::Extent;
+
 /// References that the collector cannot find by itself. Each collection calls both phases, in order.
 ///
-/// Neither may panic, allocate in the heap or store to it.
+/// Neither may panic, or use the heap in any other way.
 pub trait Roots {
     /// The first phase: names words that may be references but cannot be updated, and the parts of the
     /// native stack that the second phase covers.
@@ -18,6 +23,10 @@ pub trait Roots {
     /// The thread's heap was just made or freed. Every reference, and every
     /// [`Description`](crate::compiled::Description), from before is void.
     fn heap_changed(&self);
+
+    /// Called at a poll, after [`has_weak_objects`](crate::has_weak_objects) has become true. From then
+    /// on a guest may wait for a collection, so loops must call [`idle`](crate::compiled::idle).
+    fn weak_objects_appeared(&self) {}
 }
 
 thread_local! {
@@ -36,15 +45,26 @@ pub(crate) fn hook() -> Option<Rc<dyn Roots>> {
 
 /// Gathers conservative roots. What they point into stays alive, and does not move in this collection.
 pub struct Pins {
+    /// Words that point anywhere else are of no interest.
+    wanted: Extent,
     words: Vec<usize>,
     skipped: Vec<Range<usize>>,
+    scanned_bytes: usize,
 }
 
 impl Pins {
+    pub(crate) fn new(space: Extent) -> Pins {
+        // A pointer may be just past the last object.
+        let wanted = Extent { bytes: space.bytes + 1, ..space };
+        Pins { wanted, words: Vec::new(), skipped: Vec::new(), scanned_bytes: 0 }
+    }
+
     /// Adds a word, which may be anything.
     #[inline]
     pub fn word(&mut self, word: usize) {
-        self.words.push(word);
+        if self.wanted.contains(word) {
+            self.words.push(word);
+        }
     }
 
     /// Adds each aligned word in a range of addresses. They need not be initialised.
@@ -52,9 +72,11 @@ impl Pins {
     /// # Safety
     /// The range can be read.
     pub unsafe fn range(&mut self, range: Range<usize>) {
-        for address in range.step_by(size_of::<usize>()) {
+        const WORD: usize = size_of::<usize>();
+        self.scanned_bytes += range.len();
+        for index in range.start.div_ceil(WORD)..range.end / WORD {
             // SAFETY: the caller vouches for the range.
-            self.word(unsafe { (address as *const usize).read_volatile() });
+            self.word(unsafe { ((index * WORD) as *const usize).read_volatile() });
         }
     }
 
@@ -62,25 +84,53 @@ impl Pins {
     pub fn skip(&mut self, range: Range<usize>) {
         self.skipped.push(range);
     }
+
+    /// Adds the registers, and all of the stack that was not skipped.
+    pub(crate) fn stack(&mut self, stack: &Stack) {
+        // Some systems keep thread-locals at the end of the stack, and the bump pointer is no root.
+        let local = LOCAL.with(|local| std::ptr::from_ref(local).addr());
+        self.skip(local..local + LOCAL.with(size_of_val));
+
+        let Range { start: mut next, end } = stack.in_use();
+        let mut skipped = std::mem::take(&mut self.skipped);
+        skipped.push(end..end);
+        skipped.sort_unstable_by_key(|range| range.start);
+        for range in skipped {
+            // SAFETY: it is a part of the stack that is in use.
+            unsafe { self.range(next..range.start.min(end)) };
+            next = next.max(range.end).min(end);
+        }
+        stack.registers().iter().for_each(|&word| self.word(word));
+    }
+
+    /// Pins what the words point into, and gives the bytes that were scanned for them.
+    pub(crate) fn apply(self, evacuator: &mut Evacuator<'_>) -> usize {
+        for word in self.words {
+            // Optimised code may hold just an object's end, or just the address of its header.
+            evacuator.pin_at(word - 1);
+            evacuator.pin_at(word);
+        }
+        self.scanned_bytes
+    }
 }
 
 /// Keeps alive what precise slots refer to, and tells where it now is.
-pub struct Relocator<'a>(std::marker::PhantomData<&'a mut ()>);
+pub struct Relocator<'a>(pub(crate) Evacuator<'a>);
 
 impl Relocator<'_> {
     /// The new value of a slot. An address belongs to the object that holds the byte before it, and
     /// keeps its offset there. One that belongs to no object comes back as it is.
     pub fn relocate(&mut self, address: usize) -> usize {
-        address
+        self.0.relocate(address)
     }
 
     /// Whether old objects are being marked. If not, slots that hold no young address may be left out.
     pub fn is_marking(&self) -> bool {
-        false
+        self.0.is_marking()
     }
 
     /// Whether a relocated address is still young, so that its slot must be visited next time too.
     pub fn is_young(&self, address: usize) -> bool {
-        crate::is_young(address)
+        crate::is_young(address.wrapping_sub(1))
     }
 }

@@ -3,6 +3,8 @@
 use std::mem::needs_drop;
 use std::ptr::NonNull;
 
+use crate::object::Object;
+
 /// A type that can lie in the heap. Implement it with `#[derive(Trace)]`.
 ///
 /// # Safety
@@ -45,22 +47,53 @@ impl Extent {
     pub fn end(self) -> usize {
         self.start + self.bytes
     }
+
+    /// From its start to the end of a later one.
+    pub fn through(self, later: Extent) -> Extent {
+        Extent { start: self.start, bytes: later.end() - self.start }
+    }
+}
+
+/// A place that refers to an object. It is valid for the rest of the collection that found it.
+#[derive(Clone, Copy)]
+pub(crate) struct Slot(*mut NonNull<u8>);
+
+impl Slot {
+    #[inline(always)]
+    pub fn address(self) -> usize {
+        self.0.addr()
+    }
+
+    #[inline(always)]
+    pub fn target(self) -> Object {
+        // SAFETY: a tracer lists only places that point to a payload.
+        unsafe { Object::at(self.0.read()) }
+    }
+
+    #[inline(always)]
+    pub fn set_target(self, object: Object) {
+        // SAFETY: the place came from a `&mut`, and no other code runs during a collection.
+        unsafe { self.0.write(object.payload()) }
+    }
 }
 
 /// Gathers the places where a value holds references.
 ///
 /// It only lists them. That keeps each type's `trace` small and free of calls, and leaves the real work
 /// to one loop in the collector.
-#[derive(Default)]
 pub struct Tracer {
     /// References to anywhere else are of no interest.
     pub(crate) wanted: Extent,
-    pub(crate) slots: Vec<*mut usize>,
+    pub(crate) slots: Vec<Slot>,
     /// The bytes outside the heap that the traced values own.
     pub(crate) weight: usize,
 }
 
 impl Tracer {
+    pub(crate) fn new(wanted: Extent) -> Tracer {
+        Tracer { wanted, slots: Vec::new(), weight: 0 }
+    }
+
     /// Notes a reference.
     ///
     /// # Safety
@@ -68,10 +101,9 @@ impl Tracer {
     #[doc(hidden)]
     #[inline(always)]
     pub unsafe fn reference<T>(&mut self, slot: *mut NonNull<T>) {
-        let slot = slot.cast::<usize>();
         // SAFETY: the caller vouches for the slot. It is read as a number because it may be zero.
-        if self.wanted.contains(unsafe { slot.read() }) {
-            self.slots.push(slot);
+        if self.wanted.contains(unsafe { slot.cast::<usize>().read() }) {
+            self.slots.push(Slot(slot.cast()));
         }
     }
 

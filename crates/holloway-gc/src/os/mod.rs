@@ -5,6 +5,7 @@
 mod system;
 
 use std::alloc::{Layout, handle_alloc_error};
+use std::ops::Range;
 
 pub use system::stack_bounds;
 
@@ -22,13 +23,25 @@ impl Mapping {
         system::reserve(bytes).map(|start| Mapping(Extent { start, bytes }))
     }
 
+    /// A mapping that is all usable, though little of it will be written.
+    pub fn sparse(bytes: usize) -> Option<Mapping> {
+        let mapping = Mapping::reserve(bytes)?;
+        // SAFETY: the range is the mapping.
+        unsafe {
+            system::avoid_huge_pages(mapping.0.start, bytes);
+            system::commit(mapping.0.start, bytes).then_some(mapping)
+        }
+    }
+
+    #[inline(always)]
     pub fn extent(&self) -> Extent {
         self.0
     }
 
-    /// The whole as one region.
-    pub fn region(&self) -> Region {
-        Region::new(self.0)
+    /// Its first `bytes`, and the rest.
+    pub fn split(&self, bytes: usize) -> (Region, Region) {
+        let region = |start, bytes| Region { extent: Extent { start, bytes }, usable: 0 };
+        (region(self.0.start, bytes), region(self.0.start + bytes, self.0.bytes - bytes))
     }
 }
 
@@ -46,10 +59,6 @@ pub struct Region {
 }
 
 impl Region {
-    pub fn new(extent: Extent) -> Region {
-        Region { extent, usable: 0 }
-    }
-
     #[inline(always)]
     pub fn extent(&self) -> Extent {
         self.extent
@@ -67,7 +76,7 @@ impl Region {
         if bytes > self.extent.bytes {
             return false;
         }
-        let usable = bytes.next_multiple_of(64 * GRAIN).min(self.extent.bytes);
+        let usable = bytes.next_multiple_of(16 * GRAIN).min(self.extent.bytes);
         // SAFETY: the range lies in the mapping.
         let granted =
             unsafe { system::commit(self.extent.start + self.usable, usable - self.usable) };
@@ -75,6 +84,19 @@ impl Region {
             self.usable = usable;
         }
         granted
+    }
+
+    /// Gives back the memory of the whole grains in a range of offsets. They stay usable.
+    ///
+    /// # Safety
+    /// Nothing there is needed.
+    pub unsafe fn release(&self, range: Range<usize>) {
+        let grains =
+            range.start.next_multiple_of(GRAIN)..range.end.min(self.usable) / GRAIN * GRAIN;
+        if !grains.is_empty() {
+            // SAFETY: the range lies in the usable part, and the caller vouches for its contents.
+            unsafe { system::release(self.extent.start + grains.start, grains.len()) };
+        }
     }
 }
 

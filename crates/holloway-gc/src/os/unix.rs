@@ -14,6 +14,21 @@ pub unsafe fn commit(start: usize, bytes: usize) -> bool {
     unsafe { libc::mprotect(start as _, bytes, libc::PROT_READ | libc::PROT_WRITE) == 0 }
 }
 
+pub unsafe fn release(start: usize, bytes: usize) {
+    let advice = if cfg!(target_vendor = "apple") { libc::MADV_FREE } else { libc::MADV_DONTNEED };
+    // SAFETY: the caller owns the range, and needs nothing in it.
+    unsafe { libc::madvise(start as _, bytes, advice) };
+}
+
+#[cfg(target_os = "linux")]
+pub unsafe fn avoid_huge_pages(start: usize, bytes: usize) {
+    // SAFETY: the caller owns the range.
+    unsafe { libc::madvise(start as _, bytes, libc::MADV_NOHUGEPAGE) };
+}
+
+#[cfg(not(target_os = "linux"))]
+pub unsafe fn avoid_huge_pages(_start: usize, _bytes: usize) {}
+
 pub unsafe fn free(start: usize, bytes: usize) {
     // SAFETY: the caller owns the range.
     unsafe { libc::munmap(start as _, bytes) };

@@ -5,6 +5,7 @@ use std::ops::Range;
 const MEM_COMMIT: u32 = 0x1000;
 const MEM_RESERVE: u32 = 0x2000;
 const MEM_RELEASE: u32 = 0x8000;
+const MEM_RESET: u32 = 0x8_0000;
 const PAGE_NOACCESS: u32 = 1;
 const PAGE_READWRITE: u32 = 4;
 
@@ -25,6 +26,13 @@ pub unsafe fn commit(start: usize, bytes: usize) -> bool {
     // SAFETY: the caller owns the range.
     unsafe { !VirtualAlloc(start as _, bytes, MEM_COMMIT, PAGE_READWRITE).is_null() }
 }
+
+pub unsafe fn release(start: usize, bytes: usize) {
+    // SAFETY: the caller owns the range, and needs nothing in it.
+    unsafe { VirtualAlloc(start as _, bytes, MEM_RESET, PAGE_READWRITE) };
+}
+
+pub unsafe fn avoid_huge_pages(_start: usize, _bytes: usize) {}
 
 pub unsafe fn free(start: usize, _bytes: usize) {
     // SAFETY: the caller owns the range.

@@ -8,12 +8,16 @@ mod heap;
 mod pointer;
 mod quasi;
 mod root;
+mod weak;
 
 pub use array::Array;
 pub use cell::GcCell;
 pub use frame::Frame;
 pub use heap::Heap;
-pub use holloway_gc::{Exhausted, Interrupt, Trace, Tracer};
+pub use holloway_gc::{
+    Exhausted, Interrupt, Statistics, Trace, Tracer, add_pressure, collect, finalise, poll,
+    statistics,
+};
 /// Lets a struct or an enum lie in the heap.
 ///
 /// Every field must implement [`trait@Trace`] too, or be marked `#[trace(skip)]`. A skipped field must be
@@ -24,4 +28,5 @@ pub use holloway_gc::{Exhausted, Interrupt, Trace, Tracer};
 pub use holloway_macros::Trace;
 pub use pointer::Gc;
 pub use quasi::Quasi;
-pub use root::Root;
+pub use root::{Pinned, Root};
+pub use weak::{Ephemeron, Weak};

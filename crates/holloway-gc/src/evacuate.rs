@@ -1,0 +1,221 @@
+//! The minor collection: copies the young objects that are reachable to the old space.
+//!
+//! The tracer's list of slots is the work list. Taking a slot copies its object and traces the copy, which
+//! adds more. Everything that is pinned must be known before the first copy.
+//!
+//! While a major collection is under way, this also keeps its invariant: no marked object that has been
+//! scanned refers to an unmarked one. Copies are born marked; and the old objects that roots, copies and
+//! marked objects on dirty cards refer to are shaded.
+
+use std::ops::Range;
+
+use crate::Tracer;
+use crate::identity::Shadows;
+use crate::mark::Marker;
+use crate::nursery::Nursery;
+use crate::object::{Fate, Object};
+use crate::old::{OldSpace, cards};
+use crate::trace::Extent;
+
+/// What a minor collection left behind.
+#[derive(Default)]
+pub struct Survivors {
+    /// The objects that stay young. Their headers still say so.
+    pub pinned: Vec<Object>,
+    /// Their bytes, and those that they own outside the heap.
+    pub pinned_bytes: usize,
+    /// The bytes that were copied, and those that the copies own outside the heap.
+    pub promoted: usize,
+    /// The bytes of roots that were scanned, which the next collection must scan again.
+    pub root_bytes: usize,
+    /// Whether some object stays young only because the old space had no room for it.
+    pub is_stranded: bool,
+}
+
+pub struct Evacuator<'a> {
+    nursery: &'a mut Nursery,
+    old: &'a mut OldSpace,
+    shadows: &'a Shadows,
+    marker: Option<&'a mut Marker>,
+    young: Extent,
+    /// The references that matter in what is known to be alive.
+    wanted: Extent,
+    tracer: Tracer,
+    survivors: Survivors,
+}
+
+impl<'a> Evacuator<'a> {
+    pub fn new(
+        nursery: &'a mut Nursery,
+        old: &'a mut OldSpace,
+        shadows: &'a Shadows,
+        marker: Option<&'a mut Marker>,
+    ) -> Evacuator<'a> {
+        nursery.seal();
+        shadows.flag_owners();
+        let young = nursery.extent();
+        let wanted = if marker.is_some() { young.through(old.extent()) } else { young };
+        let (tracer, survivors) = (Tracer::new(wanted), Survivors::default());
+        Evacuator { nursery, old, shadows, marker, young, wanted, tracer, survivors }
+    }
+
+    pub fn wanted(&self) -> Extent {
+        self.wanted
+    }
+
+    pub fn is_marking(&self) -> bool {
+        self.marker.is_some()
+    }
+
+    /// Keeps alive and in place the object that holds the byte at any address.
+    pub fn pin_at(&mut self, address: usize) {
+        if !self.young.contains(address) {
+            self.shade_at(address);
+        } else if let Some(object) = self.nursery.find(address)
+            && object.fate() != Fate::Pinned
+        {
+            self.pin(object);
+        }
+    }
+
+    fn shade_at(&mut self, address: usize) {
+        if let Some(marker) = &mut self.marker
+            && let Some(object) = self.old.find(address)
+        {
+            marker.shade(self.old, object);
+        }
+    }
+
+    fn pin(&mut self, object: Object) {
+        object.set_fate(Fate::Pinned);
+        self.survivors.pinned.push(object);
+        self.tracer.weight = 0;
+        object.trace(&mut self.tracer);
+        self.survivors.pinned_bytes += object.bytes() + self.tracer.weight;
+    }
+
+    /// Keeps alive the object that holds the byte before any address, and gives the address's new value.
+    pub fn relocate(&mut self, address: usize) -> usize {
+        self.survivors.root_bytes += size_of::<usize>();
+        let inside = address.wrapping_sub(1);
+        if !self.young.contains(inside) {
+            self.shade_at(inside);
+            return address;
+        }
+        self.nursery
+            .find(inside)
+            .map_or(address, |object| self.evacuate(object).start() + (address - object.start()))
+    }
+
+    pub fn trace_root(&mut self, trace: impl FnOnce(&mut Tracer)) {
+        self.tracer.weight = 0;
+        trace(&mut self.tracer);
+        self.survivors.root_bytes += self.tracer.weight + size_of::<usize>();
+    }
+
+    /// Scans the parts of the old space that were written.
+    pub fn trace_cards(&mut self, dirty: Vec<Range<usize>>) {
+        let mut objects = Vec::new();
+        for range in dirty {
+            self.old.find_all(range.clone(), &mut objects);
+            for object in objects.drain(..).filter(|object| object.info().holds_references) {
+                let mut items = object.items_in(range.start..range.end + cards::REACH);
+                loop {
+                    let chunk = object.first_chunk(items.clone());
+                    items.start = chunk.end;
+                    self.trace_remembered(object, chunk);
+                    self.drain();
+                    if items.is_empty() {
+                        break;
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn trace_remembered(&mut self, object: Object, items: Range<usize>) {
+        // What an unmarked object refers to is shaded if and when the marker gets there.
+        let shades = self.is_marking() && self.old.is_marked(object) && !object.info().is_weak;
+        self.tracer.wanted = if shades { self.wanted } else { self.young };
+        if object.info().needs_drop {
+            self.trace_owner(object, items);
+        } else {
+            object.trace_part(items, &mut self.tracer);
+        }
+        self.tracer.wanted = self.wanted;
+    }
+
+    /// Traces an old object that may have slots outside the heap, and gives the bytes that it owns there.
+    ///
+    /// Such a slot has no card, so the object is remembered in case the slot's target stays young.
+    #[inline(never)]
+    fn trace_owner(&mut self, object: Object, items: Range<usize>) -> usize {
+        let known = self.tracer.slots.len();
+        self.tracer.weight = 0;
+        object.trace_part(items.clone(), &mut self.tracer);
+        let mut outside = self.tracer.slots[known..]
+            .iter()
+            .filter(|slot| !self.old.extent().contains(slot.address()));
+        if outside.any(|slot| self.young.contains(slot.target().address())) {
+            self.old.remember_range(object.addresses_of(items));
+        }
+        self.tracer.weight
+    }
+
+    fn drain(&mut self) {
+        while let Some(slot) = self.tracer.slots.pop() {
+            let target = slot.target();
+            if self.young.contains(target.address()) {
+                let moved = self.evacuate(target);
+                if moved == target {
+                    self.old.remember(slot.address());
+                } else {
+                    slot.set_target(moved);
+                }
+            } else if let Some(marker) = &mut self.marker {
+                marker.shade(self.old, target);
+            }
+        }
+    }
+
+    /// Where a young object will be after this collection.
+    #[inline(always)]
+    fn evacuate(&mut self, object: Object) -> Object {
+        let place = match object.fate() {
+            Fate::Moved(copy) => return copy,
+            Fate::Pinned => return object,
+            Fate::Undecided if object.info().stays_young => None,
+            Fate::Undecided => self.old.allocate(object.bytes()),
+            Fate::Shadowed => Some(self.shadows.of(object).start()),
+        };
+        let Some(start) = place else { return self.leave_young(object) };
+
+        let bytes = object.bytes();
+        // SAFETY: the cell was taken for this object.
+        let copy = unsafe { object.move_to(start, bytes) };
+        self.survivors.promoted += bytes;
+        if self.is_marking() {
+            self.old.mark(copy);
+        }
+        if copy.info().needs_drop {
+            self.survivors.promoted += self.trace_owner(copy, 0..copy.length());
+        } else if copy.info().holds_references {
+            copy.trace(&mut self.tracer);
+        }
+        copy
+    }
+
+    #[cold]
+    fn leave_young(&mut self, object: Object) -> Object {
+        self.survivors.is_stranded |= !object.info().stays_young;
+        self.pin(object);
+        object
+    }
+
+    pub fn finish(mut self) -> Survivors {
+        self.drain();
+        self.survivors.pinned.sort_unstable();
+        self.survivors
+    }
+}

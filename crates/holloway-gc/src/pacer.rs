@@ -1,0 +1,213 @@
+//! When to collect, and how much to mark. This is only arithmetic.
+//!
+//! All sizes count what objects own outside the heap too.
+
+use crate::Settings;
+
+/// The most that the nursery hands out at once, and so about the longest walk to find an object.
+const RUN_BYTES: usize = 8 << 10;
+/// The least that is allocated between two collections.
+const MIN_BUDGET: usize = 1 << 10;
+/// The least that the old space grows between two major collections.
+const MIN_GROWTH: usize = 4 << 20;
+/// Beyond that, it grows by this many hundredths of what was alive.
+const GROWTH_PERCENT: usize = 70;
+/// The bytes marked for each that enters the old space, so that marking ends before it has grown much.
+const MARKING_SPEED: usize = 8;
+/// While a guest can see collections, a major one is due once this multiple of the live bytes is allocated.
+const WATCHED_CHURN: usize = 16;
+/// Under stress, each time that the roots take so many bytes, collections are spaced out once more.
+const STRESS_ROOT_BYTES: usize = 512 << 10;
+
+pub struct Pacer {
+    settings: Settings,
+    /// The bytes that may be allocated before the next collection, and those that were.
+    budget: usize,
+    spent: usize,
+    /// How much of `spent` is in the old space.
+    born_old: usize,
+    /// The allocations left until stress asks for a collection.
+    countdown: usize,
+    /// What the old space holds, dead or alive.
+    old: usize,
+    pinned: usize,
+    /// The bytes that were copied to the old space in this marking, and so count as alive.
+    born_marked: usize,
+    /// What brings the next major collection nearer without counting toward the limit.
+    pressure: usize,
+    /// All that was allocated since the last major collection.
+    churn: usize,
+    /// What that found alive, and the growth after which the next is due.
+    live: usize,
+    growth: usize,
+    /// The size at which only a full collection can tell whether the heap is past its limit.
+    ceiling: usize,
+}
+
+impl Pacer {
+    pub fn new(settings: Settings) -> Pacer {
+        let mut pacer = Pacer {
+            settings,
+            budget: 0,
+            spent: 0,
+            born_old: 0,
+            countdown: 0,
+            old: 0,
+            pinned: 0,
+            born_marked: 0,
+            pressure: 0,
+            churn: 0,
+            live: 0,
+            growth: MIN_GROWTH,
+            ceiling: settings.limit,
+        };
+        pacer.restart(0);
+        pacer
+    }
+
+    pub fn is_stressed(&self) -> bool {
+        self.settings.stress != 0
+    }
+
+    pub fn has_nursery(&self) -> bool {
+        self.settings.nursery != 0
+    }
+
+    pub fn budget(&self) -> usize {
+        self.budget
+    }
+
+    pub fn growth(&self) -> usize {
+        self.growth
+    }
+
+    /// The bytes of all objects that are not known to be dead, but for those born young since the last
+    /// collection.
+    pub fn held(&self) -> usize {
+        self.old.saturating_add(self.pinned)
+    }
+
+    /// Counts one allocation that took the slow path. Under stress they all do.
+    #[inline]
+    pub fn count_allocation(&mut self) {
+        self.countdown = self.countdown.saturating_sub(1);
+    }
+
+    /// Counts bytes that the next collection may well free.
+    #[inline]
+    pub fn count_young(&mut self, bytes: usize) {
+        self.spent = self.spent.saturating_add(bytes);
+    }
+
+    #[inline]
+    pub fn count_old(&mut self, bytes: usize) {
+        self.count_young(bytes);
+        self.born_old = self.born_old.saturating_add(bytes);
+        self.old = self.old.saturating_add(bytes);
+    }
+
+    /// Counts bytes that only a major collection can free, but that are not known to be alive.
+    pub fn count_garbage(&mut self, bytes: usize) {
+        self.pressure = self.pressure.saturating_add(bytes);
+    }
+
+    /// How much more than was asked for the nursery should hand out.
+    pub fn extra_bytes(&self) -> usize {
+        if self.is_stressed() || self.is_overdue() {
+            0
+        } else {
+            RUN_BYTES.min(self.budget / 4) & !7
+        }
+    }
+
+    /// Whether a large object may be made before the next collection.
+    pub fn admits(&self, bytes: usize) -> bool {
+        self.born_old.saturating_add(bytes) <= self.settings.limit
+    }
+
+    /// Whether a collection should come before so many more bytes are allocated.
+    #[inline]
+    pub fn is_due_before(&self, bytes: usize) -> bool {
+        self.spent.saturating_add(bytes) > self.budget
+            || (self.is_stressed() && self.countdown == 0)
+            || self.is_at_ceiling()
+    }
+
+    /// Whether native code has gone on allocating for long without a poll. Then the nursery should not
+    /// grow further, since all that is alive in it would take its room twice.
+    pub fn is_overdue(&self) -> bool {
+        self.spent / 2 > self.budget.max(MIN_GROWTH)
+    }
+
+    #[inline]
+    pub fn is_at_ceiling(&self) -> bool {
+        self.held() > self.ceiling
+    }
+
+    pub fn is_past_limit(&self) -> bool {
+        self.held() > self.settings.limit
+    }
+
+    /// Whether this collection should start marking. `is_watched` says that weak objects exist.
+    pub fn wants_major(&self, is_watched: bool) -> bool {
+        let churn = self.churn.saturating_add(self.spent);
+        !self.has_nursery()
+            || self.is_stressed()
+            || self.grown() >= self.growth
+            || (is_watched && churn / WATCHED_CHURN >= self.live)
+    }
+
+    fn grown(&self) -> usize {
+        (self.old - self.live).saturating_add(self.pressure)
+    }
+
+    /// Counts a minor collection, and gives the bytes that a step of marking should scan after it.
+    pub fn after_minor(&mut self, promoted: usize, pinned: usize, is_marking: bool) -> usize {
+        self.old = self.old.saturating_add(promoted);
+        self.pinned = pinned;
+        if is_marking {
+            self.born_marked = self.born_marked.saturating_add(promoted);
+        }
+        if !self.has_nursery() {
+            // There is no barrier, so marking cannot stop half way.
+            return usize::MAX;
+        }
+        let entered = promoted.saturating_add(self.born_old).saturating_mul(MARKING_SPEED);
+        entered.saturating_add(self.spent.min(self.budget)).max(MIN_BUDGET)
+    }
+
+    pub fn start_marking(&mut self) {
+        self.born_marked = 0;
+    }
+
+    pub fn after_marking(&mut self, marked: usize) {
+        self.live = marked.saturating_add(self.born_marked);
+        self.old = self.live;
+        self.growth = (marked / 100 * GROWTH_PERCENT).max(MIN_GROWTH);
+        (self.pressure, self.churn) = (0, 0);
+        self.ceiling = self.ceiling.min(self.raised_ceiling());
+    }
+
+    /// Notes that what is held is exactly what is alive.
+    pub fn after_full_collection(&mut self) {
+        self.ceiling = self.raised_ceiling();
+    }
+
+    /// A heap that is near its limit has some room beyond it. Otherwise it would do little but collect,
+    /// and a guest would have none in which to recover.
+    fn raised_ceiling(&self) -> usize {
+        self.settings.limit.max(self.held().saturating_add(self.settings.limit / 16))
+    }
+
+    /// Starts to count toward the next collection. The more roots it must scan, the later it comes: that
+    /// keeps the cost for each allocated byte bounded, however deep the stack is.
+    pub fn restart(&mut self, root_bytes: usize) {
+        let usual = if self.has_nursery() { self.settings.nursery } else { self.growth };
+        let usual = usual.min(self.settings.limit / 4).max(MIN_BUDGET);
+        self.budget = usual.max(root_bytes.saturating_mul(2).min(self.settings.limit / 4));
+        let spacing = 1 + root_bytes / STRESS_ROOT_BYTES;
+        self.countdown = (self.settings.stress as usize).saturating_mul(spacing);
+        self.churn = self.churn.saturating_add(self.spent);
+        (self.spent, self.born_old) = (0, 0);
+    }
+}
