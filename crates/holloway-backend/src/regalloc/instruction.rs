@@ -193,7 +193,7 @@ impl Allocator<'_> {
     fn may_stay(&self, var: Var, reg: Reg, result: Option<Var>, usable: RegSet) -> bool {
         let Some(result) = result else { return true };
         let free = usable - self.occupied - self.claims.locked;
-        match self.life(result).goal.and_then(Loc::reg) {
+        match self.goal(result) {
             _ if self.claims.pinned.contains(reg) => false,
             Some(goal) if goal == reg => true,
             _ if self.life(result).prefers == Some(reg)
@@ -257,7 +257,7 @@ impl Allocator<'_> {
         // lets the last guard close the loop.
         if self.loops
             && !life.crosses_call
-            && let Some(Loc::Reg(goal)) = life.goal
+            && let Some(goal) = self.goal(var)
             && candidates.contains(goal)
             && self.occupant(goal).is_some_and(|old| self.life(old).goal != life.goal)
             && !self.refuges(arg.constraint.class).is_empty()

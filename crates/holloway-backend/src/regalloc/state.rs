@@ -163,6 +163,11 @@ impl<'a> Allocator<'a> {
         calls.last().is_some_and(|&call| next_use > call && self.life(var).end > early(call))
     }
 
+    /// The register that a variable is headed for, unless it must go by way of the frame.
+    pub(super) fn goal(&self, var: Var) -> Option<Reg> {
+        self.life(var).goal?.reg().filter(|_| !self.is_bound_for_frame(var, NEVER))
+    }
+
     pub(super) fn life(&self, var: Var) -> &Life {
         &self.liveness.lives[var.index()]
     }
@@ -270,7 +275,7 @@ impl<'a> Allocator<'a> {
         let (life, volatile) = (self.life(var), self.registers.volatile);
         let free = if life.crosses_call { free.avoiding(volatile) } else { free };
         let usable = |reg: &Reg| free.contains(*reg);
-        let hinted = life.goal.and_then(Loc::reg).filter(usable).or(life.prefers.filter(usable));
+        let hinted = self.goal(var).filter(usable).or(life.prefers.filter(usable));
         // A free register that is locked held an operand that has just died, and reusing it often
         // gives a shorter instruction.
         hinted.or_else(|| {

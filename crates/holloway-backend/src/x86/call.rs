@@ -70,13 +70,14 @@ impl<'a> Emitter<'a> {
         if self.unit.allocation.references(position).is_some() {
             self.drop_anchor();
         }
-        self.invoke(abi, self.passed(position));
+        self.invoke(abi, self.passed(position), RegSet::EMPTY);
         self.safepoint(position, Callee::Native { words }, can_force.then(|| self.next_exit()));
         self.read_errno(abi);
     }
 
-    /// Calls the first operand with the rest. Any volatile register may be destroyed.
-    fn invoke(&mut self, abi: Abi, (args, locs): (&[Arg], &[Loc])) {
+    /// Calls the first operand with the rest. Any volatile register may be destroyed. The `hidden`
+    /// ones are cleared, or the callee would save them where they pin what they refer to.
+    fn invoke(&mut self, abi: Abi, (args, locs): (&[Arg], &[Loc]), hidden: RegSet) {
         let mut places = Arguments::new(abi);
         let mut parallel: SmallVec<[Move; 8]> = SmallVec::new();
         parallel.push(Move { to: Loc::Reg(R11), from: locs[0], class: Class::Int });
@@ -89,6 +90,7 @@ impl<'a> Emitter<'a> {
             parallel.push(Move { to, from, class });
         }
         self.shuffle(&parallel);
+        hidden.iter().for_each(|reg| self.asm.constant(reg, 0));
         if abi == Abi::CErrno {
             self.asm.constant(RAX, self.target.helpers.errno);
             self.asm.store_immediate(Size::Dword, Rm::at(RAX, 0), 0);
@@ -131,7 +133,8 @@ impl<'a> Emitter<'a> {
         let map = self.unit.allocation.references(position);
         let forced: RegSet =
             self.forced_values(position).iter().filter_map(|it| it.reg()).collect();
-        let wanted = TABLE.volatile | forced | map.map_or(RegSet::EMPTY, |map| map.registers);
+        let references = map.map_or(RegSet::EMPTY, |map| map.registers);
+        let wanted = TABLE.volatile | forced | references;
         let saved = (self.unit.allocation.live_after(position) & wanted) - results;
         let (frame, words) = (self.frame, (args.len() - callee - 1).max(1) as u32);
         let least = frame + Slot::BYTES * (words + saved.len());
@@ -143,7 +146,7 @@ impl<'a> Emitter<'a> {
         if map.is_some() {
             self.drop_anchor();
         }
-        self.invoke(abi, (&args[callee..], &locs[callee..]));
+        self.invoke(abi, (&args[callee..], &locs[callee..]), references - TABLE.volatile);
         let forcing_exit = can_force.then_some(path.next_exit);
         if let Some(safepoint) = self.safepoint(position, Callee::Native { words }, forcing_exit) {
             homes.iter().for_each(|&(reg, home)| safepoint.note_saved(reg, home));

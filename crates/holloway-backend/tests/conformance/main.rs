@@ -5,10 +5,12 @@
 mod calls;
 mod entries;
 mod forcing;
+mod heap;
 mod invalidation;
 mod linking;
 mod memory;
 mod operations;
+mod roots;
 mod world;
 
 use holloway_backend::{Backend, CodeId, ExitId, Features, Linkage, NativeHost, Options};
