@@ -13,6 +13,17 @@ use crate::types::{Kind, Ty};
 /// How deep callees are built in place, which bounds the growth of a graph.
 const MAX_DEPTH: usize = 8;
 
+/// The locals that one call is lent.
+struct Loans {
+    /// The type of the call's result.
+    result: Ty,
+    borrows: Vec<usize>,
+    /// Each place that the callee may change, with its copy.
+    changing: Vec<(Place, Place)>,
+    /// How many of the copies are not needed after the call.
+    brief: usize,
+}
+
 impl Builder<'_> {
     /// Emits a call whose operands are ready, and gives its result.
     pub(super) fn emit_call(&mut self, action: Action, args: &[Arg], result: Ty) -> Flow<Value> {
@@ -127,13 +138,35 @@ impl Builder<'_> {
         result: Ty,
         call: impl FnOnce(&mut Self, Vec<Arg>) -> Flow<Value>,
     ) -> Flow<Value> {
-        let borrows: Vec<usize> = args
-            .iter()
-            .flat_map(|arg| &arg.leaves)
-            .filter_map(|leaf| if let Leaf::Borrow(borrow) = leaf { Some(*borrow) } else { None })
-            .collect();
-        let (mut loans, mut brief) = (Vec::new(), 0);
-        for leaf in args.iter_mut().flat_map(|arg| &mut arg.leaves) {
+        let mut loans = Loans { result, borrows: Vec::new(), changing: Vec::new(), brief: 0 };
+        args.iter().for_each(|arg| self.find_borrows(&arg.leaves, &mut loans.borrows));
+        args.iter_mut().try_for_each(|arg| self.lend(arg, &mut loans))?;
+        let packed = self.packed(&args);
+        let value = call(self, packed)?;
+        for (place, copy) in loans.changing {
+            let changed = self.read(&copy)?;
+            self.write(&place, &changed)?;
+        }
+        for _ in 0..loans.brief {
+            self.emit(Action::Hint(Hint::Release), &[], &[]);
+        }
+        Ok(value)
+    }
+
+    /// Adds the borrows among these leaves, and those that the borrowed locals hold in turn.
+    fn find_borrows(&self, leaves: &[Leaf], found: &mut Vec<usize>) {
+        for leaf in leaves {
+            let Leaf::Borrow(borrow) = *leaf else { continue };
+            found.push(borrow);
+            if let Location::Held { leaves, .. } = &self.borrows[borrow].0.at {
+                self.find_borrows(leaves, found);
+            }
+        }
+    }
+
+    /// Turns each borrow in a value into the address of a copy.
+    fn lend(&mut self, value: &mut Value, loans: &mut Loans) -> Flow<()> {
+        for leaf in &mut value.leaves {
             let Leaf::Borrow(borrow) = *leaf else { continue };
             let (place, unique) = self.borrows[borrow].clone();
             let Location::Held { holder, .. } = place.at else {
@@ -141,7 +174,8 @@ impl Builder<'_> {
             };
             let (unique, has_cell) =
                 (unique && holder.mutable, self.writer.types.may_have_cell(place.ty));
-            let others: Vec<&Place> = borrows.iter().map(|&other| &self.borrows[other].0).collect();
+            let others: Vec<&Place> =
+                loans.borrows.iter().map(|&other| &self.borrows[other].0).collect();
             let is_shared = others
                 .iter()
                 .filter(
@@ -159,26 +193,18 @@ impl Builder<'_> {
             let is_caught = self.catcher.is_some();
             if is_caught
                 || has_cell && is_shared
-                || self.must_lend_itself(&place, unique, result, others_keep)
+                || self.must_lend_itself(&place, unique, loans.result, others_keep)
             {
                 self.pin(&place);
             }
-            let value = self.read(&place)?;
-            brief += usize::from(!others_keep && !self.can_keep_reference(result));
-            let copy = self.spill(&value)?;
+            let mut content = self.read(&place)?;
+            self.lend(&mut content, loans)?;
+            loans.brief += usize::from(!others_keep && !self.can_keep_reference(loans.result));
+            let copy = self.spill(&content)?;
             *leaf = self.borrow(&copy, PointerKind::Unique).leaves[0];
-            loans.extend((unique || has_cell).then_some((place, copy)));
+            loans.changing.extend((unique || has_cell).then_some((place, copy)));
         }
-        let packed = self.packed(&args);
-        let value = call(self, packed)?;
-        for (place, copy) in loans {
-            let changed = self.read(&copy)?;
-            self.write(&place, &changed)?;
-        }
-        for _ in 0..brief {
-            self.emit(Action::Hint(Hint::Release), &[], &[]);
-        }
-        Ok(value)
+        Ok(())
     }
 
     pub(super) fn call_outlined(
