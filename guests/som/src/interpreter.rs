@@ -15,9 +15,9 @@ pub fn run(method: Gc<Method>, mut pc: usize, context: Context, frame: Frame<Val
     loop {
         merge_point!(green(method, pc, context), location = describe);
         let code = &method.code;
-        let op = code.ops[pc];
+        let op = &code.ops[pc];
         pc += 1;
-        match op {
+        match *op {
             Op::Move { to, from } => frame.set(to as usize, code.read(&frame, from)),
             Op::NewCell { to, from } => {
                 frame.set(to as usize, Value::new_cell(code.read(&frame, from)));

@@ -41,7 +41,7 @@ pub fn send(sender: Gc<Method>, site: &Site, context: Context, frame: &Frame<Val
             let first = argument(sender, site, frame, 1);
             let (second, third) =
                 (argument(sender, site, frame, 2), argument(sender, site, frame, 3));
-            return primitive(&Call { method, sender, receiver, first, second, third });
+            return primitive(Call { method, sender, receiver, first, second, third });
         }
     };
     let mut callee_context = NO_CONTEXT;
@@ -166,7 +166,9 @@ pub fn invoke(method: Gc<Method>, receiver: Value, arguments: &[Value]) -> Outco
         Kind::Primitive(primitive) => {
             let [first, second, third] =
                 std::array::from_fn(|index| arguments.get(index).copied().unwrap_or(Value::Nil));
-            return primitive(&Call { method, sender: method, receiver, first, second, third });
+            // A primitive may lead straight back here, and no portal would check the stack.
+            holloway::gc::poll();
+            return primitive(Call { method, sender: method, receiver, first, second, third });
         }
         Kind::RunBlock => block_frame(method, receiver)?,
         _ => (method, new_frame(method, receiver)),

@@ -111,13 +111,14 @@ impl Unary {
 impl Binary {
     #[inline(always)]
     pub fn apply(self, universe: &Universe, left: Value, right: Value) -> Option<Value> {
-        match (left, right) {
-            (Int(a), Int(b)) => self.on_integers(a, b),
-            (Double(a), Double(b)) => self.on_doubles(a, b),
-            (Double(a), Int(b)) => self.on_doubles(a, b as f64),
-            (Int(a), Double(b)) => self.on_doubles(a as f64, b),
-            _ => self.on_others(universe, left, right),
-        }
+        let (a, b) = match (left, right) {
+            (Int(a), Int(b)) => return self.on_integers(a, b),
+            (Double(a), Double(b)) => (a, b),
+            (Double(a), Int(b)) => (a, b as f64),
+            (Int(a), Double(b)) => (a as f64, b),
+            _ => return self.on_others(universe, left, right),
+        };
+        self.on_doubles(a, b)
     }
 
     #[inline(always)]

@@ -18,8 +18,7 @@ pub enum Value {
     Double(f64),
     /// Every string of one character, so that reading a text allocates nothing.
     Char(char),
-    /// An integer that no `Int` can hold: whether it is negative, and its digits.
-    Big(Array<u32, bool>),
+    Big(Big),
     String(Text),
     Symbol(Gc<Symbol>),
     Array(Items),
@@ -31,6 +30,8 @@ pub enum Value {
     Cell(Cell),
 }
 
+/// An integer that no `Int` can hold: whether it is negative, and its digits.
+pub type Big = Array<u32, bool>;
 pub type Items = Array<GcCell<Value>>;
 /// A class and the fields of its instance.
 pub type Object = Array<GcCell<Value>, Gc<Class>>;
@@ -41,7 +42,7 @@ pub type Cell = Gc<GcCell<Value>>;
 #[jit]
 impl Value {
     /// SOM's `==`. Numbers have no identity apart from their value.
-    #[inline]
+    #[inline(always)]
     pub fn is(self, other: Value) -> bool {
         match (self, other) {
             (Value::Nil, Value::Nil) => true,
@@ -49,7 +50,7 @@ impl Value {
             (Value::Int(a), Value::Int(b)) => a == b,
             (Value::Double(a), Value::Double(b)) => a == b,
             (Value::Char(a), Value::Char(b)) => a == b,
-            (Value::Big(_), Value::Big(_)) => self.is_same_integer(other),
+            (Value::Big(a), Value::Big(b)) => is_same_integer(a, b),
             (Value::String(a), Value::String(b)) => a.is(b),
             (Value::Symbol(a), Value::Symbol(b)) => a == b,
             (Value::Array(a), Value::Array(b)) => a == b,
@@ -100,11 +101,11 @@ impl Value {
             _ => None,
         }
     }
+}
 
-    #[jit(read_only)]
-    fn is_same_integer(self, other: Value) -> bool {
-        self.as_integer() == other.as_integer()
-    }
+#[jit(elidable)]
+fn is_same_integer(a: Big, b: Big) -> bool {
+    a.head() == b.head() && a[..] == b[..]
 }
 
 impl Value {

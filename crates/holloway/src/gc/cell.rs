@@ -20,7 +20,7 @@ impl<T: Copy> GcCell<T> {
     /// Its value.
     #[inline(always)]
     pub fn get(&self) -> T {
-        self.0.get()
+        super::words::read(&self.0)
     }
 }
 
@@ -28,7 +28,7 @@ impl<T: Copy + Trace> GcCell<T> {
     /// Changes its value.
     #[inline(always)]
     pub fn set(&self, value: T) {
-        self.0.set(value);
+        super::words::write(&self.0, value);
         if T::HOLDS_REFERENCES {
             // The cell lies in one item or head, and the collector scans those whole.
             holloway_gc::barrier(self.0.as_ptr().addr());

@@ -89,7 +89,7 @@ impl<T: Copy, H: Copy> Frame<T, H> {
     #[inline(always)]
     #[track_caller]
     pub fn get(&self, index: usize) -> T {
-        self.slots()[index].get()
+        super::words::read(&self.slots()[index])
     }
 
     /// Changes a slot.
@@ -99,7 +99,7 @@ impl<T: Copy, H: Copy> Frame<T, H> {
     #[inline(always)]
     #[track_caller]
     pub fn set(&self, index: usize, value: T) {
-        self.slots()[index].set(value);
+        super::words::write(&self.slots()[index], value);
     }
 
     /// The count of slots.

@@ -9,6 +9,7 @@ mod pointer;
 mod quasi;
 mod root;
 mod weak;
+mod words;
 
 pub use array::Array;
 pub use cell::GcCell;

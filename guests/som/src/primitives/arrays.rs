@@ -23,7 +23,7 @@ pub fn new_array(length: usize) -> Items {
 }
 
 #[jit]
-fn new(call: &Call) -> Outcome {
+fn new(call: Call) -> Outcome {
     let length = call.integer(call.first)?;
     match usize::try_from(length) {
         Ok(length) => Ok(Value::Array(new_array(length))),
@@ -31,14 +31,14 @@ fn new(call: &Call) -> Outcome {
     }
 }
 
-pub fn items(call: &Call, value: Value) -> Outcome<Items> {
+pub fn items(call: Call, value: Value) -> Outcome<Items> {
     match value {
         Value::Array(items) => Ok(items),
         _ => Err(call.expected("an array", value)),
     }
 }
 
-fn with_item<T>(call: &Call, act: impl Fn(&GcCell<Value>) -> T) -> Outcome<T> {
+fn with_item<T>(call: Call, act: impl Fn(&GcCell<Value>) -> T) -> Outcome<T> {
     let (items, index) = (items(call, call.receiver)?, call.integer(call.first)?);
     let item = offset(index).and_then(|offset| items.get(offset));
     item.map(act).ok_or_else(|| call.out_of_range(index, items.len()))

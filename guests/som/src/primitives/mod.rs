@@ -19,7 +19,7 @@ use crate::text::Text;
 use crate::unwind::{Outcome, Unwind, fault};
 use crate::value::Value;
 
-pub type Primitive = fn(&Call) -> Outcome;
+pub type Primitive = fn(Call) -> Outcome;
 
 /// The primitives of one class, by their selectors.
 type Table = &'static [(&'static str, Primitive)];
@@ -49,7 +49,7 @@ pub fn find(class: &str, selector: &str) -> Kind {
 }
 
 /// The operands of a primitive. The arguments that it does not take are nil.
-#[derive(Jit)]
+#[derive(Clone, Copy, Jit)]
 pub struct Call {
     pub method: Gc<Method>,
     pub sender: Gc<Method>,
@@ -61,21 +61,21 @@ pub struct Call {
 
 #[jit]
 impl Call {
-    fn integer(&self, value: Value) -> Outcome<i64> {
+    fn integer(self, value: Value) -> Outcome<i64> {
         match value {
             Value::Int(integer) => Ok(integer),
             _ => Err(self.expected("an integer of at most 64 bits", value)),
         }
     }
 
-    fn text(&self, value: Value) -> Outcome<Text> {
+    fn text(self, value: Value) -> Outcome<Text> {
         match value.as_text() {
             Some(text) => Ok(text),
             None => Err(self.expected("a string", value)),
         }
     }
 
-    fn class(&self, value: Value) -> Outcome<Gc<Class>> {
+    fn class(self, value: Value) -> Outcome<Gc<Class>> {
         match value {
             Value::Class(class) => Ok(class),
             _ => Err(self.expected("a class", value)),
@@ -84,23 +84,23 @@ impl Call {
 }
 
 impl Call {
-    fn symbol(&self, value: Value) -> Outcome<Gc<Symbol>> {
+    fn symbol(self, value: Value) -> Outcome<Gc<Symbol>> {
         match value {
             Value::Symbol(symbol) => Ok(symbol),
             _ => Err(self.expected("a symbol", value)),
         }
     }
 
-    fn fail(&self, reason: &str) -> Unwind {
+    fn fail(self, reason: &str) -> Unwind {
         fault(format!("{} {reason}", *self.method))
     }
 
-    fn expected(&self, what: &str, found: Value) -> Unwind {
+    fn expected(self, what: &str, found: Value) -> Unwind {
         let class = self.method.universe.class_of(found).name;
         self.fail(&format!("needs {what}, but got an instance of {}", *class))
     }
 
-    fn out_of_range(&self, index: i64, length: usize) -> Unwind {
+    fn out_of_range(self, index: i64, length: usize) -> Unwind {
         self.fail(&format!("got the index {index}, but the length is {length}"))
     }
 }

@@ -58,7 +58,7 @@ pub const DOUBLE_CLASS: Table = &[("PositiveInfinity", infinity), ("fromString:"
 /// An integer may have this many bits. Longer ones would take memory that the heap's limit never sees.
 const MAX_BITS: u64 = 1 << 28;
 
-fn arithmetic(call: &Call, operator: Binary) -> Outcome {
+fn arithmetic(call: Call, operator: Binary) -> Outcome {
     let (left, right) = (call.receiver, call.first);
     if let (Int(a), Int(b)) = (left, right)
         && let Some(result) = operator.on_integers(a, b)
@@ -78,7 +78,7 @@ fn arithmetic(call: &Call, operator: Binary) -> Outcome {
     }
 }
 
-fn on_big(call: &Call, operator: Binary, a: BigInt, b: BigInt) -> Outcome {
+fn on_big(call: Call, operator: Binary, a: BigInt, b: BigInt) -> Outcome {
     let count = b.to_u64().unwrap_or(u64::MAX).min(MAX_BITS + 1);
     let result = match operator {
         Binary::Quotient | Binary::Modulo | Binary::Remainder if b.is_zero() => {
@@ -109,7 +109,7 @@ fn on_big(call: &Call, operator: Binary, a: BigInt, b: BigInt) -> Outcome {
 }
 
 #[jit]
-fn equals(call: &Call) -> Outcome {
+fn equals(call: Call) -> Outcome {
     Ok(Bool(match (call.receiver, call.first) {
         (Double(a), other @ (Int(_) | Value::Big(_))) | (other, Double(a)) => {
             a == double(call, other)?
@@ -118,13 +118,13 @@ fn equals(call: &Call) -> Outcome {
     }))
 }
 
-fn big(call: &Call, value: Value) -> Outcome<BigInt> {
+fn big(call: Call, value: Value) -> Outcome<BigInt> {
     value.as_integer().ok_or_else(|| call.expected("an integer", value))
 }
 
 /// Any number, as a double.
 #[jit]
-fn double(call: &Call, value: Value) -> Outcome<f64> {
+fn double(call: Call, value: Value) -> Outcome<f64> {
     match value {
         Double(double) => Ok(double),
         Int(integer) => Ok(integer as f64),
@@ -132,99 +132,99 @@ fn double(call: &Call, value: Value) -> Outcome<f64> {
     }
 }
 
-fn big_as_double(call: &Call, value: Value) -> Outcome<f64> {
+fn big_as_double(call: Call, value: Value) -> Outcome<f64> {
     let double = value.as_integer().and_then(|integer| integer.to_f64());
     double.ok_or_else(|| call.expected("a number", value))
 }
 
 #[jit]
-fn truncate(call: &Call, double: f64) -> Outcome {
+fn truncate(call: Call, double: f64) -> Outcome {
     if double.abs() < i64::MAX as f64 { Ok(Int(double as i64)) } else { truncate_big(call, double) }
 }
 
-fn truncate_big(call: &Call, double: f64) -> Outcome {
+fn truncate_big(call: Call, double: f64) -> Outcome {
     let integer = BigInt::from_f64(double).as_ref().map(Value::integer);
     integer.ok_or_else(|| call.fail(&format!("cannot make an integer of {}", show(double))))
 }
 
 /// The root is an integer where one is exact.
-fn integer_root(call: &Call) -> Outcome {
+fn integer_root(call: Call) -> Outcome {
     let square = big(call, call.receiver)?;
     let exact = square.abs().sqrt();
     if &exact * &exact == square { Ok(Value::integer(&exact)) } else { root(call) }
 }
 
 #[jit]
-fn as_double(call: &Call) -> Outcome {
+fn as_double(call: Call) -> Outcome {
     Ok(Double(double(call, call.receiver)?))
 }
 
 #[jit]
-fn as_signed(call: &Call) -> Outcome {
+fn as_signed(call: Call) -> Outcome {
     Ok(Int(low_bits(call)? as i32 as i64))
 }
 
 #[jit]
-fn as_unsigned(call: &Call) -> Outcome {
+fn as_unsigned(call: Call) -> Outcome {
     Ok(Int(low_bits(call)? as i64))
 }
 
 #[jit]
-fn low_bits(call: &Call) -> Outcome<u32> {
+fn low_bits(call: Call) -> Outcome<u32> {
     if let Int(integer) = call.receiver { Ok(integer as u32) } else { low_bits_of_big(call) }
 }
 
-fn low_bits_of_big(call: &Call) -> Outcome<u32> {
+fn low_bits_of_big(call: Call) -> Outcome<u32> {
     let low = big(call, call.receiver)? & BigInt::from(u32::MAX);
     Ok(low.to_u32().expect("the mask leaves 32 bits"))
 }
 
 /// One of the integers from 0 up to the receiver, which is left out.
-fn at_random(call: &Call) -> Outcome {
+fn at_random(call: Call) -> Outcome {
     let limit = call.integer(call.receiver)?;
     let mut random = call.method.universe.host.random.borrow_mut();
     Ok(Int(random.i64(0..limit.saturating_abs().max(1)) * limit.signum()))
 }
 
 #[jit]
-fn root(call: &Call) -> Outcome {
+fn root(call: Call) -> Outcome {
     Ok(Double(double(call, call.receiver)?.sqrt()))
 }
 
 #[jit]
-fn sine(call: &Call) -> Outcome {
+fn sine(call: Call) -> Outcome {
     Ok(Double(double(call, call.receiver)?.sin()))
 }
 
 #[jit]
-fn cosine(call: &Call) -> Outcome {
+fn cosine(call: Call) -> Outcome {
     Ok(Double(double(call, call.receiver)?.cos()))
 }
 
 #[jit]
-fn round(call: &Call) -> Outcome {
+fn round(call: Call) -> Outcome {
     truncate(call, double(call, call.receiver)?.round())
 }
 
 #[jit]
-fn as_integer(call: &Call) -> Outcome {
+fn as_integer(call: Call) -> Outcome {
     truncate(call, double(call, call.receiver)?)
 }
 
 #[jit]
-fn infinity(_: &Call) -> Outcome {
+fn infinity(_: Call) -> Outcome {
     Ok(Double(f64::INFINITY))
 }
 
 /// Gives nil for what is not an integer.
-fn parse_integer(call: &Call) -> Outcome {
+fn parse_integer(call: Call) -> Outcome {
     let text = call.text(call.first)?.to_string();
     let integer = text.parse().ok().filter(|_| !text.contains('_'));
     Ok(integer.as_ref().map_or(Value::Nil, Value::integer))
 }
 
 /// Gives NaN for what is not a number.
-fn parse_double(call: &Call) -> Outcome {
+fn parse_double(call: Call) -> Outcome {
     Ok(Double(call.text(call.first)?.to_string().parse().unwrap_or(f64::NAN)))
 }
 

@@ -58,22 +58,22 @@ pub fn instantiate(class: Gc<Class>) -> Object {
 }
 
 #[jit]
-fn new(call: &Call) -> Outcome {
+fn new(call: Call) -> Outcome {
     Ok(Value::Object(instantiate(promote(call.class(call.receiver)?))))
 }
 
 #[jit]
-fn class(call: &Call) -> Outcome {
+fn class(call: Call) -> Outcome {
     Ok(Value::Class(call.method.universe.class_of(call.receiver)))
 }
 
 #[jit]
-fn is_same(call: &Call) -> Outcome {
+fn is_same(call: Call) -> Outcome {
     Ok(Value::Bool(call.receiver.is(call.first)))
 }
 
 #[jit(read_only)]
-fn hashcode(call: &Call) -> Outcome {
+fn hashcode(call: Call) -> Outcome {
     let hash = match call.receiver {
         Value::Bool(truth) => 1 + u64::from(truth),
         Value::Int(integer) => integer as u64,
@@ -91,7 +91,7 @@ fn hashcode(call: &Call) -> Outcome {
 }
 
 /// The bytes of the value itself, and of its fields, items or characters.
-fn object_size(call: &Call) -> Outcome {
+fn object_size(call: Call) -> Outcome {
     let parts = match call.receiver {
         Value::Big(digits) => size_of_val(&*digits),
         Value::Array(items) => size_of_val(&*items),
@@ -104,12 +104,12 @@ fn object_size(call: &Call) -> Outcome {
 }
 
 /// There is no debugger to open, so this names the receiver on standard error and goes on.
-fn announce(call: &Call, reason: &str) -> Outcome {
+fn announce(call: Call, reason: &str) -> Outcome {
     let class = call.method.universe.class_of(call.receiver).name;
     system::complain(call, &format!("{reason}: an instance of {} in {}\n", *class, *call.sender))
 }
 
-fn method(call: &Call) -> Outcome<Gc<Method>> {
+fn method(call: Call) -> Outcome<Gc<Method>> {
     match call.receiver {
         Value::Method(method) => Ok(method),
         other => Err(call.expected("a method", other)),
@@ -117,21 +117,21 @@ fn method(call: &Call) -> Outcome<Gc<Method>> {
 }
 
 /// The items of the second argument.
-fn arguments(call: &Call) -> Outcome<Vec<Value>> {
+fn arguments(call: Call) -> Outcome<Vec<Value>> {
     Ok(items(call, call.second)?.iter().map(GcCell::get).collect())
 }
 
-fn perform_in(call: &Call, class: Value, arguments: &[Value]) -> Outcome {
+fn perform_in(call: Call, class: Value, arguments: &[Value]) -> Outcome {
     perform(call.class(class)?, call.symbol(call.first)?, call.receiver, arguments)
 }
 
-fn with_field<T>(call: &Call, act: impl Fn(usize) -> Option<T>) -> Outcome<T> {
+fn with_field<T>(call: Call, act: impl Fn(usize) -> Option<T>) -> Outcome<T> {
     let index = call.integer(call.first)?;
     let count = call.method.universe.class_of(call.receiver).field_names.len();
     offset(index).and_then(act).ok_or_else(|| call.out_of_range(index, count))
 }
 
-fn field_named(call: &Call) -> Outcome {
+fn field_named(call: Call) -> Outcome {
     let (name, class) = (call.symbol(call.first)?, call.method.universe.class_of(call.receiver));
     let index = class.field_names.iter().rposition(|&field| field == name);
     let value = index.and_then(|index| call.receiver.field(index));

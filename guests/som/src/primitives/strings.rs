@@ -21,29 +21,29 @@ pub const STRING: Table = &[
 pub const SYMBOL: Table = &[("asString", |call| Ok(call.text(call.receiver)?.to_value()))];
 
 #[jit]
-fn equals(call: &Call) -> Outcome {
+fn equals(call: Call) -> Outcome {
     let text = call.text(call.receiver)?;
     Ok(Bool(matches!(call.first.as_text(), Some(other) if text.equals(other))))
 }
 
 #[jit]
-fn length(call: &Call) -> Outcome {
+fn length(call: Call) -> Outcome {
     Ok(Int(call.text(call.receiver)?.length() as i64))
 }
 
 #[jit]
-fn hashcode(call: &Call) -> Outcome {
+fn hashcode(call: Call) -> Outcome {
     Ok(Int(call.text(call.receiver)?.hash() as i64))
 }
 
 #[jit]
-fn concatenate(call: &Call) -> Outcome {
+fn concatenate(call: Call) -> Outcome {
     Ok(call.text(call.receiver)?.followed_by(call.text(call.first)?).to_value())
 }
 
 /// Both ends are included.
 #[jit]
-fn substring(call: &Call) -> Outcome {
+fn substring(call: Call) -> Outcome {
     let text = call.text(call.receiver)?;
     let (first, last) = (call.integer(call.first)?, call.integer(call.second)?);
     if first < 1 || last < first - 1 || last > text.length() as i64 {
@@ -52,10 +52,10 @@ fn substring(call: &Call) -> Outcome {
     Ok(text.substring(first as usize - 1, last as usize))
 }
 
-fn is_no_range(call: &Call, first: i64, last: i64, length: usize) -> Unwind {
+fn is_no_range(call: Call, first: i64, last: i64, length: usize) -> Unwind {
     call.fail(&format!("got the range {first} to {last}, but the length is {length}"))
 }
 
-fn is_all(call: &Call, test: fn(char) -> bool) -> Outcome {
+fn is_all(call: Call, test: fn(char) -> bool) -> Outcome {
     Ok(Bool(call.text(call.receiver)?.is_all(test)))
 }

@@ -28,11 +28,14 @@ pub const SYSTEM: Table = &[
     ("printStackTrace", |call| print(call, &format!("{}\n", *call.sender))),
     ("time", |call| Ok(Int(microseconds(call) / 1000))),
     ("ticks", |call| Ok(Int(microseconds(call)))),
-    ("fullGC", |_| Ok(Bool(true))),
+    ("fullGC", |_| {
+        holloway::gc::collect();
+        Ok(Bool(true))
+    }),
 ];
 
 /// Gives nil if there is no such class.
-fn load(call: &Call) -> Outcome {
+fn load(call: Call) -> Outcome {
     let universe = call.method.universe;
     let (class, missing) = match loader::load(universe, &call.symbol(call.first)?.to_string()) {
         Ok(class) => (Value::Class(class), None),
@@ -43,19 +46,19 @@ fn load(call: &Call) -> Outcome {
     Ok(class)
 }
 
-fn microseconds(call: &Call) -> i64 {
+fn microseconds(call: Call) -> i64 {
     call.method.universe.host.started.elapsed().as_micros() as i64
 }
 
-fn print(call: &Call, text: &str) -> Outcome {
+fn print(call: Call, text: &str) -> Outcome {
     after_writing(call, io::stdout().write_all(text.as_bytes()))
 }
 
-pub fn complain(call: &Call, text: &str) -> Outcome {
+pub fn complain(call: Call, text: &str) -> Outcome {
     after_writing(call, io::stdout().flush().and(io::stderr().write_all(text.as_bytes())))
 }
 
-fn after_writing(call: &Call, written: io::Result<()>) -> Outcome {
+fn after_writing(call: Call, written: io::Result<()>) -> Outcome {
     match written {
         Ok(()) => Ok(call.receiver),
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(Unwind::Exit(0)),
