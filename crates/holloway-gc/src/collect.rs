@@ -12,6 +12,9 @@ use crate::{Exhausted, Handle, Mobility, Pins, Relocator, Tracer, poll, roots};
 /// The spans that are swept after a minor collection, beyond those that allocation needed.
 const SWEEP_STEP: usize = 4096;
 
+/// A kind of collection. It gives the bytes of the roots that it scanned.
+type Collection = fn(&mut Heap, &Stack) -> usize;
+
 /// How far the major collection is.
 pub(crate) enum Phase {
     Idle,
@@ -59,16 +62,31 @@ pub fn statistics() -> Statistics {
 
 /// Frees all that is unreachable, and runs the destructors and finalisers that are then due.
 ///
+/// Nothing that finished calls left on the stack counts as a reference. But any word in the frame of a call
+/// that still runs does, even one that it no longer needs: see [`collect_ignoring_stack`].
+///
 /// # Panics
 /// If the thread has no heap, or one of those panics.
 #[inline(always)]
 pub fn collect() {
-    Stack::capture(collect_on_request);
+    Stack::capture(|stack| collect_on_request(stack, Heap::collect_fully));
+}
+
+/// Like [`collect`], but for weak references, ephemerons and finalisers, an object is reachable only if a
+/// `Root` or a `Pinned` leads to it. So what happens to them depends on neither stale words nor the JIT.
+///
+/// What only the stack, a `Frame` or compiled code refers to is still safe to use afterwards.
+///
+/// # Panics
+/// As [`collect`] does.
+#[inline(always)]
+pub fn collect_ignoring_stack() {
+    Stack::capture(|stack| collect_on_request(stack, Heap::collect_by_roots));
 }
 
 #[inline(never)]
-fn collect_on_request(stack: &Stack) {
-    pause(stack, Heap::collect_fully);
+fn collect_on_request(stack: &Stack, collection: Collection) {
+    pause(stack, collection);
     run_due_code();
 }
 
@@ -112,9 +130,9 @@ pub(crate) fn serve(stack: &Stack) {
     }
 }
 
-fn pause(stack: &Stack, collection: fn(&mut Heap, &Stack) -> usize) {
+fn pause(stack: &Stack, collection: Collection) {
     #[inline(never)]
-    fn timed(heap: &mut Heap, stack: &Stack, collection: fn(&mut Heap, &Stack) -> usize) {
+    fn timed(heap: &mut Heap, stack: &Stack, collection: Collection) {
         let start = Instant::now();
         heap.catch_up();
         let root_bytes = collection(heap, stack);
@@ -159,7 +177,6 @@ struct Minor {
     marking_budget: usize,
 }
 
-/// Each kind of collection gives the bytes of roots that it scanned.
 impl Heap {
     fn advance(&mut self, stack: &Stack) -> usize {
         let is_marking = matches!(self.phase, Phase::Marking(_));
@@ -173,15 +190,36 @@ impl Heap {
     }
 
     fn collect_fully(&mut self, stack: &Stack) -> usize {
-        // What was marked earlier may have died since.
+        self.settle(stack);
+        self.mark_and_sweep(stack)
+    }
+
+    fn collect_by_roots(&mut self, stack: &Stack) -> usize {
+        self.settle(stack);
+        // This marking only decides which keys are dead. It frees nothing.
+        let mut marker = Marker::new(self.nursery.extent().through(self.old.extent()));
+        for mobility in [Mobility::Movable, Mobility::Pinned] {
+            self.registry.roots(mobility).for_each(|trace| marker.shade_all(&mut self.old, trace));
+        }
+        self.watches.resolve(&mut marker, &mut self.old);
+        self.old.clear_marks();
+        self.mark_and_sweep(stack)
+    }
+
+    /// Leaves no marks, and only pinned objects young. What was marked earlier may have died since, and
+    /// copies made while marking would count as alive even if only garbage refers to them.
+    fn settle(&mut self, stack: &Stack) {
         if let Phase::Marking(_) = self.phase {
             self.old.clear_marks();
             self.phase = Phase::Idle;
         }
-        // Copies made while marking would count as alive, even if only garbage refers to them.
+        self.sweep(usize::MAX);
         if self.pacer.has_nursery() {
             self.collect_young(stack);
         }
+    }
+
+    fn mark_and_sweep(&mut self, stack: &Stack) -> usize {
         self.start_marking();
         let minor = self.collect_young(stack);
         self.mark(usize::MAX);
@@ -232,7 +270,7 @@ impl Heap {
     fn start_marking(&mut self) {
         self.sweep(usize::MAX);
         self.pacer.start_marking();
-        self.phase = Phase::Marking(Marker::new(&self.old));
+        self.phase = Phase::Marking(Marker::new(self.old.extent()));
     }
 
     /// A step of marking. It must follow a minor collection at once, since it may be the last.
@@ -241,6 +279,7 @@ impl Heap {
             && marker.step(&mut self.old, budget)
         {
             self.watches.resolve(marker, &mut self.old);
+            self.watches.prune(&self.old);
             self.destructors.after_marking(&self.old);
             self.pacer.after_marking(marker.live_bytes());
             self.statistics.major_collections += 1;

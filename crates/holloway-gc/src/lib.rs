@@ -37,7 +37,7 @@ mod stack;
 mod trace;
 mod weak;
 
-pub use collect::{Statistics, collect, collect_step, statistics};
+pub use collect::{Statistics, collect, collect_ignoring_stack, collect_step, statistics};
 pub use handle::{Handle, Settings};
 pub use identity::identity_hash;
 pub use mutator::{

@@ -1,25 +1,31 @@
 //! The major collection's marking, which can stop and go on at any object.
 //!
-//! It ignores young objects: whatever is young after a minor collection is pinned, and was scanned as a
-//! root. See `evacuate` for how it learns of what the program changes between its steps.
+//! As a rule it ignores young objects: whatever is young after a minor collection is pinned, and was scanned
+//! as a root. See `evacuate` for how it learns of what the program changes between its steps.
+
+use rustc_hash::FxHashSet;
 
 use crate::Tracer;
 use crate::object::{MIN_BYTES, Object};
 use crate::old::OldSpace;
+use crate::trace::Extent;
 
 pub struct Marker {
     /// Objects that are marked, and yet to be scanned.
     gray: Vec<Object>,
     /// Arrays that are scanned up to an item.
     unfinished: Vec<(Object, usize)>,
+    /// The marks of young objects, if they are within its scope.
+    young: FxHashSet<Object>,
     tracer: Tracer,
     bytes: usize,
 }
 
 impl Marker {
-    pub fn new(old: &OldSpace) -> Marker {
-        let tracer = Tracer::new(old.extent());
-        Marker { gray: Vec::new(), unfinished: Vec::new(), tracer, bytes: 0 }
+    /// Whatever lies outside `scope` counts as marked and scanned.
+    pub fn new(scope: Extent) -> Marker {
+        let (gray, unfinished, young) = Default::default();
+        Marker { gray, unfinished, young, tracer: Tracer::new(scope), bytes: 0 }
     }
 
     /// The bytes of the objects that were scanned, with what they own outside the heap.
@@ -29,15 +35,34 @@ impl Marker {
 
     #[inline(always)]
     pub fn shade(&mut self, old: &mut OldSpace, object: Object) {
-        if old.mark(object) {
+        let is_old = old.extent().contains(object.address());
+        if if is_old { old.mark(object) } else { self.mark_young(object) } {
             self.gray.push(object);
         }
     }
 
-    /// Shades all that an object refers to, even if it does so weakly.
-    pub fn shade_targets(&mut self, old: &mut OldSpace, object: Object) {
-        object.trace(&mut self.tracer);
+    #[cold]
+    fn mark_young(&mut self, object: Object) -> bool {
+        self.young.insert(object)
+    }
+
+    /// Shades all that `trace` shows it.
+    pub fn shade_all(&mut self, old: &mut OldSpace, trace: impl FnOnce(&mut Tracer)) {
+        trace(&mut self.tracer);
         self.shade_slots(old);
+    }
+
+    /// Some object that `trace` shows it, and that is not marked.
+    pub fn find_unmarked(
+        &mut self,
+        old: &OldSpace,
+        trace: impl FnOnce(&mut Tracer),
+    ) -> Option<Object> {
+        trace(&mut self.tracer);
+        self.tracer.slots.drain(..).map(|slot| slot.target()).find(|object| {
+            let is_old = old.extent().contains(object.address());
+            !if is_old { old.is_marked(*object) } else { self.young.contains(object) }
+        })
     }
 
     #[inline(always)]

@@ -128,11 +128,14 @@ pub(crate) struct Watch {
 }
 
 impl Watch {
-    /// An old object of the key that is not marked.
-    fn unmarked_key(self, old: &OldSpace, tracer: &mut Tracer) -> Option<Object> {
+    /// An object of the key that is not marked.
+    fn unmarked_key(self, marker: &mut Marker, old: &OldSpace) -> Option<Object> {
         // SAFETY: the function is for this pair's type.
-        unsafe { (self.trace_key)(self.pair.payload(), tracer) };
-        tracer.slots.drain(..).map(|slot| slot.target()).find(|&key| !old.is_marked(key))
+        marker.find_unmarked(old, |tracer| unsafe { (self.trace_key)(self.pair.payload(), tracer) })
+    }
+
+    fn shade_contents(self, marker: &mut Marker, old: &mut OldSpace) {
+        marker.shade_all(old, |tracer| self.pair.trace(tracer));
     }
 
     /// Clears the pair, or calls its finaliser.
@@ -167,20 +170,23 @@ impl Watches {
 
     /// Ends a marking that has reached all that is strongly reachable.
     pub fn resolve(&mut self, marker: &mut Marker, old: &mut OldSpace) {
-        let tracer = &mut Tracer::new(old.extent());
         let mut ephemerons = Fixpoint { ready: self.ephemerons.clone(), ..Fixpoint::default() };
         self.keep_finalisers(marker, old);
-        ephemerons.reach(marker, old, tracer);
+        ephemerons.reach(marker, old);
 
-        let mut is_dead = |watch: &mut Watch| watch.unmarked_key(old, tracer).is_some();
+        let mut is_dead = |watch: &mut Watch| watch.unmarked_key(marker, old).is_some();
         self.weak.extract_if(.., &mut is_dead).for_each(Watch::expire);
         let dead: Vec<_> = self.finalisers.extract_if(.., is_dead).collect();
         self.due.extend(dead.into_iter().rev());
         self.keep_finalisers(marker, old);
-        ephemerons.reach(marker, old, tracer);
+        ephemerons.reach(marker, old);
 
-        let is_dead = |watch: &mut Watch| watch.unmarked_key(old, tracer).is_some();
+        let is_dead = |watch: &mut Watch| watch.unmarked_key(marker, old).is_some();
         self.ephemerons.extract_if(.., is_dead).for_each(Watch::expire);
+    }
+
+    /// Forgets the pairs that are about to be swept.
+    pub fn prune(&mut self, old: &OldSpace) {
         self.ephemerons.retain(|watch| old.is_marked(watch.pair));
         self.weak.retain(|watch| old.is_marked(watch.pair));
     }
@@ -190,7 +196,7 @@ impl Watches {
             marker.shade(old, watch.pair);
         }
         for watch in &self.due {
-            marker.shade_targets(old, watch.pair);
+            watch.shade_contents(marker, old);
         }
     }
 }
@@ -206,7 +212,7 @@ struct Fixpoint {
 }
 
 impl Fixpoint {
-    fn reach(&mut self, marker: &mut Marker, old: &mut OldSpace, tracer: &mut Tracer) {
+    fn reach(&mut self, marker: &mut Marker, old: &mut OldSpace) {
         loop {
             marker.finish(old, |object| {
                 self.ready.extend(self.waiting.remove(&object).into_iter().flatten());
@@ -216,9 +222,9 @@ impl Fixpoint {
             }
             for watch in self.ready.drain(..) {
                 let is_reached = old.is_marked(watch.pair);
-                match if is_reached { watch.unmarked_key(old, tracer) } else { Some(watch.pair) } {
+                match if is_reached { watch.unmarked_key(marker, old) } else { Some(watch.pair) } {
                     Some(awaited) => self.waiting.entry(awaited).or_default().push(watch),
-                    None => marker.shade_targets(old, watch.pair),
+                    None => watch.shade_contents(marker, old),
                 }
             }
         }

@@ -279,10 +279,9 @@ impl World {
 
     /// Must come before anything that may collect.
     #[inline(never)]
-    fn tick(&mut self) -> BTreeSet<Id> {
+    fn tick(&mut self) {
         let reachable = self.graph.reachable(self.root_ids());
         self.graph.tick(&reachable);
-        reachable
     }
 
     /// Checks all that the program can get at, and gives it. Also gives the finalisers that ran, in order.
@@ -329,12 +328,20 @@ impl World {
     fn collect_exactly(&mut self) {
         // Finalisers that are due already would keep their objects alive.
         self.advance(holloway_gc::poll);
-        let strong = self.tick();
+        let ignores_stack = self.rng.u8(..3) == 0;
+        let trusted = |index: &usize| !ignores_stack || index % 4 < 2;
+        let trusted = (0..ROOTS).filter(trusted).filter_map(|index| self.roots[index].as_ref());
+        let strong = self.graph.reachable(trusted.map(|&(id, _)| id));
+        self.graph.tick(&strong);
         let dying = self.finalisers.iter().rev().filter(|(_, (id, _))| !strong.contains(id));
         let (due, revived): (Vec<usize>, Vec<Id>) = dying.map(|(&n, &(id, _))| (n, id)).unzip();
         let alive = self.graph.reachable(self.root_ids().chain(revived));
 
-        holloway_gc::collect();
+        if ignores_stack {
+            holloway_gc::collect_ignoring_stack()
+        } else {
+            holloway_gc::collect()
+        }
         self.check_exactly(&strong, &alive, &due);
     }
 

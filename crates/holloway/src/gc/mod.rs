@@ -16,8 +16,8 @@ pub use cell::GcCell;
 pub use frame::Frame;
 pub use heap::Heap;
 pub use holloway_gc::{
-    Exhausted, Interrupt, Statistics, Trace, Tracer, add_pressure, collect, finalise, poll,
-    statistics,
+    Exhausted, Interrupt, Statistics, Trace, Tracer, add_pressure, collect, collect_ignoring_stack,
+    finalise, poll, statistics,
 };
 /// Lets a struct or an enum lie in the heap.
 ///

@@ -1,6 +1,14 @@
-//! The managed heap, as native code sees it.
+//! The managed heap, through the public API.
 
-use holloway::gc::{Array, Frame, Gc, GcCell, Heap, Quasi, Root, Trace};
+mod lifetime;
+mod limits;
+mod roots;
+mod spaces;
+mod weak;
+
+use std::cell::Cell;
+
+use holloway::gc::{self, Array, Gc, GcCell, Heap, Trace};
 use holloway::{Config, Jit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Jit, Trace)]
@@ -9,29 +17,88 @@ enum Value {
     Nil,
     Integer(i64),
     Node(Gc<Node>),
-    Array(Array<GcCell<Value>, u32>),
+    Array(Array<GcCell<Value>>),
 }
 
 #[derive(Jit, Trace)]
 struct Node {
+    number: i64,
     next: GcCell<Value>,
-    version: Quasi<u32>,
-    children: Vec<Gc<Node>>,
-    #[trace(skip)]
-    name: String,
 }
 
-#[test]
-fn objects_hold_what_was_put_in_them() {
-    // SAFETY: every reference is on the stack or rooted.
-    let _heap = unsafe { Heap::new(&Config::default()) };
-    let array = Array::filled(7, 3, GcCell::new(Value::Nil));
-    let next = GcCell::new(Value::Array(array));
-    let node = Node { next, version: Quasi::new(1), children: vec![], name: "a".into() };
-    let node = Root::new(Gc::new(node));
-    array[1].set(Value::Node(*node));
-    let frame = Frame::new((), 2, Value::Integer(1));
-    frame.set(1, node.next.get());
-    assert_eq!((frame.get(0), frame.get(1)), (Value::Integer(1), Value::Array(array)));
-    assert_eq!((*array.head(), array[1].get(), &*node.name), (7, Value::Node(*node), "a"));
+fn node(number: i64, next: Value) -> Gc<Node> {
+    Gc::new(Node { number, next: GcCell::new(next) })
+}
+
+fn leaf(number: i64) -> Value {
+    Value::Node(node(number, Value::Nil))
+}
+
+fn array(length: usize) -> Array<GcCell<Value>> {
+    Array::filled((), length, GcCell::new(Value::Nil))
+}
+
+/// The numbers of a list's nodes.
+fn numbers(mut list: Value) -> Vec<i64> {
+    let mut numbers = Vec::new();
+    while let Value::Node(node) = list {
+        numbers.push(node.number);
+        list = node.next.get();
+    }
+    numbers
+}
+
+fn heap(settings: &str) -> Heap {
+    // SAFETY: every reference that a test uses is on the stack, in the heap or rooted.
+    unsafe { Heap::new(&Config::default().with_gc(settings).unwrap()) }
+}
+
+/// Runs a test under each kind of collector, each time on a clean stack.
+fn in_each_mode(test: fn()) {
+    for settings in ["nursery=64k", "nursery=0", "stress=200", "nursery=0,stress=2000"] {
+        let thread = std::thread::Builder::new().name(settings.to_owned());
+        let outcome = thread.spawn(move || {
+            let _heap = heap(settings);
+            test();
+        });
+        outcome.unwrap().join().unwrap();
+    }
+}
+
+/// Runs in a frame of its own, so that no reference that it uses lingers in the caller's.
+#[inline(never)]
+fn apart<R>(action: impl FnOnce() -> R) -> R {
+    action()
+}
+
+/// Makes enough garbage to overwrite whatever was freed, with polls as a guest would.
+#[inline(never)]
+fn churn() {
+    for turn in 0..5000 {
+        node(-1, Value::Integer(turn));
+        if turn % 50 == 0 {
+            gc::poll();
+        }
+    }
+}
+
+thread_local! {
+    static DROPS: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Counts in [`DROPS`] when it is dropped.
+#[derive(Clone, Trace)]
+struct Counted(String);
+
+impl Counted {
+    fn new() -> Counted {
+        Counted("intact".to_owned())
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        assert_eq!(self.0, "intact");
+        DROPS.set(DROPS.get() + 1);
+    }
 }
