@@ -43,6 +43,12 @@ fn number(value: Value) -> i64 {
     }
 }
 
+/// Lending a frame to a helper must not put it in memory.
+#[jit]
+fn operand(frame: &Frame<Value>, register: u8) -> i64 {
+    number(frame.get(register as usize))
+}
+
 #[jit]
 fn call(code: Array<Op>, argument: Value) -> Value {
     let frame = Frame::new((), REGISTERS, Value::Nil);
@@ -58,7 +64,7 @@ fn run(code: Array<Op>, mut pc: usize, frame: Frame<Value>) -> Value {
         match code[pc - 1] {
             Set(to, integer) => frame.set(to as usize, Value::Integer(integer)),
             Add(to, a, b) => {
-                let sum = number(frame.get(a as usize)) + number(frame.get(b as usize));
+                let sum = operand(&frame, a) + operand(&frame, b);
                 frame.set(to as usize, Value::Integer(sum));
             }
             Change(at) => {

@@ -1,0 +1,6 @@
+//! Runs `holloway-som` as its users do.
+
+mod bad_input;
+mod harness;
+mod language;
+mod random;
