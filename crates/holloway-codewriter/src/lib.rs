@@ -31,4 +31,4 @@ pub use graph::{Action, Hint};
 pub use helpers::{CSignature, same_bytes};
 pub use jitcode::{Insn, JitCode, Pc, Reg, Step};
 pub use layout::{FrameLayout, Part};
-pub use writer::{Codewriter, Function, FunctionId, GreenLeaf, Refusal, Residual};
+pub use writer::{Codewriter, Function, FunctionId, GreenLeaf, Pin, Refusal, Residual};

@@ -53,6 +53,16 @@ pub struct GreenLeaf {
     pub is_frozen: bool,
 }
 
+/// A local that must live in memory, because of what is done with a reference to it on this line.
+#[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "each is what its name says")]
+pub struct Pin {
+    pub function: String,
+    pub file: &'static str,
+    pub line: u32,
+    pub ty: String,
+}
+
 /// How to call a function natively: `shim`, with the arguments and then `target`.
 #[derive(Clone, Copy, Debug)]
 #[expect(missing_docs, reason = "described above")]
@@ -116,6 +126,8 @@ pub struct Codewriter {
     pub descrs: Descrs,
     /// The refusals that no one has reported yet.
     pub refusals: Vec<Refusal>,
+    /// Likewise, the locals that live in memory.
+    pub pins: Vec<Pin>,
     pub(crate) types: Types,
     functions: Vec<Function>,
     identities: FxHashMap<TypeId, FunctionId>,
@@ -140,6 +152,7 @@ impl Default for Codewriter {
         Codewriter {
             descrs,
             refusals,
+            pins: Vec::new(),
             types: Types::new(),
             functions,
             identities,

@@ -101,6 +101,7 @@ impl Jit {
             self.abort(recorded.origin, &recorded.location, reason, false);
             return None;
         }
+        self.report_refusals();
         let tracing = recorded.began.elapsed();
         let (optimised, result, times) = self.assemble(&recorded, jump_to);
         let code = match result {

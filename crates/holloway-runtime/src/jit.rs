@@ -8,7 +8,7 @@ use std::rc::{Rc, Weak};
 
 use holloway_backend::{Backend, CodeId, ExitId, Options};
 use holloway_codewriter::reflect::MaybeTwin;
-use holloway_codewriter::{Codewriter, FunctionId, Refusal};
+use holloway_codewriter::{Codewriter, FunctionId, Pin, Refusal};
 use holloway_ir::{Detail, Opcode, eval};
 use rustc_hash::FxHashMap;
 
@@ -107,8 +107,11 @@ impl Jit {
         assert!(!self.config.strict, "holloway, with `strict` set: {reason}");
     }
 
-    /// Reports the functions that the codewriter has just refused.
+    /// Reports the functions that the codewriter has just refused, and the locals that it has pinned.
     pub fn report_refusals(&self) {
+        for Pin { function, file, line, ty } in std::mem::take(&mut self.writer.borrow_mut().pins) {
+            self.log(|| Event::Pinned { function: &function, file, line, r#type: &ty });
+        }
         let refusals = std::mem::take(&mut self.writer.borrow_mut().refusals);
         for refusal in refusals {
             let Refusal { function, file, line, reason } = &refusal;

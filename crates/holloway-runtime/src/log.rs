@@ -36,6 +36,7 @@ pub(crate) enum Event<'a> {
     Compiled(Box<Compilation<'a>>),
     Aborted { location: &'a str, reason: &'a str },
     Refused { function: &'a str, file: &'a str, line: u32, reason: &'a str },
+    Pinned { function: &'a str, file: &'a str, line: u32, r#type: &'a str },
     Exhausted { id: usize },
     Invalidated { id: usize },
     Disabled { reason: &'a str },

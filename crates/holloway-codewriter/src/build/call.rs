@@ -3,8 +3,8 @@
 use holloway_ir::{Effects, Opcode, Purity, Type};
 use holloway_syntax::{Expr, Outlined, SiteId, Treatment};
 
-use super::place::{Location, Place};
-use super::{Builder, Flow, Leaf, Stop, Value};
+use super::place::Place;
+use super::{Builder, Flow, Stop, Value};
 use crate::FunctionId;
 use crate::graph::{Action, Arg, Hint};
 use crate::reflect::{Native, PointerKind, Site};
@@ -12,17 +12,6 @@ use crate::types::{Kind, Ty};
 
 /// How deep callees are built in place, which bounds the growth of a graph.
 const MAX_DEPTH: usize = 8;
-
-/// The locals that one call is lent.
-struct Loans {
-    /// The type of the call's result.
-    result: Ty,
-    borrows: Vec<usize>,
-    /// Each place that the callee may change, with its copy.
-    changing: Vec<(Place, Place)>,
-    /// How many of the copies are not needed after the call.
-    brief: usize,
-}
 
 impl Builder<'_> {
     /// Emits a call whose operands are ready, and gives its result.
@@ -102,109 +91,6 @@ impl Builder<'_> {
         if !views.iter().all(is_honest) {
             self.writer.descrs.distrust_classes();
         }
-    }
-
-    /// Whether a reference can be stored in a place of this type, or somewhere that it leads.
-    pub(super) fn can_keep_reference(&self, ty: Ty) -> bool {
-        let types = &self.writer.types;
-        types.parts(ty, false).into_iter().any(|part| match types.kind(part) {
-            Kind::Pointer(..) => true,
-            Kind::Opaque(_) => types.name(part).contains('<'),
-            _ => false,
-        })
-    }
-
-    /// Whether lending a copy of `place` could differ from lending the place: the callee might hand
-    /// on a way to write to it, or a view that outlasts a change through a cell.
-    fn must_lend_itself(&self, place: &Place, unique: bool, result: Ty, others_keep: bool) -> bool {
-        let types = &self.writer.types;
-        let is_reference = types.referent(place.ty).is_some();
-        let can_change = types.may_have_cell(place.ty);
-        let escapes = types.parts(result, false).into_iter().any(|part| match types.kind(part) {
-            // Auto-deref looks through a reference, so a result seldom points at the reference itself.
-            Kind::Pointer(_, to) if is_reference => to == place.ty,
-            Kind::Pointer(PointerKind::Shared, _) => can_change,
-            Kind::Pointer(..) => true,
-            Kind::Opaque(_) => (unique || can_change) && types.name(part).contains('<'),
-            _ => false,
-        });
-        escapes || (others_keep && !is_reference && (unique || can_change))
-    }
-
-    /// Makes a call with each borrowed local copied to memory, and copied back if it may have changed.
-    fn lending(
-        &mut self,
-        mut args: Vec<Value>,
-        result: Ty,
-        call: impl FnOnce(&mut Self, Vec<Arg>) -> Flow<Value>,
-    ) -> Flow<Value> {
-        let mut loans = Loans { result, borrows: Vec::new(), changing: Vec::new(), brief: 0 };
-        args.iter().for_each(|arg| self.find_borrows(&arg.leaves, &mut loans.borrows));
-        args.iter_mut().try_for_each(|arg| self.lend(arg, &mut loans))?;
-        let packed = self.packed(&args);
-        let value = call(self, packed)?;
-        for (place, copy) in loans.changing {
-            let changed = self.read(&copy)?;
-            self.write(&place, &changed)?;
-        }
-        for _ in 0..loans.brief {
-            self.emit(Action::Hint(Hint::Release), &[], &[]);
-        }
-        Ok(value)
-    }
-
-    /// Adds the borrows among these leaves, and those that the borrowed locals hold in turn.
-    fn find_borrows(&self, leaves: &[Leaf], found: &mut Vec<usize>) {
-        for leaf in leaves {
-            let Leaf::Borrow(borrow) = *leaf else { continue };
-            found.push(borrow);
-            if let Location::Held { leaves, .. } = &self.borrows[borrow].0.at {
-                self.find_borrows(leaves, found);
-            }
-        }
-    }
-
-    /// Turns each borrow in a value into the address of a copy.
-    fn lend(&mut self, value: &mut Value, loans: &mut Loans) -> Flow<()> {
-        for leaf in &mut value.leaves {
-            let Leaf::Borrow(borrow) = *leaf else { continue };
-            let (place, unique) = self.borrows[borrow].clone();
-            let Location::Held { holder, .. } = place.at else {
-                panic!("only held places are borrowed")
-            };
-            let (unique, has_cell) =
-                (unique && holder.mutable, self.writer.types.may_have_cell(place.ty));
-            let others: Vec<&Place> =
-                loans.borrows.iter().map(|&other| &self.borrows[other].0).collect();
-            let is_shared = others
-                .iter()
-                .filter(
-                    |other| matches!(other.at, Location::Held { holder: own, .. } if own == holder),
-                )
-                .count()
-                > 1;
-            let keeps = |other: &&Place| {
-                **other != place
-                    && self.writer.types.referent(other.ty).is_none()
-                    && self.can_keep_reference(other.ty)
-            };
-            let others_keep = self.lessons.pinned_holds_references || others.iter().any(keeps);
-            // A copy would not be copied back after a panic.
-            let is_caught = self.catcher.is_some();
-            if is_caught
-                || has_cell && is_shared
-                || self.must_lend_itself(&place, unique, loans.result, others_keep)
-            {
-                self.pin(&place);
-            }
-            let mut content = self.read(&place)?;
-            self.lend(&mut content, loans)?;
-            loans.brief += usize::from(!others_keep && !self.can_keep_reference(loans.result));
-            let copy = self.spill(&content)?;
-            *leaf = self.borrow(&copy, PointerKind::Unique).leaves[0];
-            loans.changing.extend((unique || has_cell).then_some((place, copy)));
-        }
-        Ok(())
     }
 
     pub(super) fn call_outlined(

@@ -11,6 +11,7 @@ mod emit;
 mod expr;
 mod heap;
 mod intrinsic;
+mod lend;
 mod memory;
 mod methods;
 mod number;

@@ -5,6 +5,7 @@ use holloway_syntax::{Access, Expr, ExprKind, SiteId};
 
 use super::memory::Memory;
 use super::{Builder, Flow, Leaf, Leaves, Owner, Value, Want};
+use crate::Pin;
 use crate::graph::{Arg, BlockId};
 use crate::helpers;
 use crate::reflect::PointerKind;
@@ -90,7 +91,12 @@ impl Builder<'_> {
     /// Notes that a held place needs an address. What this attempt builds from here on is thrown away.
     pub(super) fn pin(&mut self, place: &Place) {
         let Location::Held { holder, .. } = place.at else { return };
-        self.lessons.pinned.insert(holder.owner);
+        if self.lessons.pinned.insert(holder.owner) {
+            let (id, line) = (self.frame().id, self.frame().line);
+            let (function, ty) = (&self.writer[id], self.writer.types.name(holder.ty));
+            let pin = Pin { function: function.name().into(), file: function.twin.file, line, ty };
+            self.writer.pins.push(pin);
+        }
         self.lessons.pinned_holds_references |= self.can_keep_reference(holder.ty);
         self.spoiled = true;
     }
