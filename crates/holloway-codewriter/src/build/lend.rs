@@ -59,18 +59,26 @@ impl Builder<'_> {
         for leaf in leaves {
             let Leaf::Borrow(borrow) = *leaf else { continue };
             let (place, unique) = self.borrows[borrow].clone();
-            let Location::Held { holder, .. } = place.at else { panic!("only held places are borrowed") };
-            let (unique, has_cell) = (unique && holder.mutable, self.writer.types.may_have_cell(place.ty));
-            let has_same_holder =
-                |other: &&Place| matches!(other.at, Location::Held { holder: own, .. } if own == holder);
+            let Location::Held { holder, .. } = place.at else {
+                panic!("only held places are borrowed")
+            };
+            let (unique, has_cell) =
+                (unique && holder.mutable, self.writer.types.may_have_cell(place.ty));
+            let has_same_holder = |other: &&Place| matches!(other.at, Location::Held { holder: own, .. } if own == holder);
             let is_shared = loans.places.iter().filter(has_same_holder).count() > 1;
             let keeps = |other: &Place| {
-                *other != place && self.writer.types.referent(other.ty).is_none() && self.can_keep_reference(other.ty)
+                *other != place
+                    && self.writer.types.referent(other.ty).is_none()
+                    && self.can_keep_reference(other.ty)
             };
-            let others_keep = self.lessons.pinned_holds_references || loans.places.iter().any(keeps);
+            let others_keep =
+                self.lessons.pinned_holds_references || loans.places.iter().any(keeps);
             // A copy would not be copied back after a panic.
             let is_caught = self.catcher.is_some();
-            if is_caught || has_cell && is_shared || self.must_lend_itself(&place, unique, loans.result, others_keep) {
+            if is_caught
+                || has_cell && is_shared
+                || self.must_lend_itself(&place, unique, loans.result, others_keep)
+            {
                 self.pin(&place);
             }
             let mut value = self.read(&place)?;
