@@ -8,7 +8,7 @@ use holloway_ir::Scalar::{self, F32, F64, I32, I64, Ref};
 use holloway_ir::text::{Instance, Linker, ObjectType};
 use holloway_ir::{Abi, CallDescr};
 
-use crate::objects;
+use crate::{is_evaluating, objects};
 
 struct Function {
     name: &'static str,
@@ -16,6 +16,7 @@ struct Function {
     params: &'static [Scalar],
     results: &'static [Scalar],
     is_packed: bool,
+    collects: bool,
 }
 
 /// How a Rust type is passed.
@@ -49,6 +50,7 @@ macro_rules! c_functions {
             params: &[$(<$param>::SCALAR),*],
             results: &[<$result>::SCALAR],
             is_packed: false,
+            collects: false,
         }),*]
     }};
 }
@@ -58,6 +60,12 @@ extern "C" fn div_rem(words: &mut [i64; 2]) -> u32 {
     let Some(quotient) = words[0].checked_div(words[1]) else { return 1 };
     *words = [quotient, words[0] % words[1]];
     0
+}
+
+extern "C" fn collect() {
+    if !is_evaluating() {
+        holloway_gc::collect();
+    }
 }
 
 fn functions() -> impl Iterator<Item = Function> {
@@ -84,8 +92,17 @@ fn functions() -> impl Iterator<Item = Function> {
         params: pair,
         results: pair,
         is_packed: true,
+        collects: false,
     };
-    c.into_iter().filter(|_| NativeHost::CAN_CALL_C).chain([packed])
+    let collect = Function {
+        name: "collect",
+        address: collect as _,
+        params: &[],
+        results: &[],
+        is_packed: false,
+        collects: true,
+    };
+    c.into_iter().chain([collect]).filter(|_| NativeHost::CAN_CALL_C).chain([packed])
 }
 
 fn list<'a>(names: impl Iterator<Item = &'a str>) -> String {
@@ -97,7 +114,7 @@ pub struct Library {
     buffers: Vec<Vec<u64>>,
     headers: Vec<u64>,
     settings: Settings,
-    /// It is made for the first object that is declared.
+    /// It is made when the file first needs it.
     heap: Option<Handle>,
 }
 
@@ -105,6 +122,10 @@ impl Library {
     /// A library whose heap, if it needs one, has these settings.
     pub fn new(settings: Settings) -> Library {
         Library { buffers: Vec::new(), headers: Vec::new(), settings, heap: None }
+    }
+
+    fn make_heap(&mut self) {
+        self.heap.get_or_insert_with(|| Handle::new(self.settings));
     }
 }
 
@@ -125,24 +146,29 @@ impl Linker for Library {
             ));
         };
         let (abi, panics) = if function.is_packed { ("packed", " panics") } else { ("c", "") };
+        let collects = if function.collects { " collects" } else { "" };
         // What a C function returns can be ignored.
         let matches = descr.params == function.params
             && (descr.results == function.results
                 || (descr.results.is_empty() && !function.is_packed))
             && (descr.abi == Abi::Packed) == function.is_packed
-            && descr.effects.can_panic == function.is_packed;
+            && descr.effects.can_panic == function.is_packed
+            && (descr.effects.can_collect || !function.collects);
         if !matches {
             let [params, results] =
                 [function.params, function.results].map(|all| list(all.iter().map(|s| s.name())));
             return Err(format!(
-                "`@{name}` must be declared as `{abi} ({params}) -> ({results}){panics}`"
+                "`@{name}` must be declared as `{abi} ({params}) -> ({results}){panics}{collects}`"
             ));
+        }
+        if function.collects {
+            self.make_heap();
         }
         Ok(function.address.expose_provenance() as u64)
     }
 
     fn header(&mut self, ty: &ObjectType) -> Result<u64, String> {
-        self.heap.get_or_insert_with(|| Handle::new(self.settings));
+        self.make_heap();
         objects::declare(ty).inspect(|&header| self.headers.push(header))
     }
 

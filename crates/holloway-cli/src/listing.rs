@@ -2,32 +2,37 @@
 
 use std::fmt::Write;
 
-use holloway_backend::{BackendError, Line, Lister, Part};
+use holloway_backend::{Line, Lister, Part};
 use holloway_ir::text::{Module, Printer};
 use holloway_ir::{Detail, Trace, Value};
 use holloway_opt::Passes;
 
-use crate::program;
+use crate::{Error, calls, program};
 
 /// Optimises and compiles a file, and gives its listing.
-pub fn listing(
-    module: &Module,
-    passes: Passes,
-    mut lister: Lister,
-) -> Result<String, BackendError> {
-    let units = program::units(module.trees().next().unwrap(), &module.descrs, passes);
+pub fn listing(module: &Module, passes: Passes, mut lister: Lister) -> Result<String, Error> {
+    for signature in calls::signatures(module)? {
+        lister.new_entry(&signature.params, signature.results());
+    }
+    let units = program::units(module, passes);
     let codes = program::compile_all(&units, |trace, linkage| {
         lister.compile(trace, &module.descrs, linkage)
     })?;
     let mut printer = Printer::new(&module.descrs, &module.symbols);
-    let mut text = String::new();
+    let (mut text, mut root, mut roots) = (String::new(), 0, 0);
     for (number, (unit, code)) in units.iter().zip(codes).enumerate() {
         if let Some((parent, guard)) = unit.origin {
-            let exit = exit_name(units[parent].trace(), guard);
-            let _ = writeln!(text, "\ntrace {number}, from {exit} of trace {parent}");
+            let exit = exit_name(units[root + parent].trace(), guard);
+            let from = if parent == 0 { "the root".into() } else { format!("bridge {parent}") };
+            let _ = writeln!(text, "\nbridge {}, from {exit} of {from}", number - root);
+        } else {
+            if number > 0 {
+                let _ = writeln!(text, "\ntrace {roots}");
+            }
+            (root, roots) = (number, roots + 1);
         }
-        let trace = unit.trace();
-        write_trace(&mut text, trace, &printer.lines(trace, number > 0), lister.listing(code));
+        let source = printer.lines(unit.trace(), unit.origin.is_some());
+        write_trace(&mut text, unit.trace(), &source, lister.listing(code));
     }
     Ok(printer.finish() + &text)
 }

@@ -1,14 +1,14 @@
 //! Applies the GC rewrite to each trace of a file.
 
 use holloway_backend::rewrite::{Layout, Nursery, rewrite};
-use holloway_gc::compiled::Description;
-use holloway_ir::text::{Bridge, Module, Placeholders, Tree};
+use holloway_gc::compiled;
+use holloway_ir::text::{Bridge, Module, Tree};
 use holloway_ir::{Descrs, Trace};
 
-/// The same file, lowered for a collector and for x86-64. Its addresses are [`Placeholders`].
-pub fn lower_module(module: &Module, collector: &Description) -> Module {
-    let can_move = |address| Placeholders::YOUNG.contains(&address);
-    let layout = Layout::x86_64(collector.nursery.as_ref().map(|nursery| Nursery {
+/// The same file, lowered for x86-64 and a heap with this nursery.
+pub fn lower_module(module: &Module, nursery: Option<&compiled::Nursery>) -> Module {
+    let can_move = |address| nursery.is_some_and(|it| it.range.contains(&(address as usize)));
+    let layout = Layout::x86_64(nursery.map(|nursery| Nursery {
         object_limit: nursery.object_limit as u32,
         barrier_reach: nursery.reach as u32,
         can_move: &can_move,

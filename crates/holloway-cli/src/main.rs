@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use holloway_backend::{BackendError, Lister, NativeHost, Options};
-use holloway_cli::{Compiled, Library, evaluate, listing, lower_module, optimise_module};
-use holloway_gc::{Handle, Settings};
+use holloway_backend::{Lister, Options};
+use holloway_cli::{Compilation, Library, Machine, listing, lower_module, optimise_module};
+use holloway_gc::{Handle, compiled};
+use holloway_ir::Type;
 use holloway_ir::eval::Outcome;
 use holloway_ir::text::{self, Linker, Module, Placeholders, format_number, parse_number};
-use holloway_ir::{Opcode, Target, Trace};
 use holloway_opt::Passes;
 use holloway_runtime::{Config, ConfigError};
 
@@ -74,7 +74,7 @@ enum Error {
     #[error(transparent)]
     Setting(#[from] ConfigError),
     #[error(transparent)]
-    Backend(#[from] BackendError),
+    Program(#[from] holloway_cli::Error),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
 }
@@ -97,35 +97,40 @@ fn main() -> ExitCode {
 fn execute(command: Command, out: &mut impl Write) -> Result<(), Error> {
     let config = Config::from_env()?;
     let passes = if config.is_enabled() { config.passes() } else { Passes::NONE };
-    match command {
-        Command::Run { file, args } => {
-            run(&file, &args, config.is_enabled().then_some(passes), config.heap_settings(), out)
-        }
-        Command::Opt { file } => {
-            let module = read(&file, &mut Placeholders::default())?;
-            Ok(out.write_all(text::print(&optimise_module(&module, passes)).as_bytes())?)
-        }
+    let unlinked = |file| read(file, &mut Placeholders::default());
+    let text = match &command {
+        Command::Run { file, args } => return run(file, args, &config, out),
+        Command::Opt { file } => text::print(&optimise_module(&unlinked(file)?, passes)),
         Command::Lower { file } => {
-            let module = optimise_module(&read(&file, &mut Placeholders::default())?, passes);
-            let _heap = Handle::new(config.heap_settings());
-            let lowered = lower_module(&module, &holloway_gc::compiled::describe());
-            Ok(out.write_all(text::print(&lowered).as_bytes())?)
+            let optimised = optimise_module(&unlinked(file)?, passes);
+            text::print(&lower_module(&optimised, nursery(&config).as_ref()))
         }
         Command::Asm { file, target } => {
-            let lister = match target {
-                None => Lister::for_host()?,
-                Some(name) => Lister::for_target(&name).ok_or_else(|| {
-                    let known = Lister::TARGETS.join(", ");
-                    Error::Input(format!(
-                        "unknown target `{}`: use one of {known}",
-                        name.escape_debug()
-                    ))
-                })?,
-            };
-            let module = read(&file, &mut Placeholders::default())?;
-            Ok(out.write_all(listing(&module, passes, lister)?.as_bytes())?)
+            let lister = lister(target.as_deref(), &config)?;
+            listing(&unlinked(file)?, passes, lister)?
         }
-    }
+    };
+    Ok(out.write_all(text.as_bytes())?)
+}
+
+/// That of a heap with these settings, but that it holds the young [`Placeholders`].
+fn nursery(config: &Config) -> Option<compiled::Nursery> {
+    let _heap = Handle::new(config.heap_settings());
+    let range = Placeholders::YOUNG.start as usize..Placeholders::YOUNG.end as usize;
+    compiled::describe().nursery.map(|nursery| compiled::Nursery { range, ..nursery })
+}
+
+fn lister(target: Option<&str>, config: &Config) -> Result<Lister, Error> {
+    let lister = match target {
+        None => Lister::for_host().map_err(holloway_cli::Error::from)?,
+        Some(name) => Lister::for_target(name).ok_or_else(|| {
+            let known = Lister::TARGETS.join(", ");
+            Error::Input(format!("unknown target `{}`: use one of {known}", name.escape_debug()))
+        })?,
+    };
+    let lister = lister.with_code_limit(config.code_bytes());
+    let has_nursery = config.heap_settings().nursery != 0;
+    Ok(if has_nursery { lister.with_nursery(Placeholders::YOUNG) } else { lister })
 }
 
 fn read(file: &Path, linker: &mut dyn Linker) -> Result<Module, Error> {
@@ -135,40 +140,22 @@ fn read(file: &Path, linker: &mut dyn Linker) -> Result<Module, Error> {
         let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
         blame(format!("line {line}: the text is not UTF-8"))
     })?;
-    let module = text::parse(text, linker).map_err(|error| blame(error.to_string()))?;
-    let root = &module.root;
-    if root.target != Target::Own
-        && root.last().is_some_and(|last| root[last].opcode == Opcode::Jump)
-    {
-        return Err(blame("the first trace can only jump to itself".into()));
-    }
-    Ok(module)
+    text::parse(text, linker).map_err(|error| blame(error.to_string()))
 }
 
-/// Runs a file: compiled with these passes, or else in the evaluator.
-fn run(
-    file: &Path,
-    args: &[String],
-    passes: Option<Passes>,
-    heap: Settings,
-    out: &mut impl Write,
-) -> Result<(), Error> {
-    let mut library = Library::new(heap);
+fn run(file: &Path, args: &[String], config: &Config, out: &mut impl Write) -> Result<(), Error> {
+    let mut library = Library::new(config.heap_settings());
     let module = read(file, &mut library)?;
-    let options = Options { check: true, ..Options::default() };
-    let compiled = passes.map(|passes| Compiled::new(&module, passes, options)).transpose()?;
+    let inputs: Vec<Type> = module.root.inputs().map(|it| module.root.type_of(it.into())).collect();
+    let options = Options { check: true, code_limit: config.code_bytes(), ..Options::default() };
+    let compilation = Compilation { passes: config.passes(), options, is_conservative: false };
+    let machine = Machine::new(module, config.is_enabled().then_some(compilation))?;
     // SAFETY: the user asked to run this file as native code, and answers for the addresses in it.
-    // Its buffers live as long as `library`.
-    let run_once = |args: &[u64]| unsafe {
-        match &compiled {
-            Some(compiled) => compiled.run(args),
-            None => evaluate(&module, &mut NativeHost::new(), args, |_| {}),
-        }
-    };
-    if !args.is_empty() || module.root.inputs().len() == 0 {
-        let args =
-            arguments(&module.root, args.iter().map(String::as_str)).map_err(Error::Input)?;
-        return Ok(print(&run_once(&args), out)?);
+    // Its buffers and its heap live as long as `library`.
+    let run_once = |args: &[u64]| unsafe { machine.run(args, |_| {}) };
+    if !args.is_empty() || inputs.is_empty() {
+        let args = arguments(&inputs, args.iter().map(String::as_str)).map_err(Error::Input)?;
+        return Ok(print(&run_once(&args)?, out)?);
     }
 
     let (mut input, mut line) = (BufReader::new(io::stdin()), String::new());
@@ -184,23 +171,22 @@ fn run(
         }
         let words = line.trim_start_matches('\u{feff}').split_whitespace();
         if words.clone().next().is_some() {
-            print(&run_once(&arguments(&module.root, words).map_err(blame)?), out)?;
+            print(&run_once(&arguments(&inputs, words).map_err(blame)?)?, out)?;
         }
     }
     Ok(())
 }
 
 fn arguments<'a>(
-    trace: &Trace,
+    inputs: &[Type],
     words: impl Iterator<Item = &'a str> + Clone,
 ) -> Result<Vec<u64>, String> {
-    let (expected, found) = (trace.inputs().len(), words.clone().count());
+    let (expected, found) = (inputs.len(), words.clone().count());
     if found != expected {
         let plural = if expected == 1 { "" } else { "s" };
         return Err(format!("expected {expected} argument{plural}, found {found}"));
     }
-    let typed = trace.inputs().map(|input| trace.type_of(input.into())).zip(words);
-    typed.map(|(ty, word)| Ok(parse_number(word, ty)?.bits())).collect()
+    inputs.iter().zip(words).map(|(&ty, word)| Ok(parse_number(word, ty)?.bits())).collect()
 }
 
 fn print(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! Optimises a file's root trace and attaches its bridges.
+//! Optimises each root trace of a file and attaches its bridges.
 //!
 //! The optimiser may remove a guard, or copy it when it peels a loop, so one bridge of the file
 //! becomes any number of compiled ones.
@@ -13,7 +13,7 @@ use crate::splice;
 /// One trace to compile.
 pub(crate) struct Unit {
     form: Form,
-    /// For a bridge: the unit that it leaves, and the guard there.
+    /// For a bridge: the unit that it leaves, counted from its root, and the guard there.
     pub origin: Option<(usize, Value)>,
 }
 
@@ -42,6 +42,13 @@ impl Unit {
         match &self.form {
             Form::Optimised(optimised) => &optimised.trace,
             Form::AsWritten(trace) => trace,
+        }
+    }
+
+    pub(crate) fn relocate(&mut self, moved: impl FnMut(u64) -> u64) {
+        match &mut self.form {
+            Form::Optimised(optimised) => optimised.relocate(moved),
+            Form::AsWritten(trace) => trace.relocate(moved),
         }
     }
 
@@ -85,8 +92,13 @@ impl OpenGuards {
     }
 }
 
-/// The root, and then a bridge for each guard that has one, grown from that guard's own values.
-pub(crate) fn units(tree: Tree, descrs: &Descrs, passes: Passes) -> Vec<Unit> {
+/// Each root, and after it a bridge for each guard that has one, grown from that guard's own values.
+pub(crate) fn units(module: &Module, passes: Passes) -> Vec<Unit> {
+    let passes = permitted(module, passes);
+    module.trees().flat_map(|tree| units_of(tree, &module.descrs, passes)).collect()
+}
+
+fn units_of(tree: Tree, descrs: &Descrs, passes: Passes) -> Vec<Unit> {
     let (mut units, mut open) = (vec![Unit::root(tree, descrs, passes)], OpenGuards::default());
     open.add(0, units[0].trace());
     for bridge in tree.bridges {
@@ -106,10 +118,13 @@ pub(crate) fn compile_all(
     units: &[Unit],
     mut compile: impl FnMut(&Trace, Linkage) -> Result<CodeId, BackendError>,
 ) -> Result<Vec<CodeId>, BackendError> {
-    let mut codes: Vec<CodeId> = Vec::new();
+    let (mut codes, mut root) = (Vec::new(), 0);
     for unit in units {
-        let origin = unit.origin.map(|(parent, at)| ExitId { code: codes[parent], at });
-        let linkage = Linkage { origin, jump_to: codes.first().copied(), ..Linkage::default() };
+        if unit.origin.is_none() {
+            root = codes.len();
+        }
+        let origin = unit.origin.map(|(parent, at)| ExitId { code: codes[root + parent], at });
+        let linkage = Linkage { origin, jump_to: codes.get(root).copied(), ..Linkage::default() };
         codes.push(compile(unit.trace(), linkage)?);
     }
     Ok(codes)
@@ -124,7 +139,7 @@ pub fn optimise_module(module: &Module, passes: Passes) -> Module {
 }
 
 /// A lowered file is left as it is: the optimiser would part a barrier from its store.
-pub(crate) fn permitted(module: &Module, passes: Passes) -> Passes {
+fn permitted(module: &Module, passes: Passes) -> Passes {
     if opcodes(module).any(Opcode::is_lowered) { Passes::NONE } else { passes }
 }
 

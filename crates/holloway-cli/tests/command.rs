@@ -14,7 +14,11 @@ fn start(file: &[u8], settings: &str, args: &str) -> (Child, TempDir) {
     let directory = tempfile::tempdir().unwrap();
     std::fs::write(directory.path().join("t"), file).unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_holloway"));
-    command.args(args.split(' ')).env("HOLLOWAY_JIT", settings).current_dir(&directory);
+    command
+        .args(args.split(' '))
+        .env("HOLLOWAY_JIT", settings)
+        .env_remove("HOLLOWAY_GC")
+        .current_dir(&directory);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     (command.spawn().unwrap(), directory)
 }
@@ -91,7 +95,7 @@ fn bad_input_gives_one_line_and_a_failing_status() {
         (b"[i0]\ni1 = int_add(i0\n", "", "run t 1", "t: line 2: expected `,` or `)`"),
         (b"[i0, f1]\ni2 = int_add(i0, f1)\nfinish()", "", "opt t", "operand 2 cannot be f64"),
         (b"[]\nfinish()", "", "run t 1", "expected 0 arguments, found 1"),
-        (b"[]\njump(target=label)", "", "run t", "the first trace can only jump to itself"),
+        (b"[]\njump(target=label)", "", "run t", "can only jump to itself"),
         (
             b"call d = c ()\n[]\ncall(@f, descr=d)",
             "",
@@ -109,6 +113,40 @@ fn bad_input_gives_one_line_and_a_failing_status() {
         );
         assert!(errors.starts_with("holloway: ") && errors.contains(expected), "{errors}");
     }
+}
+
+#[test]
+fn a_file_that_does_not_fit_together_is_refused() {
+    let calling = |descr: &str, call: &str, callee: &str| {
+        let main = format!("[]\n{call}, descr=d)\nguard_no_exception() []\nfinish()");
+        format!("call d = compiled {descr}\n{main}\ntrace 1 {callee}")
+    };
+    let declaring = |object: &str| format!("object a = {object}\n[]\nfinish()");
+    for (file, expected) in [
+        (calling("() panics collects", "call(2", "[]\nfinish()"), "trace 2 names none"),
+        (calling("() panics", "call(1", "[]\nfinish()"), "declared with `panics collects`"),
+        (calling("(u8) panics collects", "call(1, 0", "[i0]\nfinish()"), "the very types"),
+        (calling("() panics collects", "call(1", "[i0]\nfinish()"), "does not pass what"),
+        (calling("() panics collects", "call(1", "[]\nfinish(1)"), "does not take what"),
+        (declaring("8 header=8"), "line 1: to run, an object must leave its header"),
+        (declaring("12 traced=[4:ref]"), "line 1: to run, references, lengths and"),
+        (declaring("16 traced=[0:i32, 8:ref]"), "line 1: to run, a traced field must be"),
+        ("call d = c ()\n[]\ncall(@collect, descr=d)".into(), "`c () -> () collects`"),
+        ("[]\np0 = call_malloc_nursery(16)\nfinish()".into(), "lowered for a nursery"),
+    ] {
+        let (status, _, errors) = holloway(file.as_bytes(), "", "run t", b"");
+        assert!(status == Some(1) && errors.contains(expected), "{errors}");
+    }
+}
+
+#[test]
+fn lowered_text_runs_as_its_source_does() {
+    let lowered = prints(include_str!("files/run_heap.trace"), "lower t", "");
+    assert!(lowered.contains("call_malloc_nursery") && lowered.contains("cond_call_gc_wb"));
+    assert_eq!(
+        prints(&lowered, "run t", "1000\n3"),
+        "guard 1 1000000500500\nguard 1 1000000000006\n"
+    );
 }
 
 #[test]

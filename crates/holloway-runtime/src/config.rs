@@ -175,6 +175,11 @@ impl Config {
     }
 
     #[doc(hidden)]
+    pub fn code_bytes(&self) -> usize {
+        self.code_limit
+    }
+
+    #[doc(hidden)]
     pub fn is_enabled(&self) -> bool {
         self.enabled
     }

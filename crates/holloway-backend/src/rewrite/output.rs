@@ -1,6 +1,8 @@
 //! The trace being written, and what each part of the source has become in it.
 
-use holloway_ir::{Class, Const, Descrs, Detail, Opcode, Operand, SnapshotId, Trace, Type, Value};
+use holloway_ir::{
+    Class, Const, Descrs, Detail, Opcode, Operand, SnapshotId, StoreGroup, Trace, Type, Value,
+};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -19,6 +21,7 @@ pub(super) struct Output<'a> {
     at: Value,
     images: Vec<Option<Value>>,
     snapshots: Vec<Option<SnapshotId>>,
+    groups: Vec<Option<StoreGroup>>,
     details: FxHashMap<Detail, Detail>,
     /// The constants that have been read from the table since the label.
     loaded: FxHashMap<Operand, Operand>,
@@ -41,6 +44,7 @@ impl<'a> Output<'a> {
             layout,
             trace,
             descrs,
+            groups: vec![None; source.group_count()],
             details: FxHashMap::default(),
             origins: Vec::with_capacity(source.len()),
             at: Value::at(0),
@@ -173,9 +177,15 @@ impl<'a> Output<'a> {
             }
         }
         let copy = copy.expect("a snapshot has a frame");
-        let image = |store| self.image(store).expect("a store is copied before its guard");
-        let stores: SmallVec<[Value; 16]> = source.pending_stores(exit).map(image).collect();
-        if stores.is_empty() { copy } else { self.trace.snapshot_with_stores(copy, &stores) }
+        let groups = source.pending_groups(exit).iter().map(|&group| self.group(group));
+        let groups: SmallVec<[StoreGroup; 8]> = groups.collect();
+        if groups.is_empty() { copy } else { self.trace.snapshot_with_groups(copy, &groups) }
+    }
+
+    fn group(&mut self, group: StoreGroup) -> StoreGroup {
+        let image = |store: &Value| self.images[store.index()].expect("a store precedes its guard");
+        let copy = || self.trace.store_group(self.source.group(group).iter().map(image));
+        *self.groups[group.index()].get_or_insert_with(copy)
     }
 }
 

@@ -1,9 +1,13 @@
 //! The memory and functions that random traces work on.
 
 use holloway_backend::NativeHost;
+use holloway_cli::Library;
+use holloway_gc::Settings;
 use holloway_ir::eval::Host;
-use holloway_ir::text::{self, Linker, Module, ParseError};
+use holloway_ir::text::{self, Instance, Linker, Module, ObjectType, ParseError};
 use holloway_ir::{CallDescr, Scalar};
+
+use crate::natives::NATIVES;
 
 /// `data` has two halves, of alias classes 1.1 and 2.1.
 pub const HALF: u64 = 512;
@@ -91,23 +95,22 @@ extern "C" fn fetch(words: &mut [u64; 2]) -> u32 {
 pub struct World {
     words: Vec<u64>,
     base: u64,
-    /// The bytes that have been given to the file that is being read.
-    linked: u64,
 }
 
 impl World {
     pub fn new() -> World {
         let mut words = vec![0; TRIPS + 1];
-        World { base: words.as_mut_ptr().expose_provenance() as u64, words, linked: 0 }
+        World { base: words.as_mut_ptr().expose_provenance() as u64, words }
     }
 
     pub fn data(&self) -> u64 {
         self.base
     }
 
-    pub fn parse(&mut self, text: &str) -> Result<Module, ParseError> {
-        self.linked = 0;
-        text::parse(text, self)
+    /// Reads a file. The library holds its heap.
+    pub fn parse(&self, text: &str, heap: Settings) -> Result<(Module, Library), ParseError> {
+        let mut linker = WorldLinker { next: self.base, library: Library::new(heap) };
+        Ok((text::parse(text, &mut linker)?, linker.library))
     }
 
     pub fn reset(&mut self) {
@@ -131,24 +134,29 @@ impl World {
     }
 }
 
-impl Linker for World {
+struct WorldLinker {
+    /// Where the next buffer starts.
+    next: u64,
+    library: Library,
+}
+
+impl Linker for WorldLinker {
     fn buffer(&mut self, size: u64) -> u64 {
-        self.linked += size;
-        self.base + self.linked - size
+        self.next += size;
+        self.next - size
     }
 
     fn function(&mut self, name: &str, _: &CallDescr) -> Result<u64, String> {
-        let function = FUNCTIONS.iter().find(|function| function.0 == name);
-        function
-            .map(|function| function.2.expose_provenance() as u64)
-            .ok_or_else(|| format!("no {name}"))
+        let mut all = FUNCTIONS.iter().map(|function| (function.0, function.2)).chain(NATIVES);
+        let (_, address) = all.find(|&(known, _)| known == name).ok_or(format!("no {name}"))?;
+        Ok(address.expose_provenance() as u64)
     }
 
-    fn header(&mut self, _: &text::ObjectType) -> Result<u64, String> {
-        Err("there is no heap".into())
+    fn header(&mut self, ty: &ObjectType) -> Result<u64, String> {
+        self.library.header(ty)
     }
 
-    fn instance(&mut self, _: &text::Instance) -> Result<u64, String> {
-        Err("there is no heap".into())
+    fn instance(&mut self, instance: &Instance) -> Result<u64, String> {
+        self.library.instance(instance)
     }
 }
