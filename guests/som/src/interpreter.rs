@@ -1,6 +1,6 @@
 //! The interpreter. It runs one activation of a method or a block; a send calls it again.
 
-use holloway::gc::{Array, Frame, Gc, GcCell};
+use holloway::gc::{Array, Frame, Gc};
 use holloway::{jit, loop_header, merge_point};
 
 use crate::bytecode::{Context, Method, Op, Register};
@@ -52,7 +52,11 @@ pub fn run(method: Gc<Method>, mut pc: usize, context: Context, frame: Frame<Val
                 frame.set(to as usize, value);
             }
             Op::NewBlock { to, block } => {
-                frame.set(to as usize, new_block(code.blocks[block as usize], &frame));
+                let block = code.blocks[block as usize];
+                frame.set(
+                    to as usize,
+                    Value::Block(Array::gather(block, &frame, &block.code.captures)),
+                );
             }
             Op::Send { to, site } => {
                 match send(method, &code.sites[site as usize], context, &frame) {
@@ -128,17 +132,6 @@ pub fn run(method: Gc<Method>, mut pc: usize, context: Context, frame: Frame<Val
             }
         }
     }
-}
-
-#[jit(unroll_safe)]
-#[inline(always)]
-fn new_block(method: Gc<Method>, frame: &Frame<Value>) -> Value {
-    let captures = &method.code.captures;
-    let block = Array::filled(method, captures.len(), GcCell::new(Value::Nil));
-    for (index, &register) in captures.iter().enumerate() {
-        block[index].set(frame.get(register as usize));
-    }
-    Value::Block(block)
 }
 
 #[jit(unroll_safe)]

@@ -86,8 +86,8 @@ fn block_frame(primitive: Gc<Method>, receiver: Value) -> Outcome<(Gc<Method>, F
         return Err(is_unfit_block(primitive));
     }
     let frame = new_frame(method, if method.code.keeps_block { receiver } else { Value::Nil });
-    for index in 0..method.code.captures.len() {
-        frame.set(1 + method.arity + index, block[index].get());
+    for (index, &captured) in block[..method.code.captures.len()].iter().enumerate() {
+        frame.set(1 + method.arity + index, captured);
     }
     Ok((method, frame))
 }

@@ -41,9 +41,8 @@ impl Text {
         }
     }
 
-    #[jit(read_only)]
     pub fn followed_by(self, other: Text) -> Text {
-        Text(Array::from_slice((), &[&self.0[..], &other.0[..]].concat()))
+        Text(Array::from_slices((), &self.0, &other.0))
     }
 
     #[jit(elidable)]

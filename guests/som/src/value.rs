@@ -36,7 +36,7 @@ pub type Items = Array<GcCell<Value>>;
 /// A class and the fields of its instance.
 pub type Object = Array<GcCell<Value>, Gc<Class>>;
 /// Code and the variables that it captured.
-pub type Block = Array<GcCell<Value>, Gc<Method>>;
+pub type Block = Array<Value, Gc<Method>>;
 pub type Cell = Gc<GcCell<Value>>;
 
 #[jit]

@@ -23,11 +23,17 @@ impl Builder<'_> {
         Ok(Memory::at(payload, None))
     }
 
-    /// The slice that an array derefs to.
-    pub(super) fn array_items(&mut self, place: &Place, array: ManagedArray) -> Flow<Place> {
+    /// The payload of an array or a frame, and its length.
+    pub(super) fn measure(&mut self, place: &Place, array: ManagedArray) -> Flow<(Memory, Arg)> {
         let object = self.object(place)?;
         let length = object.within(array.layout.length, HEADER);
-        let extent = Some(self.load_scalar(&length, Type::WORD.into(), Type::WORD, place.ty));
+        Ok((object, self.load_scalar(&length, Type::WORD.into(), Type::WORD, place.ty)))
+    }
+
+    /// The slice that an array derefs to.
+    pub(super) fn array_items(&mut self, place: &Place, array: ManagedArray) -> Flow<Place> {
+        let (object, length) = self.measure(place, array)?;
+        let extent = Some(length);
         Ok(Place::in_memory(array.slice, Memory { extent, ..object.within(array.layout.items, 0) }))
     }
 
@@ -67,6 +73,10 @@ impl Builder<'_> {
             (Kind::ManagedArray(array), "from_slice" | "from_slices", [head, parts @ ..]) => self
                 .either(
                 |this, otherwise| this.joined((result, array), head, parts, otherwise),
+                natively,
+            )?,
+            (Kind::ManagedArray(array), "gather", [head, frame, slots]) => self.either(
+                |this, otherwise| this.gathered((result, array), head, frame, slots, otherwise),
                 natively,
             )?,
             (_, "copy_slice", [to, from]) => {
@@ -130,22 +140,65 @@ impl Builder<'_> {
             Ok(Value::new(ty, [inside.base]))
         };
         self.either(zeros, |this| {
-            this.require_constant(&[length], otherwise);
-            this.require(Opcode::UintLe, &[length, Arg::word(MAX_UNROLLED_FILL)], otherwise);
-            let inside = this.new_array((ty, array), head, (length, true), otherwise)?;
-            let (index, again, done) =
-                (this.copy(Arg::word(0)), this.graph.block(), this.graph.block());
-            this.goto(again);
-            this.current = again;
-            this.require(Opcode::UintLt, &[index, length], done);
-            let place = this.element(&inside.within(array.layout.items, 0), index, item.ty);
-            this.store(&place, item)?;
-            let next = this.op_with(Opcode::IntAdd, index, 1);
-            this.set(index, next);
-            this.goto(again);
-            this.current = done;
-            Ok(Value::new(ty, [inside.base]))
+            this.one_by_one((ty, array), head, length, otherwise, |_, _| Ok(item.clone()))
         })
+    }
+
+    /// An array of some of a frame's slots.
+    fn gathered(
+        &mut self,
+        array: (Ty, ManagedArray),
+        head: &Value,
+        frame: &Value,
+        slots: &Value,
+        otherwise: BlockId,
+    ) -> Flow<Value> {
+        let [frame, slots] = [frame, slots].map(|reference| self.pointee(reference));
+        let slots = self.items(slots)?;
+        self.one_by_one(array, head, slots.length, otherwise, |this, index| {
+            let number = this.item(&slots, index);
+            let (number, int) = (this.read_scalar(&number)?, this.writer.types.int(slots.item));
+            let number = this.resize(number, int.expect("a slot has a number"), Type::WORD);
+            let slot = this.frame_slot(&frame, number, otherwise)?;
+            this.read(&slot)
+        })
+    }
+
+    /// A slot of a frame, or else a jump to `beyond`.
+    pub(super) fn frame_slot(&mut self, place: &Place, index: Arg, beyond: BlockId) -> Flow<Place> {
+        let Kind::ManagedArray(frame) = self.kind(place.ty) else { panic!("expected a frame") };
+        let (object, length) = self.measure(place, frame)?;
+        let item = self.item_type(frame.slice).expect("a slice has items");
+        self.require(Opcode::UintLt, &[index, length], beyond);
+        let slots = Self::inside(place.ty, frame, object).within(frame.layout.items, 0);
+        Ok(Place::in_memory(item, self.element(&slots, index, item)))
+    }
+
+    /// Makes an array of a small constant length, in a loop for the tracer to unroll.
+    fn one_by_one(
+        &mut self,
+        (ty, array): (Ty, ManagedArray),
+        head: &Value,
+        length: Arg,
+        otherwise: BlockId,
+        item: impl FnOnce(&mut Self, Arg) -> Flow<Value>,
+    ) -> Flow<Value> {
+        self.require_constant(&[length], otherwise);
+        self.require(Opcode::UintLe, &[length, Arg::word(MAX_UNROLLED_FILL)], otherwise);
+        let inside = self.new_array((ty, array), head, (length, true), otherwise)?;
+        let (index, again, done) =
+            (self.copy(Arg::word(0)), self.graph.block(), self.graph.block());
+        self.goto(again);
+        self.current = again;
+        self.require(Opcode::UintLt, &[index, length], done);
+        let item = item(self, index)?;
+        let place = self.element(&inside.within(array.layout.items, 0), index, item.ty);
+        self.store(&place, &item)?;
+        let next = self.op_with(Opcode::IntAdd, index, 1);
+        self.set(index, next);
+        self.goto(again);
+        self.current = done;
+        Ok(Value::new(ty, [inside.base]))
     }
 
     fn require_constant(&mut self, leaves: &[Arg], otherwise: BlockId) {

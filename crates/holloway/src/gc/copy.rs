@@ -2,7 +2,7 @@
 
 use holloway_gc::Trace;
 
-use super::{Array, GcCell};
+use super::{Array, Frame, GcCell};
 
 impl<T: Trace + Clone, H: Trace> Array<T, H> {
     /// An array of clones of the items of `first`, then of `second`. It panics as [`Array::filled`] does.
@@ -14,6 +14,18 @@ impl<T: Trace + Clone, H: Trace> Array<T, H> {
             None => first[index].clone(),
             Some(index) => second[index].clone(),
         })
+    }
+}
+
+impl<T: Copy + Trace, H: Trace> Array<T, H> {
+    /// An array of the values in these slots of a frame, such as those that a closure captures. Where
+    /// `slots` is constant, compiled code keeps the frame in registers.
+    ///
+    /// # Panics
+    /// If the frame lacks one of the slots, or as [`Array::filled`] does.
+    #[inline]
+    pub fn gather<F: Copy>(head: H, frame: &Frame<T, F>, slots: &[u8]) -> Array<T, H> {
+        Array::build(head, slots.len(), |index| frame.get(slots[index].into()))
     }
 }
 

@@ -23,6 +23,8 @@ enum Op {
     Add(u8, u8, u8),
     /// Turns a register into the next kind of value, with the same number in it.
     Change(u8),
+    /// Sets the first register to the difference of the others, by way of an array.
+    Gather(u8, [u8; 2]),
     JumpIfLess(u8, u8, u8),
     /// The function calls itself.
     Call(u8, u8),
@@ -75,6 +77,10 @@ fn run(code: Array<Op>, mut pc: usize, frame: Frame<Value>) -> Value {
                 };
                 frame.set(at as usize, next);
             }
+            Gather(to, ref slots) => {
+                let pair = Array::gather((), &frame, slots);
+                frame.set(to as usize, Value::Integer(number(pair[0]) - number(pair[1])));
+            }
             JumpIfLess(a, b, target) => {
                 if number(frame.get(a as usize)) < number(frame.get(b as usize)) {
                     if (target as usize) < pc {
@@ -98,6 +104,13 @@ fn a_loop_keeps_its_frame_in_registers() {
     let ops = [Set(1, 0), Set(2, 1), Add(3, 3, 1), Add(1, 1, 2), JumpIfLess(1, 0, 2), Return(3)];
     let report = compare_on_heap(program(&ops, 1000));
     report.body().has(&[("new", 0), ("raw_", 0), ("guard_value", 0), ("int_add", 2)]);
+}
+
+#[test]
+fn gathering_slots_leaves_neither_frame_nor_array() {
+    let ops = [Set(1, 0), Set(2, -1), Gather(1, [1, 2]), JumpIfLess(1, 0, 2), Return(1)];
+    let report = compare_on_heap(program(&ops, 1000));
+    report.body().has(&[("new", 0), ("raw_", 0), ("call", 0)]);
 }
 
 #[test]

@@ -1,9 +1,8 @@
 //! The methods of the heap's arrays and frames.
 
-use holloway_ir::{Opcode, Type};
+use holloway_ir::Opcode;
 
 use super::Invocation;
-use crate::build::memory::HEADER;
 use crate::build::place::Place;
 use crate::build::{Builder, Flow, Value};
 use crate::reflect::PointerKind;
@@ -35,28 +34,29 @@ impl Builder<'_> {
         if ![frame.head, item].iter().all(|&ty| self.writer.types.is_transparent(ty)) {
             return Ok(None);
         }
-        let object = self.object(target)?;
-        let inside = Self::inside(target.ty, frame, object.clone());
-        let head = Place::in_memory(frame.head, inside.clone());
-        let length = object.within(frame.layout.length, HEADER);
-        let length = self.load_scalar(&length, Type::WORD.into(), Type::WORD, target.ty);
+        let head = |this: &mut Self| {
+            Ok(Place::in_memory(frame.head, Self::inside(target.ty, frame, this.object(target)?)))
+        };
         let slot = |this: &mut Self, index: &Value, beyond| {
             let index = this.scalar(index);
-            this.require(Opcode::UintLt, &[index, length], beyond);
-            let slots = inside.within(frame.layout.items, 0);
-            Place::in_memory(item, this.element(&slots, index, item))
+            this.frame_slot(target, index, beyond)
         };
         Ok(Some(match (call.name.as_str(), &args[..]) {
-            ("len", []) => Value::new(*result, [length]),
-            ("is_empty", []) => Value::new(*result, [self.op(Opcode::IntIsZero, &[length])]),
-            ("head", []) => self.read(&head)?,
-            ("set_head", [value]) => self.write(&head, value).map(|()| Value::UNIT)?,
+            ("len", []) => Value::new(*result, [self.measure(target, frame)?.1]),
+            ("is_empty", []) => {
+                let (_, length) = self.measure(target, frame)?;
+                Value::new(*result, [self.op(Opcode::IntIsZero, &[length])])
+            }
+            ("head", []) => head(self).and_then(|head| self.read(&head))?,
+            ("set_head", [value]) => {
+                head(self).and_then(|head| self.write(&head, value)).map(|()| Value::UNIT)?
+            }
             ("get", [index]) => self.mostly(invocation, |this, beyond| {
-                let slot = slot(this, index, beyond);
+                let slot = slot(this, index, beyond)?;
                 this.read(&slot)
             })?,
             ("set", [index, value]) => self.mostly(invocation, |this, beyond| {
-                let slot = slot(this, index, beyond);
+                let slot = slot(this, index, beyond)?;
                 this.write(&slot, value).map(|()| Value::UNIT)
             })?,
             _ => return Ok(None),
