@@ -181,8 +181,8 @@ impl Builder<'_> {
             let value = self.call_function(function, args, node)?;
             return self.coerce(value, result);
         }
-        let known = match path.strip_prefix("holloway::gc::").and_then(|_| path.rsplit_once("::")) {
-            Some((_, name)) => self.heap_function(name, native, &args, result)?,
+        let known = match path.strip_prefix("holloway::gc::").map(last_name) {
+            Some(name) => self.heap_function(name, native, &args, result)?,
             None => self.standard_function(path, &args, result)?,
         };
         match known {
@@ -312,4 +312,14 @@ impl Builder<'_> {
         let second = self.replace(b, &first)?;
         self.write(a, &second).map(|()| Value::UNIT)
     }
+}
+
+/// The last segment of a path, without its generic arguments.
+fn last_name(path: &str) -> &str {
+    let mut depth = 0;
+    let end = path.trim_end_matches(|c| {
+        depth += i32::from(c == '>') - i32::from(c == '<');
+        depth > 0 || c == '<'
+    });
+    end.rsplit("::").next().unwrap_or(end)
 }

@@ -4,3 +4,4 @@ mod bad_input;
 mod harness;
 mod language;
 mod random;
+mod traces;

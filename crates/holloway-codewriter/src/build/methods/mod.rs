@@ -168,9 +168,8 @@ impl Builder<'_> {
         }
         let place = self.peel(receiver.clone())?;
         let is_container = self.writer.types.content(place.ty).is_some();
-        if is_container
-            && (call.transparent.is_empty() || !is_place(&call.receiver) && place.ty == receiver.ty)
-        {
+        let is_dropped = !is_place(&call.receiver) && self.writer.types.needs_drop(receiver.ty);
+        if is_container && (call.transparent.is_empty() || is_dropped) {
             return Ok(None);
         }
         if is_container { self.deref(&place).map(Some) } else { Ok(Some(place)) }
