@@ -69,6 +69,8 @@ pub struct JitCode {
     pub registers: Vec<Kind>,
     /// The bytes of memory that its locals need.
     pub scratch: u32,
+    /// Whether it starts with a merge point.
+    pub is_portal: bool,
     /// Whether some integer may be a word of an opaque value, and so a heap reference.
     pub may_hide_references: bool,
     pub(crate) constants: Vec<Const>,

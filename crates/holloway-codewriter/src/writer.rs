@@ -249,7 +249,8 @@ impl Codewriter {
                 reason: "it is too large, or passes over 255 scalars at once: split it, or pass references".into(),
             })
         });
-        let code = code.map(Rc::new).map_err(|refusal| self.refusals.push(refusal)).ok();
+        let is_portal = self[id].greens.is_some();
+ let code = code.map(|code| Rc::new(JitCode { is_portal, ..code })).map_err(|refusal| self.refusals.push(refusal)).ok();
         self.functions[id.0 as usize].code = Some(code.clone());
         code
     }

@@ -7,7 +7,7 @@ use holloway_backend::{CodeId, EntryId, Words};
 use holloway_codewriter::{FunctionId, GreenLeaf};
 use holloway_gc::Relocator;
 use holloway_ir::{Descrs, Type};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::counters::{self, SLOTS, Slot};
@@ -92,7 +92,7 @@ impl Place {
     }
 }
 
-/// Something that the tracer can be told not to follow.
+/// Something that the tracer may follow.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub(crate) enum Callee {
     Guest(Key),
@@ -113,7 +113,9 @@ pub(crate) struct Places {
     /// Which counters stand for some place with code, and so must go on overflowing.
     saturated: Vec<bool>,
     became_hot: u32,
-    pub never_inlined: FxHashSet<Callee>,
+    /// The most operations that each guest function has taken when it was inlined. A callee that has
+    /// made a trace too long has `usize::MAX`.
+    pub lengths: FxHashMap<Callee, usize>,
 }
 
 /// What to do at a merge point.

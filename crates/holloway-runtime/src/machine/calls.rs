@@ -4,17 +4,9 @@ use holloway_codewriter::{Action, FunctionId};
 use holloway_ir::{Abi, CallDescr, CallId, Effects, Opcode, Type};
 
 use super::residual::native_call;
-use super::{Context, End, Frame, Machine, Next, Operands, Tracked};
-use crate::counters::Slot;
+use super::{Context, End, Machine, Next, Operands, Tracked};
 use crate::jit::Jit;
-use crate::places::{Callee, Key};
 use crate::scratch::Loans;
-
-/// The most frames that a trace may have inlined at once.
-const MAX_DEPTH: usize = 48;
-/// The most frames of one guest function, and of one helper, among them.
-const MAX_GUEST_RECURSION: usize = 2;
-const MAX_HELPER_RECURSION: usize = 8;
 
 impl Machine {
     pub(super) fn call(&mut self, context: Context, action: Action) -> Next {
@@ -59,7 +51,7 @@ impl Machine {
             self.recording.is_some() && self.frames.iter().all(|frame| frame.loans == Loans::NONE);
         let direct = is_direct.then(|| self.compiled_call(jit, function));
         let args = self.args(context);
-        self.pop_frame();
+        self.pop_frame(jit);
         let outcome = match direct {
             None => self.natively(jit, function, &args),
             Some((compiled, passed)) => {
@@ -89,37 +81,6 @@ impl Machine {
         (jit.writer.borrow_mut().descrs.call(descr), args)
     }
 
-    /// Starts a frame for a call, if the tracer should follow it.
-    fn inline(&mut self, jit: &Jit, function: FunctionId, args: &[Tracked]) -> bool {
-        self.check_length(jit);
-        let Some(start) = self.recording.as_ref().map(|recording| recording.length()) else {
-            return false;
-        };
-        let mut writer = jit.writer.borrow_mut();
-        let (guest, callee, limit) = match &writer[function].greens {
-            Some(greens) => {
-                let key = Key::new(function, greens, |position| args[position].bits);
-                (Slot::of(1, key.words.iter().copied()), Callee::Guest(key), MAX_GUEST_RECURSION)
-            }
-            None => (Slot::default(), Callee::Helper(function), MAX_HELPER_RECURSION),
-        };
-        let is_active = |frame: &&Frame| (frame.function, frame.guest) == (function, guest);
-        let is_portal = writer[function].greens.is_some();
-        let is_wanted = (writer[function].is_inlined() || is_portal)
-            && self.frames.len() < MAX_DEPTH
-            && self.frames.iter().filter(is_active).count() < limit
-            && !jit.places.borrow().never_inlined.contains(&callee);
-        let code = (is_wanted || is_portal).then(|| writer.jitcode(function)).flatten();
-        let Some(code) = code.filter(|code| self.scratch_for(jit, function, code).is_some()) else {
-            return false;
-        };
-        self.push_frame(jit, function, code, args);
-        let frame = self.top();
-        // A portal that is not inlined is followed just to its merge point, and called from there.
-        (frame.inlined, frame.guest, frame.at_header) = (Some((callee, start)), guest, !is_wanted);
-        true
-    }
-
     /// Returns from the top frame.
     pub(super) fn finish_frame(&mut self, context: Context, results: &[Tracked]) -> Next {
         if self.frames.len() == 1 {
@@ -128,7 +89,7 @@ impl Machine {
             self.words.extend(results.iter().map(|result| result.bits));
             return Next::End(End::Return);
         }
-        self.pop_frame();
+        self.pop_frame(context.jit);
         self.deliver(context, results)
     }
 

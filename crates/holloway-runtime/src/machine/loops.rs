@@ -106,7 +106,7 @@ impl Machine {
         }
     }
 
-    fn origin(&self) -> Option<Origin> {
+    pub(super) fn origin(&self) -> Option<Origin> {
         Some(self.recording.as_ref()?.recorded.origin)
     }
 
@@ -208,23 +208,6 @@ impl Machine {
         if recording.length() > 2 * jit.config.trace_limit as usize && !self.blame_callee(jit) {
             self.abort(jit, "it is too long", true);
         }
-    }
-
-    /// If one inlined call is most of the trace, gives the trace up, to try again without that call.
-    fn blame_callee(&mut self, jit: &Jit) -> bool {
-        let Some(recording) = &mut self.recording else { return false };
-        for (callee, start) in self.frames.iter().filter_map(|frame| frame.inlined.clone()) {
-            recording.note_inlined(callee, start);
-        }
-        let mut suspects = recording.longest.iter_mut().filter_map(Option::take);
-        let Some((_, callee)) =
-            suspects.find(|(length, _)| *length > jit.config.trace_limit as usize / 2)
-        else {
-            return false;
-        };
-        jit.places.borrow_mut().never_inlined.insert(callee);
-        self.abort(jit, "an inlined call made it too long, and will no longer be inlined", false);
-        true
     }
 
     /// Gives up the recording, if there is one, and any that wait for it.

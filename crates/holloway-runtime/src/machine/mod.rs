@@ -9,6 +9,7 @@ mod calls;
 mod contents;
 mod edges;
 mod hints;
+mod inlining;
 mod loops;
 mod memory;
 mod panics;
@@ -189,12 +190,10 @@ impl Machine {
         });
     }
 
-    fn pop_frame(&mut self) {
+    fn pop_frame(&mut self, jit: &Jit) {
         let frame = self.frames.pop().expect("the machine is running");
         self.registers.truncate(frame.base);
-        if let (Some(recording), Some((callee, start))) = (&mut self.recording, frame.inlined) {
-            recording.note_inlined(callee, start);
-        }
+        self.measure(jit, frame);
     }
 
     #[inline]

@@ -38,7 +38,7 @@ impl Machine {
             reflect::catch(|| self.unwind(jit, portal, depth));
         }
         while self.frames.len() > depth {
-            self.pop_frame();
+            self.pop_frame(jit);
         }
         self.top().pc = self.top().insn().target.expect("it catches");
         true
@@ -72,7 +72,7 @@ impl Drop for Cleanup<'_> {
                     resume_unwind(reflect::take_panic());
                 }
             }
-            machine.pop_frame();
+            machine.pop_frame(jit);
         }
     }
 }

@@ -172,6 +172,20 @@ fn recursion_goes_from_compiled_code_to_compiled_code() {
 }
 
 #[test]
+fn a_function_that_has_proved_large_is_called_and_not_inlined() {
+    // The argument says whether this is the caller's loop or the callee's sum.
+    let with_sums = |count: usize| {
+        let mut ops = vec![Set(1, 1), JumpIfLess(0, 1, 7), Call(3, 4), Change(5), Add(2, 2, 1)];
+        ops.extend([JumpIfLess(2, 0, 2), Return(3)]);
+        ops.extend(std::iter::repeat_n(Add(0, 0, 1), count).chain([Return(0)]));
+        let report = compare_on_heap(program(&ops, 100));
+        assert!(report.statistics.aborts < 3, "{:?}", report.events("aborted"));
+        report.text().contains("compiled")
+    };
+    assert!(!with_sums(5) && with_sums(200));
+}
+
+#[test]
 fn endless_recursion_in_compiled_code_exhausts_the_stack() {
     let endless = program(&[Call(1, 0), Return(1)], 0);
     compare_on_heap(|| {
