@@ -96,7 +96,10 @@ impl Machine {
             compile(jit, recording, None);
             return false;
         }
-        if self.retry_stray(jit) {
+        // With a frame of another shape, it has still come round its own loop.
+        let greens = |place: PlaceId| jit.places.borrow()[place].key.words.clone();
+        let is_round = matches!(self.origin(), Some(Origin::Place(origin, _)) if greens(origin) == greens(place));
+        if !is_round && self.retry_stray(jit) {
             return false;
         }
         let code = jit.places.borrow()[place].code;

@@ -179,7 +179,7 @@ fn a_function_that_has_proved_large_is_called_and_not_inlined() {
         ops.extend([JumpIfLess(2, 0, 2), Return(3)]);
         ops.extend(std::iter::repeat_n(Add(0, 0, 1), count).chain([Return(0)]));
         let report = compare_on_heap(program(&ops, 100));
-        assert!(report.statistics.aborts < 3, "{:?}", report.events("aborted"));
+        assert!(!report.aborted_for("too long"));
         report.text().contains("compiled")
     };
     assert!(!with_sums(5) && with_sums(200));

@@ -93,7 +93,8 @@ fn threads_have_their_own_jits_and_may_share_a_program_and_a_log() {
     let events = read_log(log.path());
     for jit in 0..4 {
         let own: Vec<_> = events.iter().filter(|event| event["jit"] == jit).collect();
-        assert_eq!((&own[1]["id"], &own[own.len() - 1]["event"]), (&json!(0), &json!("summary")));
+        let first = own.iter().find(|event| event["event"] == "compiled").unwrap();
+        assert_eq!((&first["id"], &own[own.len() - 1]["event"]), (&json!(0), &json!("summary")));
     }
 }
 
