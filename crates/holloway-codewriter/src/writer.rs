@@ -250,7 +250,10 @@ impl Codewriter {
             })
         });
         let is_portal = self[id].greens.is_some();
- let code = code.map(|code| Rc::new(JitCode { is_portal, ..code })).map_err(|refusal| self.refusals.push(refusal)).ok();
+        let code = code
+            .map(|code| Rc::new(JitCode { is_portal, ..code }))
+            .map_err(|refusal| self.refusals.push(refusal))
+            .ok();
         self.functions[id.0 as usize].code = Some(code.clone());
         code
     }

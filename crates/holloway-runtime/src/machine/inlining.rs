@@ -63,7 +63,8 @@ impl Machine {
         let is_bridge = matches!(self.origin(), Some(Origin::Guard(_)));
         let largest = if is_bridge { BRIDGE_CALLEE_LIMIT } else { ROOT_CALLEE_LIMIT };
         guests().count() < MAX_GUEST_DEPTH
-            && guests().filter(|frame| (frame.function, frame.guest) == identity).count() < MAX_GUEST_RECURSION
+            && guests().filter(|frame| (frame.function, frame.guest) == identity).count()
+                < MAX_GUEST_RECURSION
             && jit.places.borrow().lengths.get(callee).is_none_or(|&length| length <= largest)
     }
 
@@ -80,7 +81,9 @@ impl Machine {
 
     /// Notes the length of a frame that has just been popped.
     pub(super) fn measure(&mut self, jit: &Jit, frame: Frame) {
-        let (Some(recording), Some((callee, start))) = (&mut self.recording, frame.inlined) else { return };
+        let (Some(recording), Some((callee, start))) = (&mut self.recording, frame.inlined) else {
+            return;
+        };
         if frame.code.is_portal {
             let mut places = jit.places.borrow_mut();
             let longest = places.lengths.entry(callee.clone()).or_default();
