@@ -104,7 +104,12 @@ fn snapshot_time(action: Action) -> Snapshot {
         Action::Op(opcode, _) if opcode.class() == Class::Checked => Snapshot::Before,
         Action::New(_)
         | Action::Hint(
-            Hint::Promote | Hint::PromoteBytes | Hint::MergePoint | Hint::Cold | Hint::Watch,
+            Hint::Promote
+            | Hint::PromoteBytes
+            | Hint::MergePoint
+            | Hint::Cold
+            | Hint::Watch
+            | Hint::Object(_),
         ) => Snapshot::Before,
         Action::Residual { .. }
         | Action::Call(_)

@@ -99,6 +99,25 @@ pub enum Hint {
     LoopHeader,
     /// The operands are a portal's parameters.
     MergePoint,
+    /// The first operand is a heap object's payload.
+    Object(ObjectHint),
+}
+
+/// Something said to the tracer about an object.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum ObjectHint {
+    /// Gives the object as a constant, with no guard.
+    Sample,
+    /// Gives its header, as a constant.
+    PromoteHeader,
+    /// Gives its class, as a constant.
+    PromoteClass,
+    /// The second operand is its class.
+    AssumeClass,
+    /// Gives 1 if its class is a constant of the trace.
+    HasKnownClass,
+    /// Gives 1 if the trace now guards that its class lies below the second operand.
+    GuardSubclass,
 }
 
 impl Action {

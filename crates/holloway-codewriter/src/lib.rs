@@ -27,7 +27,7 @@ mod simplify;
 mod types;
 mod writer;
 
-pub use graph::{Action, Hint};
+pub use graph::{Action, Hint, ObjectHint};
 pub use helpers::{CSignature, same_bytes};
 pub use jitcode::{Insn, JitCode, Pc, Reg, Step};
 pub use layout::{FrameLayout, Part};

@@ -276,6 +276,23 @@ impl Codewriter {
         Some(self.function(twin))
     }
 
+    /// The marked function with this item, among those that the type of its result lists.
+    pub(crate) fn constructor(&mut self, result: Ty, item: TypeId) -> Option<FunctionId> {
+        let mut twin = None;
+        self.types.facts(result).constructors?(&mut |entry| {
+            twin = twin.or((entry.item == item).then_some(entry.twin));
+        });
+        Some(self.function(twin?()?))
+    }
+
+    /// The effects that the function at `address` declares, if it is marked with a promise.
+    pub(crate) fn promised_effects(&mut self, address: usize) -> Option<Effects> {
+        self.by_address.get(&address)?.clone().into_iter().find_map(|index| {
+            let id = self.function((self.entries[index].twin)()?);
+            self[id].tree.body.is_none().then(|| self.effects(id))
+        })
+    }
+
     /// The marked function that implements an operator for these operand types.
     pub(crate) fn operator(
         &mut self,
@@ -301,11 +318,29 @@ impl Codewriter {
     }
 
     /// The marked function at `address`. Functions of different types may share their machine code.
-    pub fn function_at(&mut self, address: usize, signature: u16) -> Option<FunctionId> {
+    ///
+    /// The pointer's type may have erased that of an object that it takes. So `has_type` says whether
+    /// the argument at a position in packed order is of the type with a header.
+    pub fn function_at(
+        &mut self,
+        address: usize,
+        signature: u16,
+        has_type: impl Fn(usize, u64) -> bool,
+    ) -> Option<FunctionId> {
         self.by_address.get(&address)?.clone().into_iter().find_map(|index| {
             let id = self.function((self.entries[index].twin)()?);
             let (params, result) = &self.pointer_signatures[usize::from(signature)];
-            (self[id].params == *params && self[id].result == *result).then_some(id)
+            let takes =
+                |(index, (&own, &passed))| match (self.types.kind(own), self.types.kind(passed)) {
+                    _ if own == passed => true,
+                    (Kind::Managed(_, header), Kind::Managed(..)) => {
+                        has_type(self.packed_position(params, index), header)
+                    }
+                    _ => false,
+                };
+            let own = &self[id].params;
+            let fits = own.len() == params.len() && own.iter().zip(params).enumerate().all(takes);
+            (fits && self[id].result == *result).then_some(id)
         })
     }
 }

@@ -10,8 +10,9 @@ use crate::mutator::{self, LOCAL};
 use crate::old::cards;
 use crate::{TypeInfo, nursery, poll};
 
-/// What one call of [`idle`] counts as.
-const IDLE_BYTES: usize = 64;
+/// How many runs of compiled code one call of [`idle`] stands for, and the bytes that they count as.
+pub const IDLE_RUNS: usize = 256;
+const IDLE_BYTES: usize = 64 * IDLE_RUNS;
 
 /// The current thread's fast paths. It holds until [`Roots::heap_changed`](crate::Roots::heap_changed).
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -114,7 +115,7 @@ fn after_collecting_if_due<R>(bytes: usize, allocate: impl FnOnce(&mut Heap) -> 
     })
 }
 
-/// Counts as a small allocation, so that collections come due in a loop whose allocations were removed.
+/// Counts as some allocations, so that collections come due in a loop whose allocations were removed.
 /// It never collects.
 pub extern "C" fn idle() {
     if crate::has_heap() {

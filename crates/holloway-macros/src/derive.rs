@@ -159,12 +159,13 @@ pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
     Ok(quote! {
         #HIDDEN
         const _: () = {
-            use ::holloway::__private::{self as __hw, Lacking as _};
+            use ::holloway::__private::{self as __hw, Lacking as _, NoConstructors as _};
             unsafe impl #generics __hw::Jit for #name #arguments #where_clause {
                 const LEAVES: __hw::Leaves = #leaves;
                 const MAY_BE_COPY: bool = #is_generic || __hw::Traits::<Self>::COPY;
                 const HAS_DESTRUCTOR: bool = __hw::Traits::<Self>::DROP;
                 const IS_ALWAYS_INLINE: bool = #is_struct;
+                const CONSTRUCTORS: __hw::Registration = Self::__holloway_constructors;
                 type Drops = __hw::Flag<#drops>;
                 fn shape() -> __hw::Shape { #shape }
                 #[inline]

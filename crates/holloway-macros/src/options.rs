@@ -18,9 +18,9 @@ const TREATMENTS: [(&str, Treatment); 5] = [
     ("elidable", Treatment::Elidable),
 ];
 
-const INTRINSICS: [Intrinsic; 19] = {
+const INTRINSICS: &[Intrinsic] = {
     use Intrinsic::*;
-    [
+    &[
         Promote,
         PromoteStr,
         WeAreJitted,
@@ -40,6 +40,15 @@ const INTRINSICS: [Intrinsic; 19] = {
         BeginCatch,
         FrameAddress,
         BeginExpose,
+        Retype,
+        NewZeroed,
+        Vacate,
+        Sample,
+        PromoteHeader,
+        PromoteClass,
+        AssumeClass,
+        HasKnownClass,
+        GuardSubclass,
     ]
 };
 
@@ -55,7 +64,7 @@ impl Options {
                 options.treatment = Treatment::Unroll;
             } else if meta.path.is_ident("__intrinsic") {
                 let name: syn::Ident = meta.value()?.parse()?;
-                let found = INTRINSICS.into_iter().find(|known| name == format!("{known:?}"));
+                let found = INTRINSICS.iter().copied().find(|known| name == format!("{known:?}"));
                 options.treatment =
                     Treatment::Intrinsic(found.ok_or_else(|| meta.error("unknown"))?);
             } else {

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use crate::compile::Compiled;
 use crate::counters;
 use crate::log::Event;
-use crate::machine::{End, Machine, host};
+use crate::machine::{End, Machine, Pacing, host};
 use crate::places::{Key, PlaceId, Places, Verdict};
 use crate::portal::Portal;
 use crate::roots::Held;
@@ -37,6 +37,7 @@ pub(crate) struct Jit {
     /// The code that relies on each armed watcher.
     pub dependents: RefCell<FxHashMap<WatchId, Vec<CodeId>>>,
     pub held: Held,
+    pub pacing: Pacing,
     pub scratch: Scratch,
     pub statistics: Cell<Statistics>,
     /// Whether compiling has stopped for good. What is compiled still runs.
@@ -78,6 +79,7 @@ impl Jit {
             entered: RefCell::default(),
             dependents: RefCell::default(),
             held: Held::default(),
+            pacing: Pacing::default(),
             idle_machines: RefCell::default(),
         });
         if let Some(backend) = &jit.backend {

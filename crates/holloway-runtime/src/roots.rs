@@ -71,6 +71,10 @@ impl Roots for JitRoots {
         });
     }
 
+    fn weak_objects_appeared(&self) {
+        thread::each_jit(|jit| jit.pacing.weak_objects_appeared());
+    }
+
     /// Code is made for one heap, so the thread starts afresh, with the same settings and counts.
     fn heap_changed(&self) {
         let Some(old) = thread::current().filter(|jit| !jit.places.borrow().is_empty()) else {

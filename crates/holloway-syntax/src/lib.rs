@@ -66,6 +66,15 @@ atoms! {
         BeginCatch,
         FrameAddress,
         BeginExpose,
+        Retype,
+        NewZeroed,
+        Vacate,
+        Sample,
+        PromoteHeader,
+        PromoteClass,
+        AssumeClass,
+        HasKnownClass,
+        GuardSubclass,
     }
 
     pub enum Operator {

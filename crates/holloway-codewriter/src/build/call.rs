@@ -177,7 +177,8 @@ impl Builder<'_> {
         let (params, result) = self.writer.signature(native);
         let Site::Item(item) = self.site(item) else { panic!("the tree names an item's site") };
         let ((item, path), args) = (item(), self.arguments(args, &params)?);
-        if let Some(function) = self.writer.registered(item).or_else(|| self.site_twin(twin)) {
+        let marked = self.writer.registered(item).or_else(|| self.site_twin(twin));
+        if let Some(function) = marked.or_else(|| self.writer.constructor(result, item)) {
             let value = self.call_function(function, args, node)?;
             return self.coerce(value, result);
         }

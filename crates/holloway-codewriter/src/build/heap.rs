@@ -58,6 +58,9 @@ impl Builder<'_> {
         let natively = |this: &mut Self| this.call_native(native, args.to_vec());
         Ok(Some(match (self.kind(result), name, args) {
             (Kind::Cell(..), "new", [value]) => Value { ty: result, ..value.clone() },
+            (Kind::Struct("Function", _), "new", [code, captured]) => {
+                Value::new(result, [self.scalar(code), self.scalar(captured)])
+            }
             (Kind::Managed(ty, header), "new", [value]) if self.writer.types.is_transparent(ty) => {
                 let descr = self.writer.object_descr(ty, header);
                 let payload = self.emit(Action::New(descr), &[], &[Type::Ref])[0];
@@ -105,7 +108,7 @@ impl Builder<'_> {
     }
 
     /// Makes an array and sets its head, or goes to `too_large`.
-    fn new_array(
+    pub(super) fn new_array(
         &mut self,
         (ty, array): (Ty, ManagedArray),
         head: &Value,
@@ -244,8 +247,11 @@ impl Builder<'_> {
             Some(_) => AliasClass { content: content.number(), container: 0 },
             None => AliasClass::ANY,
         };
+        // The optimiser can spell out a short copy of items that are single scalars.
+        let scalar =
+            if let Some(&[only]) = types.scalars(content).as_deref() { only } else { Scalar::U8 };
         let (scale, folds) = (types.facts(item).size as u32, is_new && !types.may_have_cell(item));
-        let descr = MemDescr { tracing, ..MemDescr::plain(Scalar::U8, scale, 0, class) };
+        let descr = MemDescr { tracing, ..MemDescr::plain(scalar, scale, 0, class) };
         let (descr, source) = (self.writer.descrs.memory(descr), self.memory(&from.place));
         let args = [self.address(to), self.address(&source), from.length];
         self.emit(Action::CopyItems { descr, folds: folds && source.folds }, &args, &[]);

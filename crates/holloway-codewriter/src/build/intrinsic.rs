@@ -72,6 +72,7 @@ impl Builder<'_> {
             Intrinsic::LeaveFunction => hint(Hint::Marker(Opcode::LeavePortalFrame)),
             Intrinsic::Timestamp => Action::Timestamp,
             Intrinsic::CallC => Action::CallC,
+            _ => return self.library_intrinsic(intrinsic, id, &args),
         };
         let args: Vec<Arg> = args.iter().flat_map(|arg| self.args(arg)).collect();
         Ok(Value::new(result, self.emit(action, &args, &self.writer.types.leaves(result))))
@@ -143,6 +144,8 @@ impl Builder<'_> {
             Action::CallUnless
         };
         let (native, tested) = (self.writer[id].native(), self.scalar(&args[0]));
-        self.call_native_as(native, args, Effects::WORST, action, Some(tested))
+        let callee = self.scalar(&args[1]).constant().map(|address| address.bits() as usize);
+        let promised = callee.and_then(|address| self.writer.promised_effects(address));
+        self.call_native_as(native, args, promised.unwrap_or(Effects::WORST), action, Some(tested))
     }
 }

@@ -12,6 +12,7 @@ mod expr;
 mod heap;
 mod intrinsic;
 mod lend;
+mod library;
 mod memory;
 mod methods;
 mod number;

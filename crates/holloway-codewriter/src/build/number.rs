@@ -410,7 +410,9 @@ impl Builder<'_> {
                 this.require_same_bytes(&left, &right, fail);
                 Ok(())
             })?
-        } else if left.ty == right.ty && self.writer.types.is_managed(left.ty) {
+        } else if left.ty == right.ty
+            && (self.writer.types.is_managed(left.ty) || self.is_handle(left.ty))
+        {
             let objects = [self.read_scalar(left)?, self.read_scalar(right)?];
             Value::new(Ty::BOOL, [self.op(Opcode::PtrEq, &objects)])
         } else {

@@ -48,6 +48,8 @@ pub struct Facts {
     pub assign: Option<Shim>,
     /// Drops a value.
     pub discard: Option<Shim>,
+    /// Reports the marked functions that give one, if the type is generic and lists them.
+    pub constructors: Option<Registration>,
 }
 
 /// What a type is made of.

@@ -4,13 +4,13 @@
 //! [`Amendment`]. The trace is not right until it has been replayed with those in place.
 
 use holloway_ir::Opcode::{self, *};
-use holloway_ir::{Operand, SnapshotId, Value};
+use holloway_ir::{Const, Operand, SnapshotId, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::{Builder, Comparison, Flow};
 use crate::history::Window;
 use crate::location::split_offset;
-use crate::range::Range;
+use crate::range::{Orders, Range};
 
 /// What a guard must check in place of its own condition, which this implies.
 #[derive(Clone, Copy, Debug)]
@@ -117,7 +117,10 @@ impl Builder<'_> {
             }
             (GuardTrue | GuardFalse, _) => {
                 let claim = self.condition(opcode, args)?.canonical();
-                if claim.b.is_constant() {
+                let is_null = |it: Const| it.ty() == Type::Ref && it.bits() == 0;
+                if claim.orders == Orders::NE && self.out.constant(claim.b).is_some_and(is_null) {
+                    Some(Amendment::Object { object: claim.a, class: None })
+                } else if claim.b.is_constant() {
                     self.as_interval(claim)
                 } else {
                     self.implied_window(claim).map(Amendment::Window)

@@ -21,8 +21,16 @@ impl Machine {
                 let mut passed = Operands::from(&args[1..args.len() - 1]);
                 let pointer = passed.remove(pointer.into());
                 let is_known = self.recording.is_some() && pointer.is_constant();
+                let has_type =
+                    |at: usize, header| super::objects::has_type(passed[at].bits, header);
                 match is_known
-                    .then(|| jit.writer.borrow_mut().function_at(pointer.bits as usize, signature))
+                    .then(|| {
+                        jit.writer.borrow_mut().function_at(
+                            pointer.bits as usize,
+                            signature,
+                            has_type,
+                        )
+                    })
                     .flatten()
                 {
                     Some(function) if self.inline(jit, function, &passed) => return Next::Reload,

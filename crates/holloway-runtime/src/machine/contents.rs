@@ -41,6 +41,8 @@ struct Facts {
     /// Whether it points into a heap object.
     is_managed: bool,
     is_promoted: bool,
+    /// Whether it is an object whose class is a constant.
+    has_class: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -134,10 +136,13 @@ impl Contents {
                 if inside.is_none() {
                     self.escape(args[0]);
                 }
-                return Some(Facts { inside, is_managed: base.is_managed, is_promoted: false });
+                return Some(Facts { inside, is_managed: base.is_managed, ..Facts::default() });
             }
             (Opcode::GuardValue, _) if args[1].is_constant() => {
                 self.facts[args[0].value()?.index()].is_promoted = true;
+            }
+            (Opcode::GuardClass | Opcode::GuardNonnullClass | Opcode::AssumeClass, _) => {
+                self.facts[args[0].value()?.index()].has_class = true;
             }
             (Opcode::PtrEq | Opcode::PtrNe, _) => {}
             (opcode, _) if matches!(opcode.class(), Class::Guard | Class::Marker) => {}
@@ -170,7 +175,7 @@ impl Contents {
             has_escaped: false,
         });
         let inside = Some((self.objects.len() as u32 - 1, 0));
-        Facts { inside, is_managed: true, is_promoted: false }
+        Facts { inside, is_managed: true, ..Facts::default() }
     }
 
     fn store(&mut self, trace: &Trace, descrs: &Descrs, args: &[Operand], id: MemId) {
@@ -243,6 +248,10 @@ impl Contents {
 
     pub fn is_managed(&self, value: Value) -> bool {
         self.facts[value.index()].is_managed
+    }
+
+    pub fn has_class(&self, value: Value) -> bool {
+        self.facts[value.index()].has_class
     }
 
     /// Whether a value points into a new object that nothing else can reach.

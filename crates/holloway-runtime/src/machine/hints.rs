@@ -6,6 +6,7 @@ use holloway_codewriter::{Hint, same_bytes};
 use holloway_ir::{Abi, CallDescr, Effects, Opcode, Purity, Regions, Scalar, Type};
 
 use super::{Context, Machine, Next, Tracked};
+use crate::jit::Jit;
 use crate::scratch::Loans;
 
 impl Machine {
@@ -51,6 +52,7 @@ impl Machine {
             }
             Hint::Release => self.top().loans.release(),
             Hint::Catch | Hint::Exposed => {}
+            Hint::Object(hint) => self.object_hint(context, hint),
             Hint::Marker(opcode) => drop(self.record(opcode, None, &self.args(context))),
             Hint::Cold => self.cut_trace(context),
         }
@@ -62,9 +64,12 @@ impl Machine {
         let watcher = self.arg(context, 0);
         // SAFETY: the operand is a live reference to a watcher.
         let word = unsafe { &*(watcher.bits as *const Cell<u32>) };
-        let Some(id) = watcher.is_constant().then(|| context.jit.watch(word)).flatten() else {
-            return false;
-        };
+        watcher.is_constant() && self.rely_on(context.jit, word)
+    }
+
+    /// Makes the trace invalid once this watcher fires, unless it does so too often.
+    pub(super) fn rely_on(&mut self, jit: &Jit, watcher: &Cell<u32>) -> bool {
+        let Some(id) = jit.watch(watcher) else { return false };
         self.recorder().recorded.watches.push(id);
         if !std::mem::replace(&mut self.recorder().is_known_valid, true) {
             self.guard(Opcode::GuardNotInvalidated, &[]);

@@ -1,5 +1,6 @@
 //! Loads, stores and allocations.
 
+use holloway_gc::TypeInfo;
 use holloway_ir::eval::Host;
 use holloway_ir::{Detail, MemDescr, MemId, NewId, Opcode, Tracing, Type};
 
@@ -89,6 +90,14 @@ impl Machine {
     /// An array that is too large takes the instruction's other way, which is right for any array.
     pub(super) fn allocate(&mut self, context: Context, id: NewId) -> Next {
         let (args, count) = self.few_args(context);
+        // SAFETY: the codewriter took the header from the description of a type.
+        let info = unsafe {
+            TypeInfo::from_header(context.jit.writer.borrow().descrs[id].header as usize)
+        };
+        // A guest that calls a function does not expect that to bring a collection.
+        if !info.stays_young {
+            self.pace(context.jit);
+        }
         let (bits, is_sure) = {
             let (descr, length) = (&context.jit.writer.borrow().descrs[id], args[0]);
             let is_sure = length.is_constant() && descr.is_sure(length.bits);

@@ -12,6 +12,8 @@ mod hints;
 mod inlining;
 mod loops;
 mod memory;
+mod objects;
+mod pacing;
 mod panics;
 mod recording;
 mod residual;
@@ -26,6 +28,7 @@ use holloway_ir::eval::Host;
 use holloway_ir::{Class, Const, Detail, Inputs, Opcode, SnapshotId, Type, Value};
 use smallvec::SmallVec;
 
+pub(crate) use self::pacing::Pacing;
 use self::recording::Recording;
 pub(crate) use self::resume::exposed_values;
 use crate::counters::Slot;

@@ -27,6 +27,8 @@ pub(super) struct Recording {
     pub splices: u32,
     /// Whether no call since its last `guard_not_invalidated` can invalidate it.
     pub is_known_valid: bool,
+    /// Whether it has allocated an object, and so has seen to the pace of collections.
+    pub is_paced: bool,
     contents: Contents,
     scratch_base: Option<Value>,
 }
@@ -63,6 +65,7 @@ impl Recording {
             longest,
             turns,
             is_known_valid: false,
+            is_paced: false,
             contents,
             scratch_base,
         })

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::mem::needs_drop;
+use std::mem::{MaybeUninit, needs_drop};
 use std::ops::Deref;
 use std::ptr::NonNull;
 
@@ -27,6 +27,28 @@ impl<T> Drop for Unfinished<T> {
 
 impl<T: Trace, H: Trace> Array<T, H> {
     pub(crate) const INFO: &'static TypeInfo = &TypeInfo::array::<T, H>();
+
+    /// # Safety
+    /// Unless it panics, `fill` writes every item.
+    #[inline(always)]
+    pub(super) unsafe fn build(
+        head: H,
+        length: usize,
+        fill: impl FnOnce(&mut [MaybeUninit<T>]),
+    ) -> Array<T, H> {
+        // SAFETY: the room is for this head and these items. All are written, or else zeroed.
+        unsafe {
+            let array = Array::<T, H>(holloway_gc::allocate(Self::INFO, length).cast());
+            (&raw mut (*array.0.as_ptr()).head).write(head);
+            let unfinished = Unfinished(array.items(), length);
+            fill(std::slice::from_raw_parts_mut(array.items().cast(), length));
+            std::mem::forget(unfinished);
+            if needs_drop::<(T, H)>() {
+                holloway_gc::adopt(array.0.cast());
+            }
+            array
+        }
+    }
 }
 
 impl<T: Trace + Clone, H: Trace> Array<T, H> {
@@ -37,31 +59,18 @@ impl<T: Trace + Clone, H: Trace> Array<T, H> {
     /// array is too large for its limit.
     #[inline]
     pub fn filled(head: H, length: usize, item: T) -> Array<T, H> {
-        Array::build(head, length, |_| item.clone())
+        // SAFETY: each item is written.
+        unsafe {
+            Array::build(head, length, |items| {
+                items.iter_mut().for_each(|to| _ = to.write(item.clone()))
+            })
+        }
     }
 
     /// An array of clones of these items. It panics as [`Array::filled`] does.
     #[inline]
     pub fn from_slice(head: H, items: &[T]) -> Array<T, H> {
-        Array::build(head, items.len(), |index| items[index].clone())
-    }
-
-    #[inline(always)]
-    pub(super) fn build(head: H, length: usize, item: impl Fn(usize) -> T) -> Array<T, H> {
-        // SAFETY: the room is for this head and these items. All are written, or else zeroed.
-        unsafe {
-            let array = Array::<T, H>(holloway_gc::allocate(Self::INFO, length).cast());
-            (&raw mut (*array.0.as_ptr()).head).write(head);
-            let unfinished = Unfinished(array.items(), length);
-            for index in 0..length {
-                array.items().add(index).write(item(index));
-            }
-            std::mem::forget(unfinished);
-            if needs_drop::<(T, H)>() {
-                holloway_gc::adopt(array.0.cast());
-            }
-            array
-        }
+        Array::from_slices(head, items, &[])
     }
 }
 

@@ -1,5 +1,7 @@
 //! Copies of many items at once. In a trace each is one operation, which the optimiser can see through.
 
+use std::mem::MaybeUninit;
+
 use holloway_gc::Trace;
 
 use super::{Array, Frame, GcCell};
@@ -10,10 +12,14 @@ impl<T: Trace + Clone, H: Trace> Array<T, H> {
     pub fn from_slices(head: H, first: &[T], second: &[T]) -> Array<T, H> {
         let length = first.len().checked_add(second.len());
         let length = length.unwrap_or_else(|| super::Exhausted::Heap.throw());
-        Array::build(head, length, |index| match index.checked_sub(first.len()) {
-            None => first[index].clone(),
-            Some(index) => second[index].clone(),
-        })
+        // SAFETY: the two parts make up all the items.
+        unsafe {
+            Array::build(head, length, |items| {
+                let (start, rest) = items.split_at_mut(first.len());
+                start.write_clone_of_slice(first);
+                rest.write_clone_of_slice(second);
+            })
+        }
     }
 }
 
@@ -25,7 +31,13 @@ impl<T: Copy + Trace, H: Trace> Array<T, H> {
     /// If the frame lacks one of the slots, or as [`Array::filled`] does.
     #[inline]
     pub fn gather<F: Copy>(head: H, frame: &Frame<T, F>, slots: &[u8]) -> Array<T, H> {
-        Array::build(head, slots.len(), |index| frame.get(slots[index].into()))
+        let fill = |items: &mut [MaybeUninit<T>]| {
+            for (item, &slot) in items.iter_mut().zip(slots) {
+                item.write(frame.get(slot.into()));
+            }
+        };
+        // SAFETY: there is a slot for each item.
+        unsafe { Array::build(head, slots.len(), fill) }
     }
 }
 

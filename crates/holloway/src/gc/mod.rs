@@ -1,19 +1,32 @@
 //! A managed heap for a guest's objects. `docs/heap.md` has its design and the rooting contract.
 
+#[macro_use]
+mod wrapper;
+
 mod array;
+mod buffer;
 mod cell;
+mod class;
 mod copy;
 mod frame;
+mod function;
 mod heap;
+mod intrinsics;
+mod list;
+mod map;
 mod pointer;
 mod quasi;
 mod root;
+mod string;
 mod weak;
 mod words;
 
 pub use array::Array;
+pub use buffer::{Buffer, Number};
 pub use cell::GcCell;
+pub use class::{Class, Object};
 pub use frame::Frame;
+pub use function::Function;
 pub use heap::Heap;
 pub use holloway_gc::{
     Exhausted, Interrupt, Statistics, Trace, Tracer, add_pressure, collect, collect_ignoring_stack,
@@ -27,7 +40,10 @@ pub use holloway_gc::{
 /// A type that holds references cannot implement `Drop`, since what they point to may be gone by then.
 /// Put the destructor on a field's type, or use a finaliser.
 pub use holloway_macros::Trace;
+pub use list::List;
+pub use map::Map;
 pub use pointer::Gc;
 pub use quasi::Quasi;
 pub use root::{Pinned, Root};
+pub use string::{Str, WideStr};
 pub use weak::{Ephemeron, Weak};

@@ -37,6 +37,13 @@ pub fn entry<F>(
 
 pub use holloway_codewriter::reflect::Entry;
 
+/// What a type has unless an inherent function of this name hides it.
+pub trait NoConstructors {
+    fn __holloway_constructors(_: &mut dyn FnMut(Entry)) {}
+}
+
+impl<T> NoConstructors for T {}
+
 pub fn type_id_of<T>(_: &T) -> TypeId {
     typeid::of::<T>()
 }

@@ -12,7 +12,9 @@ pub use never::{Never, Yield};
 pub use pointers::Address;
 pub use standard::Opaque;
 
-use holloway_codewriter::reflect::{Facts, Leaves, Shape, Shim, TypeInfo, Words, catch};
+use holloway_codewriter::reflect::{
+    Facts, Leaves, Registration, Shape, Shim, TypeInfo, Words, catch,
+};
 
 /// A type that `#[jit]` code can hold. Implement it with [`derive@crate::Jit`].
 ///
@@ -39,6 +41,9 @@ pub unsafe trait Jit: Sized {
     /// Whether the graph can always load and store it itself, so that no shims need be compiled.
     #[doc(hidden)]
     const IS_ALWAYS_INLINE: bool = false;
+    /// Reports the functions of a generic type that a call may name without its parameters.
+    #[doc(hidden)]
+    const CONSTRUCTORS: Registration = |_| {};
     /// Whether it visibly needs dropping, as a type, so that an error can say so early.
     #[doc(hidden)]
     type Drops: Answer;
@@ -109,6 +114,7 @@ pub fn describe<T: Jit>() -> TypeInfo {
         needs_drop,
         has_destructor: T::HAS_DESTRUCTOR,
         may_be_copy: T::MAY_BE_COPY,
+        constructors: Some(T::CONSTRUCTORS),
         read: if const { T::IS_ALWAYS_INLINE } { None } else { Some(read::<T> as Shim) },
         assign: if const { T::IS_ALWAYS_INLINE && !std::mem::needs_drop::<T>() } {
             None
