@@ -10,7 +10,7 @@ use std::sync::Arc;
 use holloway::gc::{Frame, Gc, GcCell, Trace};
 use holloway::{Jit, jit};
 
-use crate::class::{Class, Symbol};
+use crate::class::{Class, Found, Symbol};
 use crate::primitives::Primitive;
 use crate::shortcuts::{Binary, Unary};
 use crate::syntax::{self, BodyId};
@@ -133,6 +133,7 @@ pub struct Code {
 pub struct Site {
     pub selector: Gc<Symbol>,
     pub is_super: bool,
+    pub last_found: Gc<Found>,
     /// The receiver, then the arguments.
     #[trace(skip)]
     pub operands: Vec<Operand>,

@@ -74,14 +74,13 @@ pub fn metaclass_of(class: Gc<Class>) -> Gc<Class> {
     class.metaclass.unwrap_or_else(|| class.universe.core(Core::Metaclass))
 }
 
-/// The method that a class has or inherits. No trace has this call, as both arguments are constants there.
+/// The method that a site finds in a class. No trace has this call, as all its arguments are constants.
 #[jit(elidable)]
 #[inline(always)]
-pub fn lookup(class: Gc<Class>, selector: Gc<Symbol>) -> Option<Gc<Method>> {
-    let entry = class.universe.method_cache.entry(class, selector);
-    match entry.get() {
-        Some((known, method)) if known == class && method.selector == selector => Some(method),
-        _ => search(class, selector).inspect(|&method| entry.set(Some((class, method)))),
+pub fn lookup_at(last: Gc<Found>, class: Gc<Class>, selector: Gc<Symbol>) -> Option<Gc<Method>> {
+    match last.0.get() {
+        Some((known, method)) if known == class => Some(method),
+        _ => lookup(class, selector).inspect(|&method| last.0.set(Some((class, method)))),
     }
 }
 
@@ -91,6 +90,16 @@ pub fn lookup_above(class: Gc<Class>, selector: Gc<Symbol>) -> Option<Gc<Method>
     lookup(class.superclass.get()?, selector)
 }
 
+/// The method that a class has or inherits.
+#[inline(never)]
+pub fn lookup(class: Gc<Class>, selector: Gc<Symbol>) -> Option<Gc<Method>> {
+    let entry = &class.universe.method_cache.entry(class, selector).0;
+    match entry.get() {
+        Some((known, method)) if known == class && method.selector == selector => Some(method),
+        _ => search(class, selector).inspect(|&method| entry.set(Some((class, method)))),
+    }
+}
+
 #[cold]
 fn search(class: Gc<Class>, selector: Gc<Symbol>) -> Option<Gc<Method>> {
     std::iter::successors(Some(class), |class| class.superclass.get()).find_map(|class| {
@@ -98,21 +107,23 @@ fn search(class: Gc<Class>, selector: Gc<Symbol>) -> Option<Gc<Method>> {
     })
 }
 
-/// The results of recent searches, for the sake of code that is not compiled.
-#[derive(Trace)]
-pub struct MethodCache(Array<CacheEntry>);
+/// The result of a search, kept for the sake of code that is not compiled.
+#[derive(Clone, Default, Jit, Trace)]
+#[jit(opaque)]
+pub struct Found(GcCell<Option<(Gc<Class>, Gc<Method>)>>);
 
-type CacheEntry = GcCell<Option<(Gc<Class>, Gc<Method>)>>;
+/// Serves the sites that see several classes.
+#[derive(Trace)]
+pub struct MethodCache(Array<Found>);
 
 impl MethodCache {
-    const BITS: u32 = 12;
+    const BITS: u32 = 10;
 
     pub fn new() -> MethodCache {
-        MethodCache(Array::filled((), 1 << Self::BITS, GcCell::new(None)))
+        MethodCache(Array::filled((), 1 << Self::BITS, Found::default()))
     }
 
-    #[inline(always)]
-    fn entry(&self, class: Gc<Class>, selector: Gc<Symbol>) -> &CacheEntry {
+    fn entry(&self, class: Gc<Class>, selector: Gc<Symbol>) -> &Found {
         let mixed = (class.name.hash ^ selector.hash).wrapping_mul(0x9e37_79b9);
         &self.0[(mixed >> (u32::BITS - Self::BITS)) as usize]
     }

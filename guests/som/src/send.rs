@@ -5,7 +5,7 @@ use holloway::hint::we_are_jitted;
 use holloway::{jit, promote};
 
 use crate::bytecode::{Context, Kind, Method, NO_CONTEXT, Site};
-use crate::class::{Class, Symbol, lookup, lookup_above};
+use crate::class::{Class, Symbol, lookup, lookup_above, lookup_at};
 use crate::interpreter::{clear, lacks_field, run};
 use crate::primitives::Call;
 use crate::universe::Universe;
@@ -21,7 +21,7 @@ pub fn send(sender: Gc<Method>, site: &Site, context: Context, frame: &Frame<Val
     let found = if site.is_super {
         lookup_above(sender.holder, site.selector)
     } else {
-        lookup(sender.universe.class_of(receiver), site.selector)
+        lookup_at(site.last_found, sender.universe.class_of(receiver), site.selector)
     };
     let Some(method) = found else { return reject(sender, site, frame) };
     let (callee, callee_frame) = match method.kind {

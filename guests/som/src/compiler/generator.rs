@@ -11,6 +11,7 @@ use super::{Unit, liveness};
 use crate::bytecode::{
     Code, Index, Kind, Label, Method, Op, Operand, Point, REGISTERS, Register, Site,
 };
+use crate::class::Found;
 use crate::shortcuts::{Binary, Unary};
 use crate::syntax::{Body, Expression, Name, Send, Variable};
 use crate::value::Value;
@@ -370,7 +371,8 @@ impl<'a, 'b> Generator<'a, 'b> {
         self.emit(Op::Send { to, site: self.code.sites.len() as Index });
         let universe = self.unit.universe;
         let (selector, number) = (universe.symbol(selector), universe.number_site());
-        self.code.sites.push(Site { selector, is_super, operands, dead: Vec::new(), number });
+        let (last_found, dead) = (Gc::lasting(Found::default()), Vec::new());
+        self.code.sites.push(Site { selector, is_super, last_found, operands, dead, number });
     }
 }
 
