@@ -106,10 +106,10 @@ impl Backend {
     pub fn set_entry(&self, entry: EntryId, code: Option<CodeId>) {
         let (compiler, mut memory) = (self.compiler.borrow(), self.memory.borrow_mut());
         let address = code.map_or(native::routine(Routine::Handle), |code| {
-            let root = compiler.code(code).root.as_ref().expect("only a root can be called");
-            let params = &compiler.signatures[entry.index()].params;
-            assert_eq!(root.params, *params, "a root takes what its entry is given");
-            memory.address(root.address)
+            let (gate, signature) = (compiler.gate(code), &compiler.signatures[entry.index()]);
+            let params = gate.params.as_ref().expect("only a root can be called");
+            assert_eq!(*params, signature.params, "a root takes what its entry is given");
+            memory.address(gate.call)
         });
         // Otherwise no code calls it yet, or ever can.
         if memory.open_entries(compiler.signatures.len()) > entry.index() {

@@ -6,9 +6,9 @@ use std::ops::Range;
 
 use holloway_ir::{Target as Destination, Type, Value};
 
+use crate::entries::Passing;
 use crate::listing::Line;
 use crate::location::{Loc, Slot};
-use crate::safepoint::Safepoint;
 use crate::target::{ExitSite, Invalidation};
 
 /// A compiled trace.
@@ -49,11 +49,16 @@ pub struct Port {
     pub locs: Vec<Loc>,
 }
 
-/// How a root is entered without a frame.
-pub struct Root {
-    /// Where a compiled call arrives. Native code enters at the start of the trace.
-    pub address: u32,
-    pub params: Box<[(Loc, Type)]>,
+/// How a trace is called and how it returns. This is apart from its [`Code`], so that a run which
+/// fails no guard reads little.
+pub struct Gate {
+    /// Where native code enters.
+    pub start: u32,
+    /// Where a compiled call does.
+    pub call: u32,
+    /// Nothing, if the trace is a bridge.
+    pub params: Option<Passing>,
+    pub finish: Option<(Value, Passing)>,
 }
 
 struct Exit {
@@ -62,7 +67,7 @@ struct Exit {
     delivered: Range<u32>,
 }
 
-/// A trace's guards in order, and then its `finish`, with the places of what they deliver.
+/// A trace's guards in order, with the places of what they deliver.
 pub struct Exits {
     exits: Vec<Exit>,
     delivered: Vec<(Loc, Type)>,
@@ -108,12 +113,6 @@ impl Exits {
         (at, &self.delivered[start as usize..end as usize])
     }
 
-    /// The position of the `finish`, in a trace that has one.
-    #[inline]
-    pub fn finish(&self) -> u32 {
-        self.exits.len() as u32 - 1
-    }
-
     pub fn position(&self, guard: Value) -> u32 {
         let found = self.exits.binary_search_by_key(&guard, |exit| exit.at);
         found.expect("a bridge starts at a guard") as u32
@@ -122,8 +121,7 @@ impl Exits {
 
 pub struct Code {
     pub start: u32,
-    pub root: Option<Root>,
-    pub is_conservative: bool,
+    pub is_root: bool,
     pub is_invalidated: bool,
     pub statistics: Statistics,
     pub listing: Vec<Line>,
@@ -132,7 +130,6 @@ pub struct Code {
     pub exits: Exits,
     pub exit_sites: Vec<ExitSite>,
     pub invalidations: Vec<Invalidation>,
-    pub safepoints: Vec<Safepoint>,
 }
 
 impl Code {

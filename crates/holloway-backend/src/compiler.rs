@@ -6,16 +6,16 @@ use holloway_ir::{Abi, Descrs, Detail, Opcode, Trace, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::code::{Code, Exits, Port, Root};
+use crate::code::{Code, Exits, Gate, Port};
 use crate::data::DataWord;
-use crate::entries::{Signature, takes};
+use crate::entries::{Passings, Signature, takes};
 use crate::environment::Environment;
-use crate::links::{Linkage, Links, Patch};
+use crate::links::{Linkage, Links, Patch, input_types, operand_types};
 use crate::lower::{Lowered, lower};
 use crate::mir::{Flow, Function, Role, Source};
 use crate::regalloc::{self, Allocation};
 use crate::rewrite::{self, Layout};
-use crate::safepoint::Safepoint;
+use crate::safepoint::{Safepoint, Stop};
 use crate::target::{Frames, MachineCode, Target, Unit};
 use crate::{BackendError, CodeId, EntryId, Options, Statistics, frame};
 
@@ -33,9 +33,12 @@ pub struct Compiler<T> {
     target: T,
     pub options: Options,
     codes: Vec<Code>,
+    gates: Vec<Gate>,
     pub signatures: Vec<Signature>,
-    /// The trace and the position of the safepoint for each return address.
-    returns: FxHashMap<u32, (CodeId, u32)>,
+    passings: Passings,
+    stops: Vec<Stop>,
+    /// The position of the stop for each return address.
+    returns: FxHashMap<u32, u32>,
     pub has_conservative_frames: bool,
     /// The descriptors of rewritten traces.
     lowered: Descrs,
@@ -54,6 +57,15 @@ struct Input<'a> {
     environment: &'a Environment,
 }
 
+/// What is to be recorded of code that has been installed.
+struct Installed {
+    code: Code,
+    call_entry: u32,
+    safepoints: Vec<Safepoint>,
+    /// The count of words that it has put in the table of constants.
+    constants: u32,
+}
+
 impl Input<'_> {
     fn origin(&self, at: Value) -> Value {
         self.origins.map_or(at, |origins| origins[at.index()])
@@ -67,6 +79,9 @@ impl<T: Target> Compiler<T> {
             options,
             codes: Vec::new(),
             signatures: Vec::new(),
+            gates: Vec::new(),
+            passings: Passings::default(),
+            stops: Vec::new(),
             returns: FxHashMap::default(),
             has_conservative_frames: false,
             lowered: Descrs::default(),
@@ -80,19 +95,26 @@ impl<T: Target> Compiler<T> {
         &self.codes[id.index()]
     }
 
+    #[inline]
+    pub fn gate(&self, id: CodeId) -> &Gate {
+        &self.gates[id.index()]
+    }
+
     /// The safepoint whose call returns to an address.
     #[inline]
-    pub fn safepoint(&self, address: u32) -> (CodeId, &Safepoint) {
-        let &(id, position) = self.returns.get(&address).expect(
+    pub fn stop(&self, address: u32) -> &Stop {
+        let &position = self.returns.get(&address).expect(
             "a call that collects or looks at frames says so in its effects or by `guard_not_forced`",
         );
-        (id, &self.code(id).safepoints[position as usize])
+        &self.stops[position as usize]
     }
 
     pub fn new_entry(&mut self, params: &[Type], results: &[Type]) -> EntryId {
         let longest = params.len().max(results.len());
         assert!(longest <= DataWord::TRANSFERS as usize, "a call cannot pass {longest} values");
-        self.signatures.push(Signature::new(T::REGISTERS, params, results));
+        let [params, results] =
+            [params, results].map(|types| self.passings.of(T::REGISTERS, types.iter().copied()));
+        self.signatures.push(Signature { params, results });
         EntryId(self.signatures.len() as u32 - 1)
     }
 
@@ -120,12 +142,12 @@ impl<T: Target> Compiler<T> {
     /// Compiles a trace, and records it if `install` succeeds.
     pub fn compile(
         &mut self,
-        (trace, descrs): (&Trace, &Descrs),
+        (source, descrs): (&Trace, &Descrs),
         environment: &Environment,
         linkage: Linkage,
         install: impl FnOnce(Update) -> Result<(), BackendError>,
     ) -> Result<CodeId, BackendError> {
-        self.admit(trace, descrs, environment)?;
+        self.admit(source, descrs, environment)?;
         let can_move = |address| environment.can_move(address);
         let nursery = environment.nursery.as_ref().map(|nursery| rewrite::Nursery {
             object_limit: nursery.object_limit,
@@ -133,25 +155,37 @@ impl<T: Target> Compiler<T> {
             can_move: &can_move,
         });
         let layout = Layout { nursery, ..T::LAYOUT };
-        let rewritten = rewrite::is_needed(trace, descrs, &layout)
-            .then(|| rewrite::rewrite(trace, descrs, &layout, &mut self.lowered));
+        let rewritten = rewrite::is_needed(source, descrs, &layout)
+            .then(|| rewrite::rewrite(source, descrs, &layout, &mut self.lowered));
         let (trace, descrs, origins) = match &rewritten {
             Some(rewritten) => (&rewritten.trace, &self.lowered, Some(&rewritten.origins[..])),
-            None => (trace, descrs, None),
+            None => (source, descrs, None),
         };
         let input = Input { trace, descrs, origins, environment };
-        let (code, constants) = self.assemble(&input, linkage, install)?;
+        let installed = self.assemble(&input, linkage, install)?;
+        Ok(self.record(source, installed, linkage.is_conservative))
+    }
 
-        let id = CodeId(self.codes.len() as u32);
-        for (position, safepoint) in (0..).zip(&code.safepoints) {
-            let addresses = safepoint.returns.iter().map(|offset| code.start + offset);
-            self.returns.extend(addresses.map(|address| (address, (id, position))));
+    fn record(&mut self, trace: &Trace, installed: Installed, is_conservative: bool) -> CodeId {
+        let Installed { code, call_entry, safepoints, constants } = installed;
+        let (id, start) = (CodeId(self.codes.len() as u32), code.start);
+        for safepoint in safepoints {
+            let position = self.stops.len() as u32;
+            self.returns.extend(safepoint.returns.iter().map(|offset| (start + offset, position)));
+            self.stops.push(Stop { code: id, is_conservative, safepoint });
+            self.has_conservative_frames |= is_conservative;
         }
-        self.has_conservative_frames |= code.is_conservative && !code.safepoints.is_empty();
+        let finish = trace.last().filter(|&last| trace[last].opcode == Opcode::Finish);
+        self.gates.push(Gate {
+            start,
+            call: start + call_entry,
+            params: code.is_root.then(|| self.passings.of(T::REGISTERS, input_types(trace))),
+            finish: finish.map(|at| (at, self.passings.of(T::REGISTERS, operand_types(trace, at)))),
+        });
         self.constants += constants;
-        self.end = code.start + code.statistics.code_bytes as u32;
+        self.end = start + code.statistics.code_bytes as u32;
         self.codes.push(code);
-        Ok(id)
+        id
     }
 
     /// Checks what the verifier cannot know.
@@ -190,13 +224,12 @@ impl<T: Target> Compiler<T> {
         Ok(())
     }
 
-    /// Gives the record of the installed code, and the count of constants that it put in the table.
     fn assemble(
         &self,
         input: &Input,
         linkage: Linkage,
         install: impl FnOnce(Update) -> Result<(), BackendError>,
-    ) -> Result<(Code, u32), BackendError> {
+    ) -> Result<Installed, BackendError> {
         let links = Links::new(input.trace, linkage, &self.codes, T::REGISTERS)?;
         let Lowered { function, ops, constants } =
             lower(&self.target, (input.trace, input.descrs), input.environment, self.constants);
@@ -230,10 +263,6 @@ impl<T: Target> Compiler<T> {
             line.place(start, &machine.bytes);
             line.part.rename(|at| input.origin(at));
         }
-        let mut exits = guards(input, &function, &allocation);
-        if let Some((finish, results)) = links.finish() {
-            exits.push(input.origin(finish), results);
-        }
         let label = function.insts.iter().find(|inst| inst.flow == Flow::Label);
         let label = label.zip(machine.label).map(|(inst, offset)| {
             let locs = &allocation.locs[inst.args()];
@@ -242,19 +271,18 @@ impl<T: Target> Compiler<T> {
         let (code_bytes, spills) = (machine.bytes.len(), allocation.spills);
         let code = Code {
             start,
-            root: links.params().map(|params| Root { address: start + machine.call_entry, params }),
-            is_conservative: linkage.is_conservative,
+            is_root: linkage.origin.is_none(),
             is_invalidated: false,
             statistics: Statistics { code_bytes, frame_bytes: own, spills },
             listing: machine.listing,
             entry: Port { address: start + machine.jump_entry, locs: links.entry },
             label,
-            exits,
+            exits: guards(input, &function, &allocation),
             exit_sites: machine.exit_sites,
             invalidations: machine.invalidations,
-            safepoints: machine.safepoints,
         };
-        Ok((code, constants.len() as u32))
+        let MachineCode { call_entry, safepoints, .. } = machine;
+        Ok(Installed { code, call_entry, safepoints, constants: constants.len() as u32 })
     }
 
     /// Where new code goes. Padding before the code aligns its loop, so none is ever executed.
@@ -273,7 +301,7 @@ impl<T: Target> Compiler<T> {
 fn guards(input: &Input, function: &Function, allocation: &Allocation) -> Exits {
     let leaving = || function.insts.iter().filter(|inst| inst.flow == Flow::Exit);
     let values = leaving().map(|inst| inst.args().len()).sum();
-    let mut exits = Exits::with_capacity(leaving().count() + 1, values);
+    let mut exits = Exits::with_capacity(leaving().count(), values);
     for inst in leaving() {
         let places = function.args_of(inst).iter().zip(&allocation.locs[inst.args()]);
         let delivered = places.filter(|(arg, _)| arg.role == Role::Exit).map(|(arg, &loc)| {

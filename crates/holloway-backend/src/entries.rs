@@ -1,7 +1,10 @@
 //! Entries, through which compiled code calls compiled code, and the handler that stands in for it.
 
+use std::rc::Rc;
+
 use holloway_ir::Type;
 use holloway_ir::eval::Panicked;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::ExitId;
@@ -35,19 +38,26 @@ impl EntryId {
     }
 }
 
-/// Where the calls of one entry pass their values.
-pub struct Signature {
-    pub params: Box<[(Loc, Type)]>,
-    pub results: Box<[(Loc, Type)]>,
-}
+/// Where a call passes its arguments, or its results, and their types.
+pub type Passing = Rc<[(Loc, Type)]>;
 
-impl Signature {
-    pub fn new(registers: &Registers, params: &[Type], results: &[Type]) -> Signature {
-        let [params, results] = [params, results].map(|types| {
+/// A program has few lists of types, so sharing them keeps them in the processor's cache.
+#[derive(Default)]
+pub struct Passings(FxHashMap<SmallVec<[Type; 16]>, Passing>);
+
+impl Passings {
+    pub fn of(&mut self, registers: &Registers, types: impl Iterator<Item = Type>) -> Passing {
+        let shared = self.0.entry(types.collect()).or_insert_with_key(|types| {
             registers.passing(types.iter().copied()).zip(types.iter().copied()).collect()
         });
-        Signature { params, results }
+        shared.clone()
     }
+}
+
+/// Where the calls of one entry pass their values.
+pub struct Signature {
+    pub params: Passing,
+    pub results: Passing,
 }
 
 /// Whether some places are for exactly these types.

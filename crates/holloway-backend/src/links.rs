@@ -33,8 +33,6 @@ pub enum Patch {
 }
 
 pub struct Links<'a> {
-    trace: &'a Trace,
-    registers: &'a Registers,
     /// For a bridge: the trace that it leaves, and the position of the exit.
     origin: Option<(&'a Code, u32)>,
     /// Where the inputs arrive.
@@ -47,20 +45,20 @@ pub struct Links<'a> {
     returned: Vec<Loc>,
 }
 
-fn input_types(trace: &Trace) -> impl Iterator<Item = Type> {
+pub fn input_types(trace: &Trace) -> impl Iterator<Item = Type> {
     trace.inputs().map(|input| trace.type_of(input.into()))
 }
 
-fn operand_types(trace: &Trace, at: Value) -> impl Iterator<Item = Type> {
+pub fn operand_types(trace: &Trace, at: Value) -> impl Iterator<Item = Type> {
     trace.args(at).iter().map(|&operand| trace.type_of(operand))
 }
 
 impl<'a> Links<'a> {
     pub fn new(
-        trace: &'a Trace,
+        trace: &Trace,
         Linkage { origin, jump_to, .. }: Linkage,
         codes: &'a [Code],
-        registers: &'a Registers,
+        registers: &Registers,
     ) -> Result<Self, BackendError> {
         let origin = origin.map(|ExitId { code, at }| {
             let parent = &codes[code.index()];
@@ -85,11 +83,11 @@ impl<'a> Links<'a> {
             Ending::Loop
         } else {
             let other = &codes[jump_to.expect("a jump to another trace says which").index()];
-            assert!(other.root.is_some(), "a jump goes to a root");
+            assert!(other.is_root, "a jump goes to a root");
             port = Some(other.port(trace.target));
             Ending::Jump { frame_bytes: other.statistics.frame_bytes }
         };
-        Ok(Links { trace, registers, origin, entry, stored, ending, port, returned })
+        Ok(Links { origin, entry, stored, ending, port, returned })
     }
 
     pub fn boundary(&self) -> Boundary<'_> {
@@ -100,18 +98,6 @@ impl<'a> Links<'a> {
 
     pub fn inherited_frame(&self) -> Option<u32> {
         self.origin.map(|(parent, _)| parent.statistics.frame_bytes)
-    }
-
-    /// Where a call passes the inputs, if the trace is a root.
-    pub fn params(&self) -> Option<Box<[(Loc, Type)]>> {
-        let types = || input_types(self.trace);
-        self.origin.is_none().then(|| self.registers.passing(types()).zip(types()).collect())
-    }
-
-    /// The `finish` and the places of its results, if there is one.
-    pub fn finish(&self) -> Option<(Value, impl Iterator<Item = (Loc, Type)>)> {
-        let last = self.trace.last().filter(|_| self.ending == Ending::Return)?;
-        Some((last, self.returned.iter().copied().zip(operand_types(self.trace, last))))
     }
 
     /// Aims all that leads out of code that is placed at `start`, and gives the patches that lead in.

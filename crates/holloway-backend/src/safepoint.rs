@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 
-use crate::EntryId;
 use crate::location::{Loc, Reg, RegSet, Slot};
+use crate::{CodeId, EntryId};
 
 /// The places that hold live references.
 #[derive(Clone, Default, PartialEq, Eq, Debug)]
@@ -46,6 +46,13 @@ pub struct Safepoint {
     pub references: ReferenceMap,
     pub callee: Callee,
     pub forcing: Option<Forcing>,
+}
+
+/// A safepoint, with all that a walk of the stack needs to know of its trace.
+pub struct Stop {
+    pub code: CodeId,
+    pub is_conservative: bool,
+    pub safepoint: Safepoint,
 }
 
 impl Safepoint {

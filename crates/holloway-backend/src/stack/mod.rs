@@ -28,7 +28,7 @@ use crate::compiler::Compiler;
 use crate::location::{Loc, Slot};
 use crate::memory::Data;
 use crate::native::{self, Saved};
-use crate::safepoint::Safepoint;
+use crate::safepoint::{Safepoint, Stop};
 
 use crate::{Backend, CodeId, ExitId};
 
@@ -65,6 +65,7 @@ struct Frame<'a> {
     /// Its stack pointer.
     bottom: usize,
     code: CodeId,
+    is_conservative: bool,
     safepoint: &'a Safepoint,
 }
 
@@ -79,8 +80,8 @@ impl Activation<'_> {
     #[inline]
     fn frame<'c>(&self, compiler: &'c Compiler<native::Target>, bottom: usize) -> Frame<'c> {
         let offset = self.return_address(bottom).wrapping_sub(self.code_address(0));
-        let (code, safepoint) = compiler.safepoint(offset as u32);
-        Frame { bottom, code, safepoint }
+        let &Stop { code, is_conservative, ref safepoint } = compiler.stop(offset as u32);
+        Frame { bottom, code, is_conservative, safepoint }
     }
 
     /// The frames from an anchor outward.

@@ -79,7 +79,7 @@ impl Activation<'_> {
         };
         if compiler.has_conservative_frames {
             for frame in self.frames(&compiler, anchor) {
-                if compiler.code(frame.code).is_conservative {
+                if frame.is_conservative {
                     if frame.bottom != innermost.bottom && start < frame.bottom {
                         pins.skip(start..frame.bottom);
                     }
@@ -115,7 +115,7 @@ impl Activation<'_> {
             if depth.is_multiple_of(FRAMES_BETWEEN_MARKS) && frame.bottom < marked {
                 unmarked.push(frame);
             }
-            if compiler.code(frame.code).is_conservative {
+            if frame.is_conservative {
                 continue;
             }
             let references = &frame.safepoint.references;

@@ -24,15 +24,15 @@ impl Backend {
     pub unsafe fn run(&self, code: CodeId, args: &[u64], delivered: &mut Vec<u64>) -> ExitId {
         let address = {
             let (compiler, memory) = (self.compiler.borrow(), self.memory.borrow());
-            let code = compiler.code(code);
-            let params = &code.root.as_ref().expect("only a root trace can be entered").params;
+            let gate = compiler.gate(code);
+            let params = gate.params.as_ref().expect("only a root trace can be entered");
             assert_eq!(args.len(), params.len(), "there is one argument for each input");
             for (&(loc, _), &arg) in params.iter().zip(args) {
                 if let Loc::Data(word) = loc {
                     memory.data().set(word, arg);
                 }
             }
-            memory.address(code.start)
+            memory.address(gate.start)
         };
         delivered.clear();
         let activation = Activation {
@@ -60,12 +60,12 @@ impl Backend {
         }
 
         let (compiler, memory) = (self.compiler.borrow(), self.memory.borrow());
-        let exits = &compiler.code(CodeId(finished)).exits;
-        let (at, results) = exits.get(exits.finish());
+        let (at, results) =
+            compiler.gate(CodeId(finished)).finish.as_ref().expect("it has finished");
         let places = Places { registers: Some(registers), top: None, data: memory.data() };
         // SAFETY: these are the places of the `finish` that has just returned.
         let results = results.iter().map(|&place| unsafe { places.read(place) });
         delivered.extend(results);
-        ExitId { code: CodeId(finished), at }
+        ExitId { code: CodeId(finished), at: *at }
     }
 }
