@@ -42,8 +42,7 @@ impl Buffer {
         Buffer(unsafe { zeroed::<Cell<u8>>(length) })
     }
 
-    /// Its bytes. They stay where they are for as long as a borrow of them is on the stack, so C can be
-    /// given their address.
+    /// Its bytes. For their address to outlast a collection, the buffer must be [`Pinned`](super::Pinned).
     #[inline(always)]
     pub fn cells(&self) -> &[Cell<u8>] {
         &self.0

@@ -14,4 +14,5 @@ mod fields;
 mod functions;
 mod lists;
 mod maps;
+mod nesting;
 mod text;
