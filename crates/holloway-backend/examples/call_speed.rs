@@ -11,7 +11,7 @@ use holloway_ir::Type;
 use holloway_ir::eval::Panicked;
 use holloway_ir::text::{Placeholders, parse};
 
-const TIMES: u64 = 2_000_000;
+const TIMES: u64 = 20_000;
 const FINISH: &str = "[i0]\ni1 = int_add(i0, 1)\nfinish(i1)";
 const GUARD: &str = "[i0]\ni1 = int_add(i0, 1)\nguard_always_fails() [i1]\nfinish(0)";
 
@@ -34,7 +34,7 @@ fn report(what: &str, mut work: impl FnMut()) {
         work();
         start.elapsed()
     };
-    let best = (0..7).map(time).min().unwrap_or_default();
+    let best = (0..300).map(time).min().unwrap_or_default();
     println!("{what:40} {:5.1} ns", best.as_secs_f64() * 1e9 / TIMES as f64);
 }
 

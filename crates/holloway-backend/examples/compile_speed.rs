@@ -31,9 +31,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("operations  µs a trace  µs an operation");
     for steps in [1, 5, 25, 500] {
         let module = parse(&trace(steps), &mut Placeholders::default())?;
-        let traces = 5000 / steps as u32;
+        let traces = 500 / steps as u32;
         let mut best = Duration::MAX;
-        for _ in 0..15 {
+        for _ in 0..100 {
             let (backend, start) = (Backend::for_host(Options::default())?, Instant::now());
             for _ in 0..traces {
                 backend.compile(&module.root, &module.descrs, Linkage::default())?;

@@ -2,13 +2,12 @@
 //!
 //! Addresses are offsets into code memory.
 
-use std::ops::Range;
-
-use holloway_ir::{Target as Destination, Type, Value};
+use holloway_ir::{Target as Destination, Value};
 
 use crate::entries::Passing;
+use crate::exits::Exits;
 use crate::listing::Line;
-use crate::location::{Loc, Slot};
+use crate::location::Loc;
 use crate::target::{ExitSite, Invalidation};
 
 /// A compiled trace.
@@ -59,64 +58,6 @@ pub struct Gate {
     /// Nothing, if the trace is a bridge.
     pub params: Option<Passing>,
     pub finish: Option<(Value, Passing)>,
-}
-
-struct Exit {
-    at: Value,
-    /// Its part of [`Exits::delivered`].
-    delivered: Range<u32>,
-}
-
-/// A trace's guards in order, with the places of what they deliver.
-pub struct Exits {
-    exits: Vec<Exit>,
-    delivered: Vec<(Loc, Type)>,
-    /// Those of them, by position, that are in a slot besides their register.
-    stored: Vec<(u32, Slot)>,
-}
-
-impl Exits {
-    pub fn with_capacity(exits: usize, values: usize) -> Exits {
-        Exits {
-            exits: Vec::with_capacity(exits),
-            delivered: Vec::with_capacity(values),
-            stored: Vec::new(),
-        }
-    }
-
-    pub fn push(&mut self, at: Value, delivered: impl Iterator<Item = (Loc, Type)>) {
-        let start = self.delivered.len() as u32;
-        self.delivered.extend(delivered);
-        self.exits.push(Exit { at, delivered: start..self.delivered.len() as u32 });
-    }
-
-    /// Notes that a value of the last exit is in a slot besides its register.
-    pub fn note_stored(&mut self, value: u32, slot: Slot) {
-        self.stored
-            .push((self.exits.last().expect("there is an exit").delivered.start + value, slot));
-    }
-
-    /// All such values of an exit, which a bridge need not store again.
-    pub fn stored(&self, exit: u32) -> impl Iterator<Item = (u32, Slot)> {
-        let Range { start, end } = self.exits[exit as usize].delivered;
-        let later = &self.stored[self.stored.partition_point(|&(at, _)| at < start)..];
-        later
-            .iter()
-            .take_while(move |&&(at, _)| at < end)
-            .map(move |&(at, slot)| (at - start, slot))
-    }
-
-    /// An exit's operation, and where its values are.
-    #[inline]
-    pub fn get(&self, exit: u32) -> (Value, &[(Loc, Type)]) {
-        let Exit { at, delivered: Range { start, end } } = self.exits[exit as usize];
-        (at, &self.delivered[start as usize..end as usize])
-    }
-
-    pub fn position(&self, guard: Value) -> u32 {
-        let found = self.exits.binary_search_by_key(&guard, |exit| exit.at);
-        found.expect("a bridge starts at a guard") as u32
-    }
 }
 
 pub struct Code {

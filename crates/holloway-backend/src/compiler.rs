@@ -6,10 +6,11 @@ use holloway_ir::{Abi, Descrs, Detail, Opcode, Trace, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::code::{Code, Exits, Gate, Port};
+use crate::code::{Code, Gate, Port};
 use crate::data::DataWord;
 use crate::entries::{Passings, Signature, takes};
 use crate::environment::Environment;
+use crate::exits::Exits;
 use crate::links::{Linkage, Links, Patch, input_types, operand_types};
 use crate::lower::{Lowered, lower};
 use crate::mir::{Flow, Function, Role, Source};
@@ -312,10 +313,9 @@ fn guards(input: &Input, function: &Function, allocation: &Allocation) -> Exits 
             }
         });
         let first = inst.args().end - delivered.clone().count();
-        exits.push(input.origin(inst.origin), delivered);
-        for &(position, slot) in allocation.stored_among(inst.args()) {
-            exits.note_stored(position - first as u32, slot);
-        }
+        let stored = allocation.stored_among(inst.args()).iter();
+        let stored = stored.map(|&(position, slot)| (position - first as u32, slot));
+        exits.push(input.origin(inst.origin), delivered, stored);
     }
     exits
 }

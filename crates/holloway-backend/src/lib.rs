@@ -13,7 +13,7 @@
 //! | `moves` | parallel moves |
 //! | `target`, `x86` | what a target provides, and x86-64's table, selection and encoder |
 //! | `compiler`, `links`, `frame` | the stages in order, a trace's two ends, and the size of its frame |
-//! | `code`, `safepoint`, `entries` | what is kept of traces, of their calls, and of what they call |
+//! | `code`, `exits`, `safepoint`, `entries` | what is kept of traces, of their guards and calls, and of what they call |
 //! | `environment`, `data`, `constants` | the words outside code that code uses |
 //! | `backend`, `memory` | code memory |
 //! | `stack`, `native` | the way into and out of compiled code, and its frames |
@@ -30,6 +30,7 @@ mod data;
 mod entries;
 mod environment;
 mod error;
+mod exits;
 mod frame;
 mod host;
 mod links;

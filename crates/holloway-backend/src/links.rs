@@ -65,10 +65,9 @@ impl<'a> Links<'a> {
             (parent, parent.exits.position(at))
         });
         let (entry, stored) = match origin {
-            Some((Code { exits, .. }, exit)) => (
-                exits.get(exit).1.iter().map(|&(loc, _)| loc).collect(),
-                exits.stored(exit).collect(),
-            ),
+            Some((Code { exits, .. }, exit)) => {
+                (exits.delivered(exit).map(|(loc, _)| loc).collect(), exits.stored(exit).collect())
+            }
             None => (registers.convention(input_types(trace)).collect(), Vec::new()),
         };
         let (mut port, mut returned) = (None, Vec::new());

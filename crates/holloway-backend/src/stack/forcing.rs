@@ -50,7 +50,7 @@ impl CompiledFrame<'_> {
     /// The `guard_not_forced` that follows its call. Without one it cannot be read or forced.
     pub fn guard(&self) -> Option<ExitId> {
         let forcing = self.frame.safepoint.forcing.as_ref()?;
-        Some(ExitId { code: self.frame.code, at: self.code.exits.get(forcing.exit).0 })
+        Some(ExitId { code: self.frame.code, at: self.code.exits.guard(forcing.exit) })
     }
 
     fn forcing(&self) -> &Forcing {
@@ -62,7 +62,7 @@ impl CompiledFrame<'_> {
         let Forcing { exit, values } = self.forcing();
         let memory = self.activation.backend.memory.borrow();
         let places = Places { registers: None, top: Some(self.frame.top()), data: memory.data() };
-        let types = self.code.exits.get(*exit).1.iter().map(|&(_, ty)| ty);
+        let types = self.code.exits.delivered(*exit).map(|(_, ty)| ty);
         words.clear();
         // SAFETY: the frame is on the stack, and these are the places of its safepoint.
         words.extend(values.iter().copied().zip(types).map(|place| unsafe { places.read(place) }));

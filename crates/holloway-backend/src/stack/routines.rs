@@ -32,12 +32,11 @@ pub unsafe extern "C" fn leave(saved: Saved) {
     let (compiler, memory) =
         (activation.backend.compiler.borrow(), activation.backend.memory.borrow());
     let record = compiler.code(CodeId(code));
-    let (at, delivered) = record.exits.get(number);
-    let exit = ExitId { code: CodeId(code), at };
+    let exit = ExitId { code: CodeId(code), at: record.exits.guard(number) };
     let top = bottom + record.statistics.frame_bytes as usize;
     let places = Places { registers: Some(saved), top: Some(top), data: memory.data() };
     // SAFETY: these are the places that were recorded for the exit, and its frame still stands.
-    let values = delivered.iter().map(|&place| unsafe { places.read(place) });
+    let values = record.exits.delivered(number).map(|place| unsafe { places.read(place) });
     let caller = native::caller(top);
     // SAFETY: that is the frame's caller.
     unsafe { saved.return_to(caller) };
