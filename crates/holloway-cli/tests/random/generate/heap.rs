@@ -112,7 +112,7 @@ impl Generator {
         self.rng.choice(&self.style.actions).unwrap()(self);
     }
 
-    fn allocate_any(&mut self) -> Atom {
+    pub(super) fn allocate_any(&mut self) -> Atom {
         let kind = self.any_kind();
         self.allocate(kind)
     }

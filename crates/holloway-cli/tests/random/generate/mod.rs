@@ -8,8 +8,10 @@
 //! |---|---|
 //! | `values`, `shapes` | choosing operands: numbers, and references to the heap |
 //! | `scalar` | operations on numbers and on the buffers |
+//! | `calls` | the traces that are called, and their calls |
 //! | `places`, `heap` | loads and stores in the heap, and its other operations |
 
+mod calls;
 mod heap;
 mod places;
 mod scalar;
@@ -21,6 +23,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use holloway_ir::{Const, Opcode, Scalar, Type};
 
+use self::calls::Callee;
 use self::heap::Style;
 use self::places::Place;
 use self::values::{Atom, declared, int, list};
@@ -45,14 +48,6 @@ pub enum Argument {
     Bits(u64),
     /// An instance, and an offset in it.
     Inside(String, u32),
-}
-
-/// A trace that others may call, with values like those that it takes and gives.
-#[derive(Clone)]
-struct Callee {
-    number: usize,
-    params: Vec<Atom>,
-    results: Vec<Atom>,
 }
 
 #[derive(Default)]
@@ -118,23 +113,7 @@ impl Generator {
         let mut fixtures: Vec<String> = BUFFERS.lines().map(String::from).collect();
         fixtures.extend(self.heap_declarations());
         self.declare_accesses();
-
-        // A trace calls only those after it, so they are written first.
-        let mut called = Vec::new();
-        for number in (1..=self.pick(&[0, 0, 1, 2, 3])).rev() {
-            let params =
-                [vec![int(Type::I64, 2), data.clone()], self.samples(&[0, 2, 4, 18])].concat();
-            let mut results = self.samples(&[0, 1, 1, 3, 18]);
-            // No exit that starts with the fuel and `data` may be taken for a return.
-            if let [_, Atom { ty: Type::Ref, .. }, ..] = results[..] {
-                results[0] = int(Type::I32, 0);
-            }
-            self.results = Some(results.clone());
-            self.tree(&format!("trace {number} "), &params);
-            called.splice(..0, self.lines.drain(..));
-            self.callees.push(Callee { number, params, results });
-        }
-        self.results = None;
+        let called = self.called_traces(&data);
         let fuel = int(Type::I64, self.rng.i64(2..12));
         let first = [vec![fuel, data], self.samples(&[1, 3, 6, 14, 36])].concat();
         self.tree("", &first);
@@ -242,10 +221,14 @@ impl Generator {
         }
     }
 
+    fn finish(&mut self) {
+        let values = self.last_values();
+        self.line(format!("finish({})", list(&values)));
+    }
+
     fn end(&mut self, receivers: &[Atom], target: &str, is_entry: bool) {
         if self.one_in(if self.results.is_some() { 2 } else { 8 }) {
-            let values = self.last_values();
-            return self.line(format!("finish({})", list(&values)));
+            return self.finish();
         }
         let mut passed = self.scope[..FIXED].to_vec();
         passed[0] = self.apply(Opcode::IntSub, Type::I64, &[passed[0].clone(), int(Type::I64, 1)]);
@@ -285,26 +268,6 @@ impl Generator {
                 self.scalar_operation();
             }
         }
-    }
-
-    fn call_trace(&mut self) {
-        let Callee { number, params, results } = self.pick(&self.callees.clone());
-        let [given, taken] = [&params, &results]
-            .map(|all| all.iter().map(|value| value.ty.name()).collect::<Vec<_>>().join(", "));
-        self.declare(format!(
-            "call trace{number} = compiled ({given}) -> ({taken}) panics collects"
-        ));
-        let fixed = vec![int(Type::I64, self.rng.i64(1..3)), self.scope[1].clone()];
-        let args = list(&[fixed, self.like(&params[FIXED..])].concat());
-        let outputs: Vec<Atom> =
-            results.iter().map(|result| Atom { guess: None, ..self.renamed(result) }).collect();
-        let (left, equals) = (declared(&outputs), if outputs.is_empty() { "" } else { " = " });
-        self.together(|this| {
-            this.line(format!("{left}{equals}call({number}, {args}, descr=trace{number})"));
-            this.seldom_busy();
-            this.guard(Opcode::GuardNoException, &[]);
-        });
-        self.scope.extend(outputs);
     }
 
     /// In a trace that is called, most exits return. The others lead to a bridge or to a panic.
