@@ -227,9 +227,11 @@ impl Builder<'_> {
         held: Operand,
         since: Value,
     ) -> bool {
-        // While a tag says that a reference is not there, the collector does not update it.
+        // While a tag says that a reference is not there, the collector does not update it. Once dead
+        // stores are gone, such a tag can be older than the reference.
         let is_traced = descr.scalar == Scalar::Ref && descr.tracing != Tracing::Ignored;
-        let may_be_stale = is_traced && self.memory.last_retagging > Some(since);
+        let doubted = self.memory.last_retagging.max(self.objects.last_observer);
+        let may_be_stale = is_traced && doubted > Some(since);
         self.context.runs(Pass::Stores)
             && !may_be_stale
             && self.stored_bits(descr, self.facts.resolve(held)) == stored

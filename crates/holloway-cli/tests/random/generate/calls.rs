@@ -52,7 +52,11 @@ impl Generator {
         self.allocate_any();
         let fuel = self.apply(Opcode::IntSub, Type::I64, &[entry[0].clone(), int(Type::I64, 1)]);
         let (exit, values) = (self.guards, self.handed_over());
-        self.line(format!("guard_true({}, exit={exit}) [{}] {ESSENTIAL}", fuel.text, list(&values)));
+        self.line(format!(
+            "guard_true({}, exit={exit}) [{}] {ESSENTIAL}",
+            fuel.text,
+            list(&values)
+        ));
         self.guards += 1;
         self.call_with(callee, fuel);
         (0..3).for_each(|_| self.heap_operation());
