@@ -12,13 +12,14 @@ use crate::kinds::{Content, Kind, LARGE_LENGTH, MIN_LENGTH, NEXT, VALUE};
 type Action = fn(&mut Generator);
 
 /// Each kind of operation, and the most weight that a file may give it.
-const ACTIONS: [(Action, usize); 11] = [
+const ACTIONS: [(Action, usize); 12] = [
     (|generator| drop(generator.allocate_any()), 4),
     (Generator::load, 8),
     (Generator::store, 8),
     (Generator::interior, 2),
     (Generator::copy, 2),
     (Generator::revive, 1),
+    (Generator::age, 2),
     (Generator::identity, 2),
     (Generator::type_test, 1),
     (Generator::safepoint, 3),
@@ -124,7 +125,7 @@ impl Generator {
         };
         let object = Atom { shape: Some(Shape::Object(kind)), ..self.fresh(Type::Ref, None) };
         let (name, descr) = (&object.text, kind.name());
-        self.together(|this| {
+        let late = self.together(|this| {
             if kind.items().is_none() {
                 this.line(format!("{name} = new(descr={descr})"));
             } else {
@@ -133,9 +134,18 @@ impl Generator {
                     this.guard(Opcode::GuardNonnull, std::slice::from_ref(&object));
                 }
             }
-            this.initialise(&object, kind, source);
+            this.initialise(&object, kind, source)
         });
         self.scope.push(object.clone());
+        if !late.is_empty() {
+            // It is seen before it is complete.
+            match self.rng.u32(..4) {
+                0 => self.safepoint(),
+                1 => self.load_from(&late[0]),
+                _ => self.fork(),
+            }
+            late.iter().for_each(|place| self.fill(place, Self::reference));
+        }
         object
     }
 
@@ -166,8 +176,14 @@ impl Generator {
         (length, self.one_in(6).then(|| (self.reference(Shape::Object(kind)), count)))
     }
 
-    /// Stores all that would else be undefined, and most of the rest.
-    fn initialise(&mut self, object: &Atom, kind: Kind, source: Option<(Atom, Atom)>) {
+    /// Stores all that would else be undefined, and most of the rest. Now and then it leaves the
+    /// references for later, and gives their places.
+    fn initialise(
+        &mut self,
+        object: &Atom,
+        kind: Kind,
+        source: Option<(Atom, Atom)>,
+    ) -> Vec<Place> {
         let is_cleared = self.style.cleared.contains(&kind);
         let mut places = Vec::new();
         for &field in kind.fields() {
@@ -190,7 +206,10 @@ impl Generator {
         if self.rng.bool() {
             self.rng.shuffle(&mut places);
         }
+        let waits = self.one_in(8);
+        let late = places.extract_if(.., |place| waits && place.is_traced_cell()).collect();
         places.iter().for_each(|place| self.fill(place, Self::reference));
+        late
     }
 
     /// An array that is empty, or short, or too long to exist.

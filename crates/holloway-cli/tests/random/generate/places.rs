@@ -5,7 +5,7 @@ use holloway_ir::{Opcode, Scalar, Type};
 use super::Generator;
 use super::shapes::Shape;
 use super::values::{Atom, address, int, list};
-use crate::kinds::{Content, Field, Kind, MIN_LENGTH, PAYLOAD, Tag};
+use crate::kinds::{Content, Field, Kind, MIN_LENGTH, NEXT, PAYLOAD, Tag};
 
 /// A field or an item, and the way to it.
 #[derive(Clone)]
@@ -57,6 +57,10 @@ impl Place {
         let (name, class) =
             (format!("cell{}", content.number()), format!("{}.0", content.number()));
         Place { name, class, ..Place::field(pointer, Kind::Node, field) }
+    }
+
+    pub fn is_traced_cell(&self) -> bool {
+        self.field.is_mutable && matches!(self.field.content, Content::Link(_) | Content::Tagged)
     }
 
     fn operands(&self) -> String {
@@ -155,11 +159,15 @@ impl Generator {
 
     pub(super) fn load(&mut self) {
         let place = self.place();
+        self.load_from(&place);
+    }
+
+    pub(super) fn load_from(&mut self, place: &Place) {
         let load = |this: &mut Self, payload| {
             format!(
                 "raw_load({}, descr={})",
                 place.operands(),
-                this.descriptor(&place, payload, true)
+                this.descriptor(place, payload, true)
             )
         };
         let first = load(self, None);
@@ -184,7 +192,7 @@ impl Generator {
                 }
             }),
         }
-        self.touched(&place, place.tag);
+        self.touched(place, place.tag);
     }
 
     pub(super) fn store(&mut self) {
@@ -247,6 +255,40 @@ impl Generator {
         self.store_tagged(&place, None);
         self.safepoint();
         self.store_tagged(&place, Some(&node));
+    }
+
+    /// Makes one object refer to new ones, time and again, with collections between. Chance alone
+    /// seldom gives a store that no other barrier covers.
+    pub(super) fn age(&mut self) {
+        let kind = self.pick(&[Kind::Node, Kind::Nodes, Kind::Slots]);
+        let holder = match self.rng.bool() {
+            true => self.allocate(kind),
+            false => address(format!("@{}", kind.instance(true))),
+        };
+        let newborn = |this: &mut Self, _| this.allocate(Kind::Node);
+        for _ in 0..self.rng.u32(1..4) {
+            if self.rng.bool() {
+                self.safepoint();
+            }
+            if kind == Kind::Node {
+                self.fill(&Place::field(&holder, kind, NEXT), newborn);
+                continue;
+            }
+            let args = [self.length(&holder, kind), int(Type::I64, MIN_LENGTH)];
+            let far = self.apply(Opcode::IntSub, Type::I64, &args);
+            let near = self.index(&holder, kind);
+            if self.rng.bool() {
+                let place = Place::item(&holder, kind, self.pick(&[near, far]));
+                self.fill(&place, newborn);
+                continue;
+            }
+            let from = Place::item(&self.allocate(kind), kind, int(Type::I64, 0));
+            self.fill(&from, newborn);
+            let args = [self.masked(Type::I64, MIN_LENGTH - 1), int(Type::I64, 1)];
+            let unknown = self.apply(Opcode::IntAdd, Type::I64, &args);
+            let count = self.pick(&[unknown, args[1].clone()]);
+            self.copy_items(&Place::item(&holder, kind, far), &from, &count);
+        }
     }
 
     /// Makes a pointer into an object.
