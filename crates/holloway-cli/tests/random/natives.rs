@@ -27,12 +27,27 @@ fn at(node: u64, field: Field) -> u64 {
 }
 
 /// All but one of the depths empty the nursery and mark only a little.
-pub extern "C" fn collect(depth: u64) {
+extern "C" fn collect(depth: u64) {
     match depth {
         _ if holloway_cli::is_evaluating() => {}
         7 => holloway_gc::collect(),
         _ => holloway_gc::collect_step(),
     }
+}
+
+/// Collects, and writes over the start of the nursery. So what was lost no longer looks sound, and what
+/// is not cleared later is not zero by chance.
+pub fn collect_and_litter(depth: u64) {
+    const BYTES: usize = 2000;
+    collect(depth);
+    for _ in 0..16 {
+        // SAFETY: the items are bytes, and follow the length.
+        unsafe {
+            let litter = holloway_gc::allocate(const { &TypeInfo::array::<u8, ()>() }, BYTES);
+            litter.add(size_of::<usize>()).write_bytes(0xa5, BYTES);
+        }
+    }
+    holloway_gc::collect_step();
 }
 
 /// Gives back a reference that was on the native stack through a collection.

@@ -164,7 +164,8 @@ impl Trial<'_> {
         let run = |(number, args): (u64, &Vec<Argument>)| {
             let (exit, mut values) = self.run(&machine, args);
             if collects && has_heap {
-                machine.holding(&mut values, || natives::collect(number + 5));
+                wipe_stack();
+                machine.holding(&mut values, || natives::collect_and_litter(number + 5));
             }
             let graph = graph::graph(&machine.module(), &values);
             Observed { exit, graph, memory: self.world.memory() }

@@ -19,7 +19,7 @@ const ACTIONS: [(Action, usize); 12] = [
     (Generator::interior, 2),
     (Generator::copy, 2),
     (Generator::revive, 1),
-    (Generator::age, 2),
+    (Generator::age, 4),
     (Generator::identity, 2),
     (Generator::type_test, 1),
     (Generator::safepoint, 3),
