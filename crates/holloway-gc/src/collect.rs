@@ -87,6 +87,7 @@ pub fn collect_ignoring_stack() {
 #[inline(never)]
 fn collect_on_request(stack: &Stack, collection: Collection) {
     pause(stack, collection);
+    heap::with(|heap| heap.old.release(heap.pacer.budget()));
     run_due_code();
 }
 
@@ -290,7 +291,7 @@ impl Heap {
 
     fn sweep(&mut self, spans: usize) {
         if matches!(self.phase, Phase::Sweeping) && self.old.sweep(spans) {
-            self.old.release(self.pacer.growth() + self.pacer.budget());
+            self.old.release(self.pacer.spare_bytes());
             self.phase = Phase::Idle;
         }
     }

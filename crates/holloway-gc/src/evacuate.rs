@@ -15,7 +15,13 @@ use crate::mark::Marker;
 use crate::nursery::Nursery;
 use crate::object::{Fate, Object};
 use crate::old::{OldSpace, cards};
+use crate::prefetch::{self, Lookahead};
 use crate::trace::Extent;
+
+/// Slots from cards are gathered up to this count, so that there is always something to fetch ahead.
+const BATCH_SLOTS: usize = 64;
+/// How far past a copy the cells for later ones are fetched.
+const WRITE_AHEAD_BYTES: usize = 384;
 
 /// What a minor collection left behind.
 #[derive(Default)]
@@ -124,7 +130,9 @@ impl<'a> Evacuator<'a> {
                     let chunk = object.first_chunk(items.clone());
                     items.start = chunk.end;
                     self.trace_remembered(object, chunk);
-                    self.drain();
+                    if self.tracer.slots.len() >= BATCH_SLOTS {
+                        self.drain();
+                    }
                     if items.is_empty() {
                         break;
                     }
@@ -164,7 +172,8 @@ impl<'a> Evacuator<'a> {
     }
 
     fn drain(&mut self) {
-        while let Some(slot) = self.tracer.slots.pop() {
+        let mut lookahead = Lookahead::new();
+        while let Some(slot) = lookahead.pop(&mut self.tracer.slots, |slot| slot.target().start()) {
             let target = slot.target();
             if self.young.contains(target.address()) {
                 let moved = self.evacuate(target);
@@ -182,34 +191,41 @@ impl<'a> Evacuator<'a> {
     /// Where a young object will be after this collection.
     #[inline(always)]
     fn evacuate(&mut self, object: Object) -> Object {
-        let place = match object.fate() {
-            Fate::Moved(copy) => return copy,
-            Fate::Pinned => return object,
-            Fate::Undecided if object.info().stays_young => None,
-            Fate::Undecided => self.old.allocate(object.bytes()),
-            Fate::Shadowed => Some(self.shadows.of(object).start()),
-        };
+        let fate = object.fate();
+        if let Fate::Moved(copy) = fate {
+            return copy;
+        }
+        let (info, length, bytes) = (object.info(), object.length(), object.bytes());
+        let is_usual = fate == Fate::Undecided && !info.stays_young;
+        let place = if is_usual { self.old.allocate(bytes) } else { self.shadow_of(object) };
         let Some(start) = place else { return self.leave_young(object) };
 
-        let bytes = object.bytes();
+        prefetch::line(start + WRITE_AHEAD_BYTES);
         // SAFETY: the cell was taken for this object.
         let copy = unsafe { object.move_to(start, bytes) };
         self.survivors.promoted += bytes;
         if self.is_marking() {
             self.old.mark(copy);
         }
-        if copy.info().needs_drop {
-            self.survivors.promoted += self.trace_owner(copy, 0..copy.length());
-        } else if copy.info().holds_references {
-            copy.trace(&mut self.tracer);
+        if info.needs_drop {
+            self.survivors.promoted += self.trace_owner(copy, 0..length);
+        } else if info.holds_references {
+            copy.trace_part(0..length, &mut self.tracer);
         }
         copy
     }
 
     #[cold]
+    fn shadow_of(&self, object: Object) -> Option<usize> {
+        (object.fate() == Fate::Shadowed).then(|| self.shadows.of(object).start())
+    }
+
+    #[cold]
     fn leave_young(&mut self, object: Object) -> Object {
-        self.survivors.is_stranded |= !object.info().stays_young;
-        self.pin(object);
+        if object.fate() != Fate::Pinned {
+            self.survivors.is_stranded |= !object.info().stays_young;
+            self.pin(object);
+        }
         object
     }
 

@@ -27,6 +27,8 @@ const NURSERY_SHARE: usize = 4;
 pub struct Settings {
     /// The bytes allocated between two minor collections. With 0 there is no nursery.
     pub nursery: usize,
+    /// Whether the nursery grows, up to four times that, while that lets more objects die in it.
+    pub nursery_adapts: bool,
     /// The most bytes that live objects may take.
     pub limit: usize,
     /// If not 0, every so many allocations ask for a collection, and what is freed is poisoned.
@@ -35,7 +37,8 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Settings {
-        Settings { nursery: 4 << 20, limit: 1 << if IS_64_BIT { 34 } else { 28 }, stress: 0 }
+        let limit = 1 << if IS_64_BIT { 34 } else { 28 };
+        Settings { nursery: 4 << 20, nursery_adapts: true, limit, stress: 0 }
     }
 }
 

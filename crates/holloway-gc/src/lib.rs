@@ -12,7 +12,7 @@
 //! | `nursery`, `old`, `os` | The two spaces, and the memory under them. |
 //! | `stack`, `roots`, `rooted` | Where a collection starts. |
 //! | `collect`, `pacer` | What a collection does, and when. |
-//! | `evacuate`, `mark` | The minor and the major collection. |
+//! | `evacuate`, `mark`, `prefetch` | The minor and the major collection. |
 //! | `weak`, `destructors`, `identity` | What must be told when an object dies or moves. |
 
 mod collect;
@@ -31,6 +31,7 @@ mod old;
 mod os;
 mod pacer;
 mod poll;
+mod prefetch;
 mod rooted;
 mod roots;
 mod stack;

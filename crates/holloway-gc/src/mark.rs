@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 use crate::Tracer;
 use crate::object::{MIN_BYTES, Object};
 use crate::old::OldSpace;
+use crate::prefetch::Lookahead;
 use crate::trace::Extent;
 
 pub struct Marker {
@@ -83,10 +84,10 @@ impl Marker {
     }
 
     fn run(&mut self, old: &mut OldSpace, budget: usize, mut reached: impl FnMut(Object)) -> bool {
-        let mut work = 0;
+        let (mut work, mut lookahead) = (0, Lookahead::new());
         while work < budget {
             work += MIN_BYTES;
-            if let Some(object) = self.gray.pop() {
+            if let Some(object) = lookahead.pop(&mut self.gray, Object::start) {
                 reached(object);
                 self.bytes += object.bytes();
                 let info = object.info();
@@ -99,6 +100,7 @@ impl Marker {
                 return true;
             }
         }
+        lookahead.give_back(&mut self.gray);
         false
     }
 

@@ -8,10 +8,13 @@ use crate::Settings;
 const RUN_BYTES: usize = 8 << 10;
 /// The least that is allocated between two collections.
 const MIN_BUDGET: usize = 1 << 10;
+/// An adaptive nursery is judged over this many minor collections, and grows this many times over at most.
+const SAMPLE_COLLECTIONS: u32 = 8;
+const MAX_NURSERY_SCALE: usize = 4;
 /// The least that the old space grows between two major collections.
-const MIN_GROWTH: usize = 4 << 20;
+const MIN_GROWTH: usize = 8 << 20;
 /// Beyond that, it grows by this many hundredths of what was alive.
-const GROWTH_PERCENT: usize = 70;
+const GROWTH_PERCENT: usize = 100;
 /// The bytes marked for each that enters the old space, so that marking ends before it has grown much.
 const MARKING_SPEED: usize = 8;
 /// While a guest can see collections, a major one is due once this multiple of the live bytes is allocated.
@@ -19,8 +22,41 @@ const WATCHED_CHURN: usize = 16;
 /// Under stress, each time that the roots take so many bytes, collections are spaced out once more.
 const STRESS_ROOT_BYTES: usize = 512 << 10;
 
+/// Sizes the nursery by how much survives it.
+#[derive(Default)]
+struct Survival {
+    collections: u32,
+    allocated: usize,
+    promoted: usize,
+}
+
+impl Survival {
+    /// Counts a minor collection, and gives the next size of a nursery that started at `least`.
+    fn resize(&mut self, size: usize, least: usize, allocated: usize, promoted: usize) -> usize {
+        if promoted > allocated / 3 {
+            // Lasting data is being built, and would survive a larger nursery as well.
+            *self = Survival::default();
+            return least;
+        }
+        self.collections += 1;
+        self.allocated = self.allocated.saturating_add(allocated);
+        self.promoted = self.promoted.saturating_add(promoted);
+        if self.collections < SAMPLE_COLLECTIONS {
+            return size;
+        }
+        let Survival { allocated, promoted, .. } = std::mem::take(self);
+        match allocated / promoted.max(1) {
+            ..32 => size.saturating_mul(2).min(least.saturating_mul(MAX_NURSERY_SCALE)),
+            32..128 => size,
+            128.. => (size / 2).max(least),
+        }
+    }
+}
+
 pub struct Pacer {
     settings: Settings,
+    nursery: usize,
+    survival: Survival,
     /// The bytes that may be allocated before the next collection, and those that were.
     budget: usize,
     spent: usize,
@@ -48,6 +84,8 @@ impl Pacer {
     pub fn new(settings: Settings) -> Pacer {
         let mut pacer = Pacer {
             settings,
+            nursery: settings.nursery,
+            survival: Survival::default(),
             budget: 0,
             spent: 0,
             born_old: 0,
@@ -77,8 +115,9 @@ impl Pacer {
         self.budget
     }
 
-    pub fn growth(&self) -> usize {
-        self.growth
+    /// The free memory that the old space may well need before the next sweep has ended.
+    pub fn spare_bytes(&self) -> usize {
+        self.growth.saturating_add(self.budget).saturating_mul(2)
     }
 
     /// The bytes of all objects that are not known to be dead, but for those born young since the last
@@ -136,7 +175,7 @@ impl Pacer {
     /// Whether native code has gone on allocating for long without a poll. Then the nursery should not
     /// grow further, since all that is alive in it would take its room twice.
     pub fn is_overdue(&self) -> bool {
-        self.spent / 2 > self.budget.max(MIN_GROWTH)
+        self.spent / 2 > self.budget.max(MIN_GROWTH / 2)
     }
 
     #[inline]
@@ -172,6 +211,11 @@ impl Pacer {
             // There is no barrier, so marking cannot stop half way.
             return usize::MAX;
         }
+        // A collection that came early says little about how long objects live.
+        if self.settings.nursery_adapts && self.spent >= self.nursery / 2 {
+            let least = self.settings.nursery;
+            self.nursery = self.survival.resize(self.nursery, least, self.spent, promoted);
+        }
         let entered = promoted.saturating_add(self.born_old).saturating_mul(MARKING_SPEED);
         entered.saturating_add(self.spent.min(self.budget)).max(MIN_BUDGET)
     }
@@ -202,12 +246,41 @@ impl Pacer {
     /// Starts to count toward the next collection. The more roots it must scan, the later it comes: that
     /// keeps the cost for each allocated byte bounded, however deep the stack is.
     pub fn restart(&mut self, root_bytes: usize) {
-        let usual = if self.has_nursery() { self.settings.nursery } else { self.growth };
+        let usual = if self.has_nursery() { self.nursery } else { self.growth };
         let usual = usual.min(self.settings.limit / 4).max(MIN_BUDGET);
         self.budget = usual.max(root_bytes.saturating_mul(2).min(self.settings.limit / 4));
         let spacing = 1 + root_bytes / STRESS_ROOT_BYTES;
         self.countdown = (self.settings.stress as usize).saturating_mul(spacing);
         self.churn = self.churn.saturating_add(self.spent);
         (self.spent, self.born_old) = (0, 0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The budget, in MiB, after many minor collections that each copy as much as `promoted` says.
+    fn settle(pacer: &mut Pacer, promoted: fn(usize) -> usize) -> usize {
+        for _ in 0..50 {
+            let budget = pacer.budget();
+            pacer.count_young(budget);
+            pacer.after_minor(promoted(budget), 0, false);
+            pacer.restart(0);
+        }
+        pacer.budget() >> 20
+    }
+
+    #[test]
+    fn the_nursery_is_large_only_while_that_saves_copying() {
+        let mut pacer = Pacer::new(Settings::default());
+        assert_eq!(settle(&mut pacer, |_| 10 << 10), 4);
+        assert_eq!(settle(&mut pacer, |_| 600 << 10), 16);
+        assert_eq!(settle(&mut pacer, |_| 10 << 10), 4);
+        assert_eq!(settle(&mut pacer, |_| 600 << 10), 16);
+        assert_eq!(settle(&mut pacer, |budget| budget / 2), 4);
+
+        let mut fixed = Pacer::new(Settings { nursery_adapts: false, ..Settings::default() });
+        assert_eq!(settle(&mut fixed, |_| 600 << 10), 4);
     }
 }

@@ -25,6 +25,10 @@ pub unsafe trait Trace: 'static {
     #[doc(hidden)]
     const HAS_CLASS: bool = false;
 
+    /// Whether it is one reference and nothing else. The derive then lets an enum's variants share code.
+    #[doc(hidden)]
+    const IS_REFERENCE: bool = false;
+
     /// Calls `trace` on each field.
     fn trace(&mut self, tracer: &mut Tracer);
 }

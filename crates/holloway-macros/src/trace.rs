@@ -24,10 +24,13 @@ fn arm<'a>(
     let members = fields.members();
     let bindings: Vec<_> = (0..fields.len()).map(|index| format_ident!("field{index}")).collect();
     let mut body = TokenStream::new();
-    for (field, binding) in fields.iter().zip(&bindings) {
+    for (index, (field, binding)) in fields.iter().zip(&bindings).enumerate() {
         let ty = &field.ty;
         body.extend(if is_skipped(&field.attrs)? {
             quote!(::holloway::__private::skipped_field_must_be_send::<#ty>(#binding);)
+        } else if index + 1 == fields.len() {
+            traced.push(ty);
+            quote!(::holloway::__private::trace_last::<#ty>(#binding, tracer, &mut last);)
         } else {
             traced.push(ty);
             quote!(<#ty as ::holloway::gc::Trace>::trace(#binding, tracer);)
@@ -82,6 +85,13 @@ pub fn expand(item: DeriveInput) -> Result<TokenStream> {
     let (parameters, arguments, bounds) = generics.split_for_impl();
     let name = &item.ident;
     let has_nothing = traced.is_empty();
+    let is_reference = match (&item.data, &traced[..]) {
+        (Data::Struct(_), [only]) => quote! {
+            <#only as ::holloway::gc::Trace>::IS_REFERENCE
+                && ::core::mem::size_of::<Self>() == ::core::mem::size_of::<#only>()
+        },
+        _ => quote!(false),
+    };
     Ok(quote! {
         #[automatically_derived]
         unsafe impl #parameters ::holloway::gc::Trace for #name #arguments #bounds {
@@ -96,12 +106,15 @@ pub fn expand(item: DeriveInput) -> Result<TokenStream> {
                 holds
             };
             const HAS_CELLS: bool = false #(|| <#traced as ::holloway::gc::Trace>::HAS_CELLS)*;
+            const IS_REFERENCE: bool = #is_reference;
 
             #[inline]
-            #[allow(unused_variables)]
+            #[allow(unused_variables, unused_mut, unreachable_code)]
             fn trace(&mut self, tracer: &mut ::holloway::gc::Tracer) {
                 if !#has_nothing {
+                    let mut last = <::holloway::__private::LastReference as ::core::default::Default>::default();
                     match *self { #(#arms)* }
+                    unsafe { last.trace(tracer) }
                 }
             }
         }

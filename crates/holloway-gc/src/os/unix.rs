@@ -42,12 +42,29 @@ pub fn stack_bounds() -> Option<Range<usize>> {
     // SAFETY: the attributes are read, and then destroyed, only once they are filled in.
     unsafe {
         if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) != 0 {
-            return None;
+            return first_stack_bounds();
         }
         let status = libc::pthread_attr_getstack(attributes.as_ptr(), &mut start, &mut bytes);
         libc::pthread_attr_destroy(attributes.as_mut_ptr());
         (status == 0).then(|| start.addr()..start.addr() + bytes)
     }
+}
+
+/// For the first thread, the C library reads `/proc`, which a container or a `chroot` may lack.
+#[cfg(target_os = "linux")]
+fn first_stack_bounds() -> Option<Range<usize>> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: both only describe the process. The kernel puts the program's name at the end of that stack.
+    let (status, end) = unsafe {
+        (libc::getrlimit(libc::RLIMIT_STACK, &mut limit), libc::getauxval(libc::AT_EXECFN) as usize)
+    };
+    let bounds = end.saturating_sub(limit.rlim_cur.min(1 << 30) as usize)..end;
+    (status == 0 && bounds.contains(&crate::stack::pointer())).then_some(bounds)
+}
+
+#[cfg(not(any(target_os = "linux", target_vendor = "apple")))]
+fn first_stack_bounds() -> Option<Range<usize>> {
+    None
 }
 
 /// The addresses that the current thread's stack may take.
@@ -59,4 +76,12 @@ pub fn stack_bounds() -> Option<Range<usize>> {
         (libc::pthread_get_stackaddr_np(thread).addr(), libc::pthread_get_stacksize_np(thread))
     };
     Some(end - bytes..end)
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    #[test]
+    fn the_first_stack_is_not_taken_for_that_of_another_thread() {
+        assert_eq!(std::thread::spawn(super::first_stack_bounds).join().unwrap(), None);
+    }
 }

@@ -28,8 +28,10 @@ impl Config {
     }
 
     /// The bytes that are allocated between two minor collections. With 0, no object ever moves.
+    ///
+    /// Unless this is set, it varies from 4 to 16 MiB with how many objects survive.
     pub fn nursery(self, nursery: usize) -> Config {
-        Config { heap: Settings { nursery, ..self.heap }, ..self }
+        Config { heap: Settings { nursery, nursery_adapts: false, ..self.heap }, ..self }
     }
 
     /// The most bytes that the live objects of one thread may take.
@@ -55,7 +57,10 @@ mod tests {
     #[test]
     fn every_key_is_read() {
         let config = Config::default().with_gc(" Nursery = 0,, LIMIT=2 MiB,stress=50").unwrap();
-        assert_eq!(config.heap, Settings { nursery: 0, limit: 2 << 20, stress: 50 });
+        assert_eq!(
+            config.heap,
+            Settings { nursery: 0, nursery_adapts: false, limit: 2 << 20, stress: 50 }
+        );
     }
 
     #[test]

@@ -109,6 +109,7 @@ impl<T, H> Deref for Array<T, H> {
 // SAFETY: it is one reference.
 unsafe impl<T: 'static, H: 'static> Trace for Array<T, H> {
     const HOLDS_REFERENCES: bool = true;
+    const IS_REFERENCE: bool = true;
 
     #[inline(always)]
     fn trace(&mut self, tracer: &mut Tracer) {

@@ -69,6 +69,7 @@ impl<T> Deref for Gc<T> {
 // SAFETY: it is one reference.
 unsafe impl<T: 'static> Trace for Gc<T> {
     const HOLDS_REFERENCES: bool = true;
+    const IS_REFERENCE: bool = true;
 
     #[inline(always)]
     fn trace(&mut self, tracer: &mut Tracer) {

@@ -49,6 +49,7 @@ impl<K: Trace + Copy, V: Trace + Copy> Ephemeron<K, V> {
 // SAFETY: it is one reference.
 unsafe impl<K: 'static, V: 'static> Trace for Ephemeron<K, V> {
     const HOLDS_REFERENCES: bool = true;
+    const IS_REFERENCE: bool = true;
 
     #[inline(always)]
     fn trace(&mut self, tracer: &mut Tracer) {
@@ -101,6 +102,7 @@ impl<T: Trace + Copy> Weak<T> {
 // SAFETY: it is one reference.
 unsafe impl<T: 'static> Trace for Weak<T> {
     const HOLDS_REFERENCES: bool = true;
+    const IS_REFERENCE: bool = true;
 
     #[inline(always)]
     fn trace(&mut self, tracer: &mut Tracer) {
