@@ -263,7 +263,7 @@ impl Heap {
         self.statistics.promoted_bytes += survivors.promoted as u64;
         let pinned = survivors.pinned_bytes;
         Minor {
-            root_bytes: scanned_bytes + survivors.root_bytes + pinned + self.old.remembered_bytes(),
+            root_bytes: scanned_bytes + survivors.root_bytes + self.old.remembered_bytes(),
             marking_budget: self.pacer.after_minor(survivors.promoted, pinned, is_marking),
         }
     }

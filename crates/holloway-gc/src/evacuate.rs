@@ -96,7 +96,8 @@ impl<'a> Evacuator<'a> {
         object.set_fate(Fate::Pinned);
         self.survivors.pinned.push(object);
         self.tracer.weight = 0;
-        object.trace(&mut self.tracer);
+        self.trace_root(|tracer| object.trace(tracer));
+        self.survivors.root_bytes += object.bytes();
         self.survivors.pinned_bytes += object.bytes() + self.tracer.weight;
     }
 
@@ -114,9 +115,9 @@ impl<'a> Evacuator<'a> {
     }
 
     pub fn trace_root(&mut self, trace: impl FnOnce(&mut Tracer)) {
-        self.tracer.weight = 0;
+        self.tracer.scanned = 0;
         trace(&mut self.tracer);
-        self.survivors.root_bytes += self.tracer.weight + size_of::<usize>();
+        self.survivors.root_bytes += self.tracer.scanned + size_of::<usize>();
     }
 
     /// Scans the parts of the old space that were written.

@@ -94,8 +94,8 @@ macro_rules! containers {
                 }
                 let $value = self;
                 if !$is_empty {
-                    tracer.weigh($bytes);
-                    tracer.each($items);
+                    let bytes = $bytes;
+                    tracer.owned($items, bytes);
                 }
             }
         }

@@ -91,11 +91,13 @@ pub struct Tracer {
     pub(crate) slots: Vec<Slot>,
     /// The bytes outside the heap that the traced values own.
     pub(crate) weight: usize,
+    /// How many of those had to be read.
+    pub(crate) scanned: usize,
 }
 
 impl Tracer {
     pub(crate) fn new(wanted: Extent) -> Tracer {
-        Tracer { wanted, slots: Vec::new(), weight: 0 }
+        Tracer { wanted, slots: Vec::new(), weight: 0, scanned: 0 }
     }
 
     /// Notes a reference.
@@ -116,6 +118,20 @@ impl Tracer {
     #[inline]
     pub fn weigh(&mut self, bytes: usize) {
         self.weight = self.weight.saturating_add(bytes);
+    }
+
+    /// Traces items that lie in so many bytes outside the heap.
+    #[inline]
+    pub(crate) fn owned<'a, T: Trace>(
+        &mut self,
+        items: impl IntoIterator<Item = &'a mut T>,
+        bytes: usize,
+    ) {
+        self.weigh(bytes);
+        if T::HOLDS_REFERENCES || needs_drop::<T>() {
+            self.scanned += bytes;
+        }
+        self.each(items);
     }
 
     #[inline(always)]

@@ -66,6 +66,18 @@ fn a_root_can_hold_a_vector_that_grows() {
 }
 
 #[test]
+fn only_roots_that_take_time_to_scan_put_collections_off() {
+    fn collections<T: Trace>(value: T) -> u64 {
+        let _heap = heap("nursery=16k");
+        let _root = Root::new(value);
+        churn();
+        gc::statistics().minor_collections
+    }
+    assert!(collections(vec![0_u8; 1 << 20]) >= 5);
+    assert_eq!(collections(vec![Value::Nil; 1 << 16]), 1);
+}
+
+#[test]
 fn a_pinned_object_stays_put_while_what_it_holds_moves() {
     in_each_mode(|| {
         let pinned = apart(|| Pinned::new(node(1, leaf(2))));

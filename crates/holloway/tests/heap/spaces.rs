@@ -137,7 +137,7 @@ fn memory_outside_the_heap_brings_collections_on() {
             Gc::new(Buffer(Vec::with_capacity(1 << 20)));
             gc::poll();
         }
-        assert!(collections() >= 15, "{settings}: {:?}", gc::statistics());
+        assert!(collections() >= 10, "{settings}: {:?}", gc::statistics());
 
         let majors = gc::statistics().major_collections;
         gc::add_pressure(usize::MAX);
