@@ -4,7 +4,7 @@ use holloway_ir::{AliasClass, Effects, Purity, Regions};
 use holloway_syntax::Treatment;
 use rustc_hash::FxHashSet;
 
-use crate::{Action, Codewriter, FunctionId, Hint, Step};
+use crate::{Action, Codewriter, EnumAccess, EnumId, FunctionId, Hint, Step};
 
 impl Codewriter {
     /// The effects of `root` and of all that it can call.
@@ -41,6 +41,14 @@ impl Codewriter {
         total
     }
 
+    fn regions(&self, id: EnumId) -> Regions {
+        let EnumAccess { tag, variants, .. } = &**self.enum_access(id);
+        let payloads = variants.iter().flat_map(|(_, payloads)| payloads).map(|payload| payload.descr);
+        let mut regions = Regions::NONE;
+        payloads.chain([*tag]).for_each(|descr| regions.insert(self.descrs[descr].class));
+        regions
+    }
+
     fn action_effects(&self, action: Action) -> Effects {
         let only = |class: AliasClass| {
             let mut regions = Regions::NONE;
@@ -57,6 +65,8 @@ impl Codewriter {
             | Action::Indirect { descr, .. }
             | Action::CallIf(descr)
             | Action::CallUnless(descr) => self.descrs[descr].effects.clone(),
+            Action::LoadEnum(id) => Effects { reads: self.regions(id), ..impure },
+            Action::StoreEnum(id) => Effects { writes: self.regions(id), ..impure },
             Action::CopyItems { descr, .. } => {
                 let class = self.descrs[descr].class;
                 Effects { reads: only(class), writes: only(class), ..impure }

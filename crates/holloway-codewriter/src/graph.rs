@@ -3,7 +3,7 @@
 use holloway_ir::{CallId, Const, MemId, NewId, Opcode, Type};
 use smallvec::SmallVec;
 
-use crate::FunctionId;
+use crate::{EnumId, FunctionId};
 
 /// What an instruction does, in a graph and in jitcode alike.
 ///
@@ -25,6 +25,10 @@ pub enum Action {
     },
     /// Base, index and value.
     Store(MemId),
+    /// Base and index. It guards on the enum's tag, and gives all its leaves.
+    LoadEnum(EnumId),
+    /// Base, index and the enum's leaves. It guards on the tag.
+    StoreEnum(EnumId),
     /// Destination, source and size.
     CopyMemory,
     /// Destination, source and a count of items. If it `folds`, the source is behind a shared reference.

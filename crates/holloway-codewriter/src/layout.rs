@@ -1,4 +1,6 @@
-//! Where the scalars of a heap object lie: for its allocation, and for taking a frame apart.
+//! Where the scalars of a value lie: to move an enum, to allocate an object, or to take a frame apart.
+
+use std::rc::Rc;
 
 use holloway_ir::{AliasClass, Items, MemDescr, MemId, NewDescr, NewId, Scalar, Tracing, Type};
 
@@ -15,6 +17,44 @@ pub struct Part {
     pub ty: Type,
     /// If it is the tag of an enum with fields: each value that it can have, and that variant's parts.
     pub variants: Vec<(u64, Vec<Part>)>,
+}
+
+/// Names an [`EnumAccess`].
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct EnumId(u32);
+
+/// How to move a whole enum to or from one kind of place.
+#[derive(Debug)]
+pub struct EnumAccess {
+    /// Its tag, which is its first leaf.
+    pub tag: MemId,
+    /// Whether that is behind a shared reference.
+    pub folds: bool,
+    /// The types of its leaves. Those that a variant does not use are 0.
+    pub leaves: Rc<[Type]>,
+    /// Each value of the tag, with that variant's scalars.
+    pub variants: Vec<(u64, Vec<Payload>)>,
+}
+
+impl EnumAccess {
+    /// The scalars of the variant with this tag.
+    #[inline]
+    pub fn payloads(&self, tag: u64) -> &[Payload] {
+        let guess = self.variants.get(tag as usize).filter(|variant| variant.0 == tag);
+        let variant = guess.or_else(|| self.variants.iter().find(|variant| variant.0 == tag));
+        &variant.expect("a tag is valid").1
+    }
+}
+
+/// One scalar of a variant.
+#[derive(Clone, Copy, Debug)]
+pub struct Payload {
+    /// The access.
+    pub descr: MemId,
+    /// Which leaf it is. Without one it is a word that a store clears.
+    pub leaf: Option<usize>,
+    /// Whether it is behind a shared reference.
+    pub folds: bool,
 }
 
 /// A frame that is a parameter of a portal. Traces take it and pass it on as its scalars.
@@ -38,6 +78,17 @@ pub(crate) fn frame_class(ty: Ty) -> AliasClass {
 }
 
 impl Codewriter {
+    /// The table of an instruction that moves an enum.
+    #[inline]
+    pub fn enum_access(&self, id: EnumId) -> &Rc<EnumAccess> {
+        &self.enums[id.0 as usize]
+    }
+
+    pub(crate) fn add_enum(&mut self, access: EnumAccess) -> EnumId {
+        self.enums.push(Rc::new(access));
+        EnumId(self.enums.len() as u32 - 1)
+    }
+
     /// The parts of a transparent type, which lies where `at` says.
     fn parts_at(&mut self, ty: Ty, at: MemDescr) -> Vec<Part> {
         let shifted = |offset: usize| MemDescr { offset: at.offset + offset as i32, ..at };

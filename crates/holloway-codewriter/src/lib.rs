@@ -6,7 +6,7 @@
 //! |---|---|
 //! | [`reflect`] | what macro-generated code says about types and functions |
 //! | `types` | those types, interned, and split into scalars |
-//! | `layout` | where the scalars of heap objects and frames lie |
+//! | `layout` | where the scalars of enums, heap objects and frames lie |
 //! | `build` | a syntax tree to a flow `graph`: the one place that knows what Rust means |
 //! | `rewrite`, `simplify`, `liveness` | propagation, fusion, switches and dead code |
 //! | `flatten` | a graph to [`JitCode`], with registers and their liveness |
@@ -30,5 +30,5 @@ mod writer;
 pub use graph::{Action, Hint, ObjectHint};
 pub use helpers::{CSignature, same_bytes};
 pub use jitcode::{Insn, JitCode, Pc, Reg, Step};
-pub use layout::{FrameLayout, Part};
+pub use layout::{EnumAccess, EnumId, FrameLayout, Part, Payload};
 pub use writer::{Codewriter, Function, FunctionId, GreenLeaf, Pin, Refusal, Residual};

@@ -4,7 +4,7 @@ use std::any::TypeId;
 use std::ops::Index;
 use std::rc::Rc;
 
-use holloway_ir::{Abi, CallDescr, CallId, Descrs, Effects, Scalar, Type};
+use holloway_ir::{AliasClass, MemId, Tracing, Abi, CallDescr, CallId, Descrs, Effects, Scalar, Type};
 use holloway_syntax::{self as tree, SiteId, Treatment};
 use rustc_hash::FxHashMap;
 
@@ -12,7 +12,7 @@ use crate::flatten::flatten;
 use crate::reflect::{Entry, Native, REGISTRY, Site, Twin};
 use crate::simplify::simplify;
 use crate::types::{Kind, Ty, Types};
-use crate::{FrameLayout, JitCode, build};
+use crate::{EnumAccess, EnumId, FrameLayout, JitCode, build};
 
 /// Names a function, or one instance of a generic function.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -120,6 +120,9 @@ impl Function {
     }
 }
 
+/// An enum, the access to its tag, and the class, tracing and folding of the memory that it lies in.
+type EnumPlace = (Ty, MemId, Option<AliasClass>, Tracing, bool);
+
 /// Makes and keeps the jitcode of one thread.
 pub struct Codewriter {
     /// The descriptors that jitcode, and the traces made from it, refer to.
@@ -129,6 +132,8 @@ pub struct Codewriter {
     /// Likewise, the locals that live in memory.
     pub pins: Vec<Pin>,
     pub(crate) types: Types,
+    pub(crate) enums: Vec<Rc<EnumAccess>>,
+    pub(crate) enum_ids: FxHashMap<EnumPlace, Option<EnumId>>,
     functions: Vec<Function>,
     identities: FxHashMap<TypeId, FunctionId>,
     entries: Vec<Entry>,
@@ -153,6 +158,8 @@ impl Default for Codewriter {
             descrs,
             refusals,
             pins: Vec::new(),
+            enums: Vec::new(),
+ enum_ids: FxHashMap::default(),
             types: Types::new(),
             functions,
             identities,

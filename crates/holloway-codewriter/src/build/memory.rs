@@ -7,18 +7,14 @@ use holloway_ir::{
     Abi, AliasClass, CallDescr, Effects, MemDescr, Opcode, Purity, Regions, Scalar, Tracing, Type,
 };
 
-use super::control::Join;
 use super::place::Place;
-use super::{Builder, Flow, Leaf, Value};
-use crate::graph::{Action, Arg, Exit, Hint};
-use crate::reflect::{EnumLayout, Shim};
-use crate::types::{Enum, Kind, POINTER_SIZE, Ty, Types, Variant};
+use super::{Builder, Flow, Value};
+use crate::graph::{Action, Arg, Exit};
+use crate::reflect::Shim;
+use crate::types::{Kind, POINTER_SIZE, Ty, Types, Variant};
 
 /// The alignment of a frame's memory for locals.
 const SCRATCH_ALIGN: usize = 16;
-
-/// An enum that has more variants without fields than this is not specialised on which of them it is.
-const MAX_BARE_VARIANTS: usize = 3;
 
 /// The containers that are not fields. 0 is any container.
 pub const ELEMENT: u32 = 1;
@@ -115,7 +111,7 @@ impl Builder<'_> {
     }
 
     /// The descriptor, base and index of an access.
-    fn access(
+    pub(super) fn access(
         &mut self,
         memory: &Memory,
         scalar: Scalar,
@@ -172,7 +168,7 @@ impl Builder<'_> {
     }
 
     /// The places of a struct's fields, an array's items or a cell's content.
-    fn components(&mut self, ty: Ty, memory: &Memory) -> Option<Vec<Place>> {
+    pub(super) fn components(&mut self, ty: Ty, memory: &Memory) -> Option<Vec<Place>> {
         let place = Place::in_memory(ty, memory.clone());
         Some(match self.kind(ty) {
             Kind::Never => Vec::new(),
@@ -190,131 +186,9 @@ impl Builder<'_> {
         })
     }
 
-    /// The memory of an `Option` that is null when it is `None`, and the type of the pointer there.
-    fn nullable(&self, data: &Enum, memory: &Memory) -> Option<(Memory, Ty)> {
-        let pointer = self.writer.types.nullable(data)?;
-        // A wrapped pointer is also reached as its wrapper's field.
-        let is_wrapped = pointer != data.variants[1].fields[0].ty;
-        Some((memory.within(0, if is_wrapped { 0 } else { memory.container }), pointer))
-    }
-
-    /// Most that a trace does with a value depends on its variant, so one guard settles that.
-    fn settle_tag(&mut self, data: &Enum, tag: Arg) -> Arg {
-        let bare = data.variants.iter().filter(|variant| variant.fields.is_empty()).count();
-        if bare == data.variants.len() || bare > MAX_BARE_VARIANTS || tag.constant().is_some() {
-            return tag;
-        }
-        self.emit(Action::Hint(Hint::Promote), &[tag], &[Type::WORD])[0]
-    }
-
-    fn enum_data(&self, ty: Ty) -> std::rc::Rc<Enum> {
-        let Kind::Enum(data) = self.kind(ty) else { panic!("only enums have variants") };
-        data
-    }
-
-    fn payload_class(&self, ty: Ty, memory: &Memory) -> AliasClass {
-        let data = self.enum_data(ty);
-        let is_flat = data
-            .variants
-            .iter()
-            .flat_map(|v| &v.fields)
-            .all(|field| self.writer.types.scalars(field.ty).is_some());
-        let first_field = data.variants.iter().flat_map(|variant| &variant.fields).next();
-        let own = first_field
-            .filter(|_| is_flat)
-            .map(|field| AliasClass { content: 0, container: field.number });
-        memory.class.or(own).unwrap_or(AliasClass::ANY)
-    }
-
     /// The effects of native code that only looks at memory.
-    fn looking() -> Effects {
+    pub(super) fn looking() -> Effects {
         Effects { purity: Purity::Impure, reads: Regions::All, ..Effects::PURE }
-    }
-
-    pub(super) fn load_tag(&mut self, ty: Ty, memory: &Memory) -> Arg {
-        let data = self.enum_data(ty);
-        match (self.nullable(&data, memory), data.layout) {
-            (Some((memory, pointer)), _) => {
-                let address = self.load_scalar(&memory, Scalar::Ref, Type::Ref, pointer);
-                self.op(Opcode::PtrNe, &[address, Arg::address(0)])
-            }
-            (None, EnumLayout::Tagged(scalar)) => {
-                let leaf = if scalar == Scalar::I64 { Type::I64 } else { Type::WORD };
-                let tag = self.load_scalar(memory, scalar, leaf, ty);
-                if leaf == Type::WORD {
-                    tag
-                } else {
-                    self.convert(Opcode::IntTruncate, Type::WORD, &[tag])
-                }
-            }
-            (None, EnumLayout::Hidden { tag, .. }) => {
-                let address = self.address(memory);
-                self.call_helper(
-                    tag as usize,
-                    &[address],
-                    Type::WORD,
-                    Self::looking(),
-                    memory.folds,
-                )
-            }
-        }
-    }
-
-    pub(super) fn payload_in_memory(
-        &mut self,
-        ty: Ty,
-        memory: &Memory,
-        variant: &Variant,
-        index: usize,
-    ) -> Place {
-        let (data, field) = (self.enum_data(ty), &variant.fields[index]);
-        let memory = match (self.nullable(&data, memory), data.layout) {
-            (Some(_), _) => memory.clone(),
-            (None, EnumLayout::Tagged(_)) => Memory {
-                class: Some(self.payload_class(ty, memory)),
-                ..memory.within(field.offset, 0)
-            },
-            (None, EnumLayout::Hidden { field, context, .. }) => {
-                let args = [self.address(memory), Arg::word(index), Arg::address(context as usize)];
-                let base = self.call_helper(
-                    field as usize,
-                    &args,
-                    Type::Ref,
-                    Self::looking(),
-                    memory.folds,
-                );
-                Memory {
-                    base,
-                    index: None,
-                    offset: 0,
-                    class: Some(self.payload_class(ty, memory)),
-                    ..memory.clone()
-                }
-            }
-        };
-        Place::in_memory(field.ty, memory)
-    }
-
-    /// Builds `case` for each variant with fields, under a test of the tag, and joins what they give.
-    fn by_variant(
-        &mut self,
-        data: &Enum,
-        tag: Arg,
-        rest: Value,
-        mut case: impl FnMut(&mut Self, &Variant) -> Flow<Value>,
-    ) -> Flow<Value> {
-        let mut join = Join::default();
-        for variant in data.variants.iter().filter(|variant| !variant.fields.is_empty()) {
-            let next = self.graph.block();
-            self.require(Opcode::IntEq, &[tag, Arg::int(Type::WORD, variant.tag as i128)], next);
-            let value = case(self, variant);
-            self.join(&mut join, value)?;
-            self.current = next;
-        }
-        if data.variants.iter().any(|variant| variant.fields.is_empty()) {
-            self.join(&mut join, Ok(rest))?;
-        }
-        self.finish(join)
     }
 
     pub(super) fn load(&mut self, ty: Ty, memory: &Memory) -> Flow<Value> {
@@ -339,28 +213,10 @@ impl Builder<'_> {
                 leaves: parts.into_iter().flat_map(|part| part.leaves).collect(),
             });
         }
-        if let Kind::Enum(data) = self.kind(ty) {
-            if let Some((memory, pointer)) = self.nullable(&data, memory) {
-                let address = self.load_scalar(&memory, Scalar::Ref, Type::Ref, pointer);
-                return Ok(Value::new(
-                    ty,
-                    [self.op(Opcode::PtrNe, &[address, Arg::address(0)]), address],
-                ));
-            }
-            if let EnumLayout::Tagged(_) = data.layout {
-                let tag = self.load_tag(ty, memory);
-                let tag = self.settle_tag(&data, tag);
-                let mut bare = self.zeroed(ty)?;
-                bare.leaves[0] = Leaf::Arg(tag);
-                return self.by_variant(&data, tag, bare, |this, variant| {
-                    let load = |index| {
-                        let field = this.payload_in_memory(ty, memory, variant, index);
-                        this.read(&field)
-                    };
-                    let fields = (0..variant.fields.len()).map(load).collect::<Flow<Vec<_>>>()?;
-                    this.variant(ty, variant, &fields)
-                });
-            }
+        if let Kind::Enum(data) = self.kind(ty)
+            && let Some(value) = self.load_enum(ty, &data, memory)?
+        {
+            return Ok(value);
         }
         match self.writer.types.facts(ty).read {
             Some(shim) => self.read_natively(shim, ty, memory, ty),
@@ -439,66 +295,11 @@ impl Builder<'_> {
                 self.write(&part, &Value { ty: part.ty, leaves })?;
             }
         } else if let Kind::Enum(data) = self.kind(ty) {
-            let tag = self.scalar(value);
-            match (self.nullable(&data, memory), data.layout) {
-                // An unused slot is 0, which here means `None`.
-                (Some((memory, pointer)), _) => {
-                    let address = self.arg(value.leaves[1]);
-                    self.store_scalar(&memory, Scalar::Ref, address, pointer);
-                }
-                (None, EnumLayout::Tagged(scalar)) => {
-                    let tag = self.settle_tag(&data, tag);
-                    let needs_widening = scalar == Scalar::I64 && Type::WORD == Type::I32;
-                    let stored = if needs_widening {
-                        self.convert(Opcode::IntExtend, Type::I64, &[tag])
-                    } else {
-                        tag
-                    };
-                    self.store_scalar(memory, scalar, stored, ty);
-                    self.clear_payload(ty, &data, tag, memory);
-                    self.by_variant(&data, tag, Value::UNIT, |this, variant| {
-                        for (index, field) in this.fields_of(value, variant).into_iter().enumerate()
-                        {
-                            let place = this.payload_in_memory(ty, memory, variant, index);
-                            this.write(&place, &field)?;
-                        }
-                        Ok(Value::UNIT)
-                    })?;
-                }
-                (None, EnumLayout::Hidden { .. }) => return Ok(false),
-            }
+            return self.store_enum(&data, memory, value);
         } else {
             return Ok(false);
         }
         Ok(true)
-    }
-
-    /// A frame's slot forgets its old payload, or a removed frame would keep that alive for its exits.
-    fn clear_payload(&mut self, ty: Ty, data: &Enum, tag: Arg, memory: &Memory) {
-        if memory.tracing != Tracing::Traced {
-            return;
-        }
-        let types = &self.writer.types;
-        let end = |variant: &Variant| {
-            let ends = variant.fields.iter().map(|field| field.offset + types.facts(field.ty).size);
-            ends.max().unwrap_or(1).next_multiple_of(8)
-        };
-        let size = types.facts(ty).size / 8 * 8;
-        let short: Vec<_> =
-            data.variants.iter().map(|variant| (variant.tag, end(variant))).collect();
-        let done = self.graph.block();
-        for (own, end) in short.into_iter().filter(|&(_, end)| end < size) {
-            let next = self.graph.block();
-            self.require(Opcode::IntEq, &[tag, Arg::int(Type::WORD, own as i128)], next);
-            for offset in (end..size).step_by(8) {
-                let zero = Arg::int(Type::I64, 0);
-                self.store_scalar(&memory.within(offset, 0), Scalar::I64, zero, Ty::UNIT);
-            }
-            self.goto(done);
-            self.current = next;
-        }
-        self.goto(done);
-        self.current = done;
     }
 
     /// Drops a value that nothing took.
@@ -531,28 +332,5 @@ impl Builder<'_> {
 
     pub(super) fn zeroed(&mut self, ty: Ty) -> Flow<Value> {
         Ok(Value::new(ty, self.leaf_types(ty)?.iter().map(|&leaf| Arg::int(leaf, 0))))
-    }
-
-    /// The value of an enum that is this variant.
-    pub(super) fn variant(&mut self, ty: Ty, variant: &Variant, fields: &[Value]) -> Flow<Value> {
-        let mut value = self.zeroed(ty)?;
-        value.leaves[0] = Leaf::Arg(Arg::int(Type::WORD, variant.tag as i128));
-        for (slots, field) in self.writer.types.slots(ty, variant).into_iter().zip(fields) {
-            slots
-                .into_iter()
-                .zip(&field.leaves)
-                .for_each(|(slot, &leaf)| value.leaves[slot] = leaf);
-        }
-        Ok(value)
-    }
-
-    /// The fields of the variant that an enum's value is known to be.
-    pub(super) fn fields_of(&self, value: &Value, variant: &Variant) -> Vec<Value> {
-        let slots = self.writer.types.slots(value.ty, variant);
-        let field = |(slots, field): (Vec<usize>, &crate::types::Field)| Value {
-            ty: field.ty,
-            leaves: slots.into_iter().map(|slot| value.leaves[slot]).collect(),
-        };
-        slots.into_iter().zip(&variant.fields).map(field).collect()
     }
 }

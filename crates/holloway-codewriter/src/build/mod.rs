@@ -8,6 +8,7 @@
 mod call;
 mod control;
 mod emit;
+mod enums;
 mod expr;
 mod heap;
 mod intrinsic;
