@@ -43,7 +43,8 @@ impl Codewriter {
 
     fn regions(&self, id: EnumId) -> Regions {
         let EnumAccess { tag, variants, .. } = &**self.enum_access(id);
-        let payloads = variants.iter().flat_map(|(_, payloads)| payloads).map(|payload| payload.descr);
+        let payloads =
+            variants.iter().flat_map(|(_, payloads)| payloads).map(|payload| payload.descr);
         let mut regions = Regions::NONE;
         payloads.chain([*tag]).for_each(|descr| regions.insert(self.descrs[descr].class));
         regions

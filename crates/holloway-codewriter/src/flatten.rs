@@ -103,7 +103,8 @@ fn snapshot_time(action: Action) -> Snapshot {
     match action {
         Action::Op(opcode, _) if opcode.class() == Class::Checked => Snapshot::Before,
         Action::New(_)
- | Action::LoadEnum(_) | Action::StoreEnum(_)
+        | Action::LoadEnum(_)
+        | Action::StoreEnum(_)
         | Action::Hint(
             Hint::Promote
             | Hint::PromoteBytes

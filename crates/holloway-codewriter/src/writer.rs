@@ -4,7 +4,9 @@ use std::any::TypeId;
 use std::ops::Index;
 use std::rc::Rc;
 
-use holloway_ir::{AliasClass, MemId, Tracing, Abi, CallDescr, CallId, Descrs, Effects, Scalar, Type};
+use holloway_ir::{
+    Abi, AliasClass, CallDescr, CallId, Descrs, Effects, MemId, Scalar, Tracing, Type,
+};
 use holloway_syntax::{self as tree, SiteId, Treatment};
 use rustc_hash::FxHashMap;
 
@@ -159,7 +161,7 @@ impl Default for Codewriter {
             refusals,
             pins: Vec::new(),
             enums: Vec::new(),
- enum_ids: FxHashMap::default(),
+            enum_ids: FxHashMap::default(),
             types: Types::new(),
             functions,
             identities,

@@ -7,6 +7,9 @@ use crate::{
     SnapshotId, Target, Trace, Tracing, Type, Value, object,
 };
 
+/// The most operands of an operation that an exit can run, which `copy_items` has.
+const MAX_OPERANDS: usize = 5;
+
 /// A call that ended in a panic.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Panicked;
@@ -131,22 +134,23 @@ pub fn recover(
     (snapshot, plan): (SnapshotId, &ExitPlan),
     delivered: &[u64],
 ) -> SmallVec<[u64; 16]> {
-    let mut computed: SmallVec<[u64; 16]> = SmallVec::new();
-    let word = |computed: &[u64], operand: Operand| match operand.value() {
+    let last = plan.inputs.last().max(plan.steps.last());
+    let mut known = vec![0; last.map_or(0, |last| last.index() + 1)];
+    for (&input, &word) in plan.inputs.iter().zip(delivered) {
+        known[input.index()] = trace.type_of(input.into()).canonical(word);
+    }
+    let word = |known: &[u64], operand: Operand| match operand.value() {
+        Some(value) => known[value.index()],
         None => trace.constant(operand).expect("not a value").bits(),
-        Some(value) => match plan.inputs.binary_search(&value) {
-            Ok(input) => trace.type_of(operand).canonical(delivered[input]),
-            Err(_) => computed[plan.steps.binary_search(&value).expect("the plan is complete")],
-        },
     };
     for &step in &plan.steps {
-        let args: SmallVec<[u64; 3]> =
-            trace.args(step).iter().map(|&arg| word(&computed, arg)).collect();
-        computed.push(perform(trace, descrs, host, step, &args).0);
+        let (mut args, operands) = ([0; MAX_OPERANDS], trace.args(step));
+        args.iter_mut().zip(operands).for_each(|(arg, &operand)| *arg = word(&known, operand));
+        known[step.index()] = perform(trace, descrs, host, step, &args[..operands.len()]).0;
     }
     let mut words = SmallVec::new();
     for frame in trace.frames(snapshot) {
-        words.extend(trace.frame_values(frame).iter().map(|&operand| word(&computed, operand)));
+        words.extend(trace.frame_values(frame).iter().map(|&operand| word(&known, operand)));
     }
     words
 }

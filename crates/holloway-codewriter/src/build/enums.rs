@@ -24,7 +24,12 @@ fn is_specialised(data: &Enum) -> bool {
 
 impl Builder<'_> {
     /// Reads an enum, if its layout is known.
-    pub(super) fn load_enum(&mut self, ty: Ty, data: &Enum, memory: &Memory) -> Flow<Option<Value>> {
+    pub(super) fn load_enum(
+        &mut self,
+        ty: Ty,
+        data: &Enum,
+        memory: &Memory,
+    ) -> Flow<Option<Value>> {
         if let Some((memory, pointer)) = self.nullable(data, memory) {
             let address = self.load_scalar(&memory, Scalar::Ref, Type::Ref, pointer);
             let tag = self.op(Opcode::PtrNe, &[address, Arg::address(0)]);
@@ -67,7 +72,8 @@ impl Builder<'_> {
         }
         let tag = self.settle_tag(data, tag);
         let needs_widening = scalar == Scalar::I64 && Type::WORD == Type::I32;
-        let stored = if needs_widening { self.convert(Opcode::IntExtend, Type::I64, &[tag]) } else { tag };
+        let stored =
+            if needs_widening { self.convert(Opcode::IntExtend, Type::I64, &[tag]) } else { tag };
         self.store_scalar(memory, scalar, stored, ty);
         self.by_variant(data, tag, Value::UNIT, |this, variant| {
             for (index, field) in this.fields_of(value, variant).into_iter().enumerate() {
@@ -80,9 +86,17 @@ impl Builder<'_> {
     }
 
     /// The table for an enum that lies here, with its base and index, if it holds no other enum.
-    fn enum_access(&mut self, (ty, data): (Ty, &Enum), tag: Scalar, memory: &Memory) -> Option<(EnumId, [Arg; 2])> {
+    fn enum_access(
+        &mut self,
+        (ty, data): (Ty, &Enum),
+        tag: Scalar,
+        memory: &Memory,
+    ) -> Option<(EnumId, [Arg; 2])> {
         let is_near = i32::try_from(memory.offset + self.writer.types.facts(ty).size).is_ok();
-        if !is_specialised(data) || !is_near || tag.size(POINTER_SIZE as u32) as usize > POINTER_SIZE {
+        if !is_specialised(data)
+            || !is_near
+            || tag.size(POINTER_SIZE as u32) as usize > POINTER_SIZE
+        {
             return None;
         }
         let (tag, place) = self.access(memory, tag, ty);
@@ -107,7 +121,12 @@ impl Builder<'_> {
     }
 
     /// Adds the scalars of a place, unless it holds more than those.
-    fn list_payloads(&mut self, place: &Place, leaves: &mut impl Iterator<Item = usize>, payloads: &mut Vec<Payload>) -> Option<()> {
+    fn list_payloads(
+        &mut self,
+        place: &Place,
+        leaves: &mut impl Iterator<Item = usize>,
+        payloads: &mut Vec<Payload>,
+    ) -> Option<()> {
         let Location::Memory(memory) = &place.at else { return None };
         let Some(scalars) = self.writer.types.scalars(place.ty) else {
             let parts = self.components(place.ty, memory)?;

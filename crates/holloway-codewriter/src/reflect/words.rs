@@ -62,6 +62,7 @@ impl Leaves {
     }
 
     /// The count of all leaves.
+    #[inline]
     pub const fn total(self) -> usize {
         let [a, b, c, d, e] = self.0;
         a + b + c + d + e

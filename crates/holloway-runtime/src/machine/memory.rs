@@ -47,8 +47,14 @@ impl Machine {
         Tracked { bits, ty, value }
     }
 
-    pub(super) fn store(&mut self, jit: &Jit, [base, index]: [Tracked; 2], id: MemId, value: Tracked) {
- let writer = jit.writer.borrow();
+    pub(super) fn store(
+        &mut self,
+        jit: &Jit,
+        [base, index]: [Tracked; 2],
+        id: MemId,
+        value: Tracked,
+    ) {
+        let writer = jit.writer.borrow();
         let descr = writer.descrs[id];
         let address = descr.address(base.bits, index.bits);
         host().store(address, descr.scalar, value.bits);

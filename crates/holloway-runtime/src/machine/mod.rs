@@ -286,11 +286,11 @@ impl Machine {
             Step::Do(Action::New(descr)) => return self.allocate(context, descr),
             Step::Do(Action::CopyItems { descr, folds }) => self.copy_items(context, descr, folds),
             Step::Do(Action::Store(descr)) => {
- let ([base, index, stored], _) = self.few_args(context);
- self.store(context.jit, [base, index], descr, stored);
-}
-Step::Do(Action::LoadEnum(id)) => self.load_enum(context, id),
-Step::Do(Action::StoreEnum(id)) => self.store_enum(context, id),
+                let ([base, index, stored], _) = self.few_args(context);
+                self.store(context.jit, [base, index], descr, stored);
+            }
+            Step::Do(Action::LoadEnum(id)) => self.load_enum(context, id),
+            Step::Do(Action::StoreEnum(id)) => self.store_enum(context, id),
             Step::Do(Action::CopyMemory) => self.copy_memory(context),
             Step::Do(Action::Scratch(offset)) => self.scratch_address(context, offset),
             Step::Do(Action::Timestamp) => {
