@@ -69,7 +69,8 @@ impl Backend {
 
     /// Compiles a verified trace, for the thread's heap as it is now.
     ///
-    /// From now on [`relocate`](Self::relocate) keeps alive what the trace's constants refer to.
+    /// From now on [`relocate`](Self::relocate) keeps alive the objects that its code refers to.
+    /// The constants that only its exits need are the caller's to keep.
     pub fn compile(
         &self,
         trace: &Trace,
