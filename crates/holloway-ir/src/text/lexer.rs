@@ -51,10 +51,21 @@ impl<'a> Line<'a> {
         }
     }
 
+    fn word_length(&self) -> usize {
+        let mut bytes = self.rest.as_bytes();
+        while let [
+            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'.' | b'+' | b'-' | b'@',
+            rest @ ..,
+        ] = bytes
+        {
+            bytes = rest;
+        }
+        self.rest.len() - bytes.len()
+    }
+
     /// A name or a number, with its sign and its exponent's.
     pub(super) fn word(&mut self, what: &str) -> Parsed<&'a str> {
-        let in_word = |c: char| c.is_ascii_alphanumeric() || "_.+-@".contains(c);
-        match self.rest.find(|c| !in_word(c)).unwrap_or(self.rest.len()) {
+        match self.word_length() {
             0 => Err(self.expected(what)),
             length => Ok(self.advance(length)),
         }
@@ -62,12 +73,7 @@ impl<'a> Line<'a> {
 
     /// Takes `keyword` if it is the next word.
     pub(super) fn eat_word(&mut self, keyword: &str) -> bool {
-        let mut ahead = *self;
-        let found = ahead.word("").is_ok_and(|word| word == keyword);
-        if found {
-            *self = ahead;
-        }
-        found
+        self.word_length() == keyword.len() && self.eat(keyword)
     }
 
     /// Takes `key=` if it comes next.
