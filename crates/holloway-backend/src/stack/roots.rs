@@ -3,16 +3,17 @@
 //! A frame cannot change until a call returns to it. So that deep recursion does not make each minor
 //! collection walk the whole stack, every so many frames get a *watermark*: their callee's return
 //! address is swapped for that of a routine that takes the mark away again. Beyond the innermost mark,
-//! only the slots that were left holding young objects need another visit.
+//! only the young objects that slots were left holding need another visit.
 
 use std::cell::Cell;
 use std::ptr;
 
 use holloway_gc::{Pins, Relocator};
+use smallvec::SmallVec;
 
-use super::{Activation, FORCED, Frame, find_activation, slot_address};
+use super::{Activation, FORCED, find_activation, slot_address};
 use crate::location::Slot;
-use crate::safepoint::Callee;
+use crate::safepoint::{Callee, ReferenceMap};
 use crate::{Backend, native};
 
 /// Passing a mark costs about as much as walking this many frames once.
@@ -24,12 +25,23 @@ struct Mark {
     return_address: usize,
 }
 
+/// A reference that was still young after a collection. It may be in every frame of a deep stack.
+struct Young {
+    reference: usize,
+    /// The addresses of the slots that hold it, outermost first.
+    slots: SmallVec<[usize; 2]>,
+}
+
 #[derive(Default)]
 pub(super) struct Watermarks {
     /// Outermost first.
     marks: Vec<Mark>,
-    /// The addresses of the slots that held young objects after the last collection.
-    young: Vec<usize>,
+    /// Those that the marked frames hold.
+    young: Vec<Young>,
+}
+
+fn place(address: usize) -> *mut usize {
+    ptr::with_exposed_provenance_mut(address)
 }
 
 impl Watermarks {
@@ -42,6 +54,43 @@ impl Watermarks {
     /// Takes away the innermost mark, and gives its return address.
     pub(super) fn pass(&mut self) -> usize {
         self.marks.pop().expect("a frame is marked").return_address
+    }
+
+    /// The stack pointer of the innermost marked frame, or else the highest address.
+    fn innermost(&self) -> usize {
+        self.marks.last().map_or(usize::MAX, |mark| mark.bottom)
+    }
+
+    /// Updates the young references from `start` outward, which is a marked frame, and forgets the rest.
+    fn relocate_beyond(&mut self, start: usize, relocator: &mut Relocator<'_>) {
+        self.young.retain_mut(|Young { reference, slots }| {
+            slots.truncate(slots.partition_point(|&slot| slot >= start));
+            if slots.is_empty() {
+                return false;
+            }
+            let moved = relocator.relocate(*reference);
+            if std::mem::replace(reference, moved) != moved {
+                // SAFETY: the frames have not run since these slots were found in their maps.
+                slots.iter().for_each(|&slot| unsafe { place(slot).write(moved) });
+            }
+            relocator.is_young(moved)
+        });
+    }
+
+    /// Marks more frames, given innermost first, and notes young references with their slots.
+    fn extend(&mut self, bottoms: &[usize], mut young: Vec<(usize, usize)>) {
+        for &bottom in bottoms.iter().rev() {
+            // SAFETY: all but the innermost frame are in compiled calls, and the routine at this
+            // address goes on to the old one with the results untouched.
+            let return_address =
+                unsafe { native::return_address(bottom).replace(native::watermark()) };
+            self.marks.push(Mark { bottom, return_address });
+        }
+        young.sort_unstable();
+        self.young.extend(young.chunk_by(|a, b| a.0 == b.0).map(|same| Young {
+            reference: same[0].0,
+            slots: same.iter().rev().map(|&(_, slot)| slot).collect(),
+        }));
     }
 }
 
@@ -94,46 +143,32 @@ impl Activation<'_> {
 
     fn relocate(&self, anchor: usize, relocator: &mut Relocator<'_>) {
         let compiler = self.backend.compiler.borrow();
-        let (marked, mut young) = {
-            let Watermarks { marks, young } = &mut *self.watermarks.borrow_mut();
-            (marks.last().map_or(usize::MAX, |mark| mark.bottom), std::mem::take(young))
-        };
+        let marked = self.watermarks.borrow().innermost();
         let end = if relocator.is_marking() { usize::MAX } else { marked };
-        let mut visit = |address: usize| {
-            let place = ptr::with_exposed_provenance_mut::<usize>(address);
-            // SAFETY: this is used only on the places in the map of a frame that has not run since.
-            let moved = relocator.relocate(unsafe { place.read() });
-            // SAFETY: likewise.
-            unsafe { place.write(moved) };
-            relocator.is_young(moved)
-        };
-        young.retain(|&slot| slot >= end && visit(slot));
+        self.watermarks.borrow_mut().relocate_beyond(end, relocator);
 
-        let mut unmarked = Vec::new();
+        let (mut young, mut unmarked) = (Vec::new(), Vec::new());
         let frames = self.frames(&compiler, anchor).take_while(|frame| frame.bottom < end);
         for (depth, frame) in (1_usize..).zip(frames) {
             if depth.is_multiple_of(FRAMES_BETWEEN_MARKS) && frame.bottom < marked {
-                unmarked.push(frame);
+                unmarked.push(frame.bottom);
             }
             if frame.is_conservative {
                 continue;
             }
-            let references = &frame.safepoint.references;
-            for reg in references.registers.iter() {
-                visit(self.saved.get().expect("a routine is running").place(reg).addr());
+            let ReferenceMap { registers, slots } = &frame.safepoint.references;
+            let saved = |reg| self.saved.get().expect("a routine is running").place(reg).addr();
+            let slots = slots.iter().map(|&slot| slot_address(frame.top(), slot));
+            for address in registers.iter().map(saved).chain(slots) {
+                // SAFETY: the map says that a reference is there.
+                let moved = relocator.relocate(unsafe { place(address).read() });
+                // SAFETY: likewise.
+                unsafe { place(address).write(moved) };
+                if relocator.is_young(moved) && (!unmarked.is_empty() || address >= marked) {
+                    young.push((moved, address));
+                }
             }
-            let slots = references.slots.iter().map(|&slot| slot_address(frame.top(), slot));
-            young.extend(slots.filter(|&slot| visit(slot)));
         }
-
-        let mut watermarks = self.watermarks.borrow_mut();
-        watermarks.young = young;
-        for Frame { bottom, .. } in unmarked.into_iter().rev() {
-            // SAFETY: all but the innermost frame are in compiled calls, and the routine at this
-            // address goes on to the old one with the results untouched.
-            let return_address =
-                unsafe { native::return_address(bottom).replace(native::watermark()) };
-            watermarks.marks.push(Mark { bottom, return_address });
-        }
+        self.watermarks.borrow_mut().extend(&unmarked, young);
     }
 }

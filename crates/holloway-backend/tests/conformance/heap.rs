@@ -7,6 +7,7 @@ use holloway_gc::{Handle, Settings, Trace, Tracer, TypeInfo};
 use holloway_ir::Scalar;
 use holloway_ir::eval::Host;
 
+use crate::roots::{collect_on_every_call, scrub};
 use crate::world::World;
 use crate::{host, parse};
 
@@ -177,18 +178,18 @@ fn each_barrier_keeps_a_young_object_that_only_an_old_one_holds() {
     ];
     for (index, store) in stores {
         let text = typed(&format!(
-            "[i0]\np0 = new_array(40000, descr=links)\ni1 = call(NATIVE, 0, descr=native)\n{}{store}
-            i2 = call(NATIVE, 0, descr=native)\np2 = raw_load_r(p0, i0, descr=item)
-            i3 = raw_load(p2, 0, descr=number)\nfinish(i3, p2)",
+            "[i0]\np0 = new_array(40000, descr=links)\ni1 = call(NATIVE, 0, descr=native)
+            {}{store}\nfinish(p0)",
             node("1", "77")
         ));
         on_heap(plain(), |world| {
-            world.react(|_, _, _| {
-                holloway_gc::collect_step();
-                Ok(())
-            });
-            let (_, results) = world.run(&world.root(&text), &[index]);
-            assert_eq!((results[0], holloway_gc::is_young(results[1] as usize)), (77, false));
+            collect_on_every_call(world);
+            let array = world.run(&world.root(&text), &[index]).1[0];
+            scrub();
+            holloway_gc::collect_step();
+            let item = host().load(std::hint::black_box(array) + 8 + 8 * index, Scalar::Ref);
+            assert!(!holloway_gc::is_young(item as usize), "{store}");
+            assert_eq!(host().load(item + 8, Scalar::I64), 77);
         });
     }
 }

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use std::rc::Rc;
 use std::time::Instant;
 
-use holloway_backend::{Linkage, Words};
+use holloway_backend::{CompiledFrame, Linkage, Words};
 use holloway_ir::Scalar;
 use holloway_ir::Type::{I64, Ref};
 use holloway_ir::eval::{Host, Panicked};
@@ -15,7 +15,7 @@ use crate::forcing::force;
 use crate::heap::{litter, modes, node, on_heap, plain, stressed, typed};
 use crate::world::{Code, Event, World};
 
-fn collect_on_every_call(world: &World) {
+pub fn collect_on_every_call(world: &World) {
     world.react(|_, _, _| {
         holloway_gc::collect_step();
         Ok(())
@@ -109,7 +109,7 @@ fn holder(world: &World, number: u64) -> Code {
 
 /// Overwrites the part of the stack that earlier calls have used.
 #[inline(never)]
-fn scrub() {
+pub fn scrub() {
     black_box(&mut [0_usize; 8192]);
 }
 
@@ -138,8 +138,8 @@ fn constants_move_and_stay_alive() {
 fn deep(world: &World) -> Code {
     let text = typed(&format!(
         "call f = compiled (i64, ref) -> (i64) panics\n[i0, p0]\nguard_true(i0) []\n{}
-        i1 = int_sub(i0, 1)\ni2 = call(0, i1, p0, descr=f)\nguard_not_forced() [i2, p1]
-        guard_no_exception() [p1]\n{}i3 = raw_load(p1, 0, descr=number)\ni4 = raw_load(p0, 0, descr=number)
+        i1 = int_sub(i0, 1)\ni2 = call(0, i1, p0, descr=f)\nguard_not_forced() [p0, p1, i2]
+        guard_no_exception() [p0, p1]\n{}i3 = raw_load(p1, 0, descr=number)\ni4 = raw_load(p0, 0, descr=number)
         i5 = int_add(i2, i3)\ni6 = int_add(i5, i4)\nfinish(i6)",
         node("1", "i0"),
         node("2", "-1"),
@@ -183,7 +183,7 @@ fn an_object_that_was_pinned_is_moved_in_frames_that_have_not_run_since() {
                 world.backend.visit_frames(|frame| {
                     if frame.guard().is_some() {
                         frame.read(&mut words);
-                        *free.next().unwrap() = words[0];
+                        *free.next().unwrap() = words[1];
                     }
                     ControlFlow::<()>::Continue(())
                 });
@@ -208,6 +208,16 @@ fn a_minor_collection_does_not_walk_the_frames_that_it_has_seen() {
         let times = Rc::new(RefCell::new(Vec::new()));
         let noted = times.clone();
         world.react(move |world, _, _| {
+            // The node that all frames share stays young.
+            let mut shared = Words::new();
+            let first_guard = |frame: &CompiledFrame| match frame.guard() {
+                None => ControlFlow::Continue(()),
+                Some(_) => {
+                    frame.read(&mut shared);
+                    ControlFlow::Break(())
+                }
+            };
+            world.backend.visit_frames(first_guard);
             let timed = |work: &dyn Fn()| {
                 let start = Instant::now();
                 work();
@@ -215,6 +225,7 @@ fn a_minor_collection_does_not_walk_the_frames_that_it_has_seen() {
             };
             timed(&|| _ = world.backend.visit_frames(|_| ControlFlow::<()>::Continue(())));
             (0..50).for_each(|_| timed(&holloway_gc::collect_step));
+            assert!(holloway_gc::is_young(black_box(&shared)[0] as usize));
             Ok(())
         });
         descend(world, 60_000);
@@ -235,10 +246,10 @@ fn marked_frames_can_be_forced_and_see_panics() {
                     words[0] = panics.into();
                     return Ok(());
                 }
-                // The first word is the frame's node, unless this is the innermost.
+                // The second word is the frame's node, unless this is the innermost.
                 let load = |&node| crate::host().load(node + 8, Scalar::I64);
-                let depth = words.first().map_or(0, load);
-                *words = Words::from_slice(&[depth + words.get(1).unwrap_or(&0)]);
+                let depth = words.get(1).map_or(0, load);
+                *words = Words::from_slice(&[depth + words.get(2).unwrap_or(&0)]);
                 if panics && depth < 100 { Err(Panicked) } else { Ok(()) }
             });
             assert_eq!(descend(world, 100), if panics { 100 } else { 5050 });
