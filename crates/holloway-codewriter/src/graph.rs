@@ -85,7 +85,8 @@ pub enum Hint {
     IsConstant,
     /// Gives 1 if the operand points to a local or a new object, which the optimiser may remove.
     IsVirtual,
-    /// The operand is a heap object's payload, where nothing changes but cells.
+    /// The first operand is a heap object's payload, where nothing changes but cells. The second is its
+    /// [owner](holloway_ir::MemDescr::owner).
     Managed,
     /// The operand is a quasi-immutable cell's watcher. Gives 1 if the trace may rely on the cell.
     Watch,

@@ -44,6 +44,9 @@ pub struct MemDescr {
     pub offset: i32,
     /// Which other accesses can touch the same bytes.
     pub class: AliasClass,
+    /// Unless this is 0, the base is the payload of a heap object, and the access stays inside that.
+    /// No object has two owners.
+    pub owner: u32,
     /// Whether the bytes are stored once, when their object is new, and only loaded after that.
     pub is_immutable: bool,
     /// What they are to the collector.
@@ -53,7 +56,15 @@ pub struct MemDescr {
 impl MemDescr {
     /// An access to memory that may change, and that the collector ignores.
     pub const fn plain(scalar: Scalar, scale: u32, offset: i32, class: AliasClass) -> MemDescr {
-        MemDescr { scalar, scale, offset, class, is_immutable: false, tracing: Tracing::Ignored }
+        MemDescr {
+            scalar,
+            scale,
+            offset,
+            class,
+            owner: 0,
+            is_immutable: false,
+            tracing: Tracing::Ignored,
+        }
     }
 
     /// The address that an access with these operands touches.
@@ -263,6 +274,12 @@ impl Descrs {
     pub fn may_alias(&self, a: AliasClass, b: AliasClass) -> bool {
         let meet = |a: u32, b: u32| a == b || a == 0 || b == 0;
         self.classes_distrusted || (meet(a.content, b.content) && meet(a.container, b.container))
+    }
+
+    /// Whether accesses with these [owners](MemDescr::owner) can be to the same object.
+    #[inline]
+    pub fn may_share_object(&self, a: u32, b: u32) -> bool {
+        self.classes_distrusted || a == b || a == 0 || b == 0
     }
 
     /// Whether `regions` can include a byte of `class`.

@@ -218,7 +218,8 @@ operations! {
 
     Effect {
         /// Destination and its index, source and its index, and a count of the descriptor's items.
-        /// If the descriptor is immutable, so is the source, and the destination is new.
+        /// If the descriptor is immutable, so is the source, and the destination is new. The parts of
+        /// an item have the same alias classes on both sides.
         CopyItems "copy_items" (REF, Loose, REF, Loose, Loose) -> Nothing, Stateful;
         /// Lowered: the barrier for stores near the start of what the operand points at.
         Barrier "cond_call_gc_wb" (REF) -> Nothing, Stateful;

@@ -132,6 +132,9 @@ impl Extent {
 pub(crate) struct Location {
     pub bytes: Bytes,
     provenance: Provenance,
+    owner: u32,
+    /// The offset, less the address of a constant base.
+    displacement: u64,
     pub class: AliasClass,
 }
 
@@ -149,6 +152,8 @@ impl Location {
                 size: descr.scalar.size(POINTER_SIZE),
             },
             provenance: Provenance::Unknown,
+            owner: descr.owner,
+            displacement: 0,
             class: descr.class,
         };
         location.add_index(trace, index, descr.scale.into());
@@ -191,7 +196,7 @@ impl Location {
     }
 
     fn add_base(&mut self, trace: &Trace, mut base: Operand) {
-        for _ in 0..DEPTH {
+        for _ in 0..if self.owner == 0 { DEPTH } else { 0 } {
             let Some(value) = base.value() else { break };
             match (trace[value].opcode, trace.args(value)) {
                 (Opcode::PtrAdd | Opcode::IntAdd, &[inner, step])
@@ -203,6 +208,7 @@ impl Location {
                 _ => break,
             }
         }
+        self.displacement = self.bytes.offset;
         match trace.constant(base) {
             Some(constant) => self.add_constant(constant.signed(), 1),
             None => self.bytes.anchor.base = base.value(),
@@ -223,17 +229,42 @@ impl Location {
         (anchor.base == Some(object) && anchor.index.is_none()).then_some(Extent { start, end })
     }
 
+    /// The variable index and the offset from `array`, if the index counts items of this size.
+    pub fn item_in(&self, array: Value, size: u32) -> Option<(Option<Value>, i64)> {
+        let Bytes { anchor, offset, .. } = self.bytes;
+        let counts_items = anchor.index.is_none() || anchor.scale == size.into();
+        (anchor.base == Some(array) && counts_items).then_some((anchor.index, offset as i64))
+    }
+
     /// Whether they can share a byte.
     #[inline]
     pub fn may_overlap(&self, other: &Location, descrs: &Descrs) -> bool {
         let (a, b) = (&self.bytes, &other.bytes);
-        if a.anchor != b.anchor {
-            return descrs.may_alias(self.class, other.class)
-                && !self.is_newer_than(other)
-                && !other.is_newer_than(self);
+        if a.anchor == b.anchor {
+            return self.meets(other, a.offset.wrapping_sub(b.offset), u64::MAX);
         }
-        let starts_in = |a: &Bytes, b: &Bytes| a.offset.wrapping_sub(b.offset) < b.size.into();
-        starts_in(a, b) || starts_in(b, a)
+        // From one base, or from two that are the same or far apart, any indices move by whole strides.
+        let is_aligned = (a.anchor.base == b.anchor.base && a.anchor.base.is_some())
+            || (self.is_from_payload() && other.is_from_payload());
+        let scales = a.anchor.scale | b.anchor.scale;
+        let distance = self.displacement.wrapping_sub(other.displacement);
+        (!is_aligned || self.meets(other, distance, !scales & scales.wrapping_sub(1)))
+            && descrs.may_share_object(self.owner, other.owner)
+            && descrs.may_alias(self.class, other.class)
+            && !self.is_newer_than(other)
+            && !other.is_newer_than(self)
+    }
+
+    /// Whether they share a byte, if only these low bits of the distance from `other` are known.
+    #[inline]
+    fn meets(&self, other: &Location, distance: u64, known: u64) -> bool {
+        distance & known < other.bytes.size.into()
+            || distance.wrapping_neg() & known < self.bytes.size.into()
+    }
+
+    #[inline]
+    fn is_from_payload(&self) -> bool {
+        self.owner != 0 || self.provenance == Provenance::Fresh
     }
 
     #[inline]

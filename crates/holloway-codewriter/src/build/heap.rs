@@ -19,7 +19,10 @@ impl Builder<'_> {
     /// The payload of the object that the reference at `place` refers to.
     pub(super) fn object(&mut self, place: &Place) -> Flow<Memory> {
         let payload = self.read_scalar(place)?;
-        self.emit(Action::Hint(Hint::Managed), &[payload], &[]);
+        // An object with a class is also reached as each of its bases, so only arrays are told apart.
+        let is_array = matches!(self.kind(place.ty), Kind::ManagedArray(_));
+        let owner = 1 + if is_array { place.ty.number() } else { 0 };
+        self.emit(Action::Hint(Hint::Managed), &[payload, Arg::word(owner as usize)], &[]);
         Ok(Memory::at(payload, None))
     }
 

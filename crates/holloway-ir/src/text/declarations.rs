@@ -56,7 +56,7 @@ fn regions(line: &mut Line) -> Parsed<Regions> {
     Ok(regions)
 }
 
-/// `u8 scale=1 offset=0 class=1.2 immutable barrier`
+/// `u8 scale=1 offset=0 class=1.2 owner=3 immutable barrier`
 pub(super) fn parse_memory(line: &mut Line) -> Parsed<MemDescr> {
     let mut descr = MemDescr::plain(scalar(line)?, 1, 0, AliasClass::ANY);
     while !line.is_empty() {
@@ -66,12 +66,16 @@ pub(super) fn parse_memory(line: &mut Line) -> Parsed<MemDescr> {
             descr.offset = line.number("an offset")?;
         } else if line.eat_key("class") {
             descr.class = alias_class(line)?;
+        } else if line.eat_key("owner") {
+            descr.owner = line.number("the number of an owner")?;
         } else if line.eat_word("immutable") {
             descr.is_immutable = true;
         } else if let Some(tracing) = one_of(line, &TRACINGS) {
             descr.tracing = tracing;
         } else {
-            return Err(line.expected("scale=, offset=, class=, immutable, traced or barrier"));
+            return Err(
+                line.expected("scale=, offset=, class=, owner=, immutable, traced or barrier")
+            );
         }
     }
     Ok(descr)
@@ -87,6 +91,9 @@ pub(super) fn format_memory(descr: &MemDescr) -> String {
     }
     if descr.class != AliasClass::ANY {
         let _ = write!(text, " class={}", format_class(&descr.class));
+    }
+    if descr.owner != 0 {
+        let _ = write!(text, " owner={}", descr.owner);
     }
     push_flags(&mut text, [(descr.is_immutable, "immutable")]);
     push_flags(&mut text, TRACINGS.map(|(name, tracing)| (descr.tracing == tracing, name)));

@@ -148,7 +148,7 @@ impl Builder<'_> {
         let is_repeatable = |slot: &Slot| {
             let own = &descrs[memory_descr(&self.out, slot.store)];
             source.covers(slot.extent)
-                && [0, descr.class.container].contains(&own.class.container)
+                && own.owner == 0
                 && (own.scalar != Scalar::Ref || own.tracing >= descr.tracing)
         };
         let is_possible = origin.is_private
@@ -176,36 +176,70 @@ impl Builder<'_> {
         base: Operand,
         index: Operand,
     ) -> Option<[Operand; 2]> {
-        let array =
-            self.object(base).filter(|_| descr.is_immutable && self.context.runs(Pass::Loads))?;
-        let (length, copies) = (*self.out.args(array.allocation).first()?, array.copies.clone());
-        let is_whole = base == array.allocation.into();
-        copies.into_iter().filter(|_| is_whole).find_map(|at| {
+        // The source is reached through an interior pointer, so the load may not claim an owner.
+        let is_followed = descr.is_immutable && descr.owner == 0 && self.context.runs(Pass::Loads);
+        let array = self.object(base).filter(|array| is_followed && !array.copies.is_empty())?;
+        let (allocation, copies) = (array.allocation, array.copies.clone());
+        let (item, within) = self.item_at(allocation, descr, base, index)?;
+        copies.into_iter().find_map(|at| {
             let own = &self.context.descrs[memory_descr(&self.out, at)];
             let args: [Operand; 5] =
                 self.out.args(at).try_into().expect("a copy has five operands");
             let copy = Copy::from(args.map(|arg| self.facts.resolve(arg)));
-            let within =
-                descr.offset.checked_sub(own.offset).and_then(|it| u32::try_from(it).ok())?;
-            let is_item =
-                descr.scale == own.scale && within + descr.scalar.size(POINTER_SIZE) <= own.scale;
-            let has_one_width = [length, copy.to_index, copy.from_index, copy.count]
-                .iter()
-                .all(|&operand| self.out.type_of(operand) == self.out.type_of(index));
-            if !is_item || !has_one_width || copy.to != base || !self.is_copied(copy, index, length)
-            {
+            let (first, 0) = self.item_at(allocation, own, copy.to, copy.to_index)? else {
+                return None;
+            };
+            let (length, size) = (self.out.args(allocation)[0], self.item_size(allocation)?);
+            let are_words = [length, copy.from_index, copy.count].map(|it| self.out.type_of(it))
+                == [Type::WORD; 3];
+            let is_inside = own.scale == size && within + descr.scalar.size(POINTER_SIZE) <= size;
+            if !are_words || !is_inside || !self.is_copied([first, copy.count], item, length) {
                 return None;
             }
-            let step = self.binary(IntSub, index, copy.to_index);
-            Some([copy.from, self.binary(IntAdd, copy.from_index, step)])
+            let step = self.binary(IntSub, item, first);
+            let item = self.binary(IntAdd, copy.from_index, step);
+            let shift = self.int(
+                Type::WORD,
+                i64::from(own.offset) + i64::from(within) - i64::from(descr.offset),
+            );
+            let base = self.binary(PtrAdd, copy.from, shift);
+            if descr.scale == size {
+                return Some([base, item]);
+            }
+            let bytes = self.binary_with(IntMul, item, size.into());
+            Some([self.binary(PtrAdd, base, bytes), self.zero_like(item)])
         })
     }
 
-    /// Whether an index of an array of this length is known to be one that the copy filled.
-    fn is_copied(&mut self, copy: Copy, index: Operand, length: Operand) -> bool {
-        let end = self.binary(IntAdd, copy.to_index, copy.count);
+    fn item_size(&self, array: Value) -> Option<u32> {
+        Some(object_descr(&self.out, self.context.descrs, array).items?.size)
+    }
+
+    /// The item of a new array that an access starts in, and how many bytes into it.
+    fn item_at(
+        &mut self,
+        array: Value,
+        descr: &MemDescr,
+        base: Operand,
+        index: Operand,
+    ) -> Option<(Operand, u32)> {
+        let size = self.item_size(array)?;
+        let (variable, offset) =
+            Location::new(&self.out, descr, base, index).item_in(array, size)?;
+        let offset =
+            offset.checked_sub(object_descr(&self.out, self.context.descrs, array).size.into())?;
+        let (steps, within) =
+            (offset.checked_div_euclid(size.into())?, offset.rem_euclid(size.into()));
+        let variable = variable.map_or(self.zeros[Type::WORD as usize], Operand::from);
+        let is_word = self.out.type_of(variable) == Type::WORD;
+        is_word.then(|| (self.binary_with(IntAdd, variable, steps), within as u32))
+    }
+
+    /// Whether an index of an array of this length is known to lie in a run of its items.
+    fn is_copied(&mut self, [first, count]: [Operand; 2], index: Operand, length: Operand) -> bool {
+        let end = self.binary(IntAdd, first, count);
         let is_below = |a, b| self.decide(Comparison { orders: Orders::less(false), a, b });
-        is_below(index, copy.to_index) == Some(false)
+        is_below(index, first) == Some(false)
             && (is_below(index, end) == Some(true) || self.facts.resolve(length) == end)
     }
 }

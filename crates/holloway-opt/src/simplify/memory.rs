@@ -68,6 +68,7 @@ impl Builder<'_> {
         if let Some((Opcode::PtrAdd, inner, step)) = with_constant(&self.out, base)
             && let Some(number) = self.out.constant(index)
             && step.checked_rem(descr.scale.into()) == Some(0)
+            && descr.owner == 0
             && self.context.runs(Pass::Rewrite)
         {
             let sum = number.signed().wrapping_add(step / i64::from(descr.scale));

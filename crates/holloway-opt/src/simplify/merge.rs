@@ -131,6 +131,9 @@ impl Builder<'_> {
     }
 
     fn as_interval(&self, Comparison { orders, a, b }: Comparison) -> Option<Amendment> {
+        let is_positive =
+            orders == Orders::NE && b == self.zero_like(b) && self.out.type_of(b) != Type::Ref;
+        let orders = if is_positive { !Orders::at_most(false) } else { orders };
         let signed = [true, false].into_iter().find(|&signed| orders.is_ordering(signed))?;
         let limit = self.range(b);
         let full = Range::full(limit.width());

@@ -40,6 +40,8 @@ struct Facts {
     inside: Option<(u32, i32)>,
     /// Whether it points into a heap object.
     is_managed: bool,
+    /// The [owner](MemDescr::owner) of the accesses to it, if it is a payload.
+    owner: u32,
     is_promoted: bool,
     /// Whether it is an object whose class is a constant.
     has_class: bool,
@@ -242,8 +244,36 @@ impl Contents {
     }
 
     /// Notes that a value is a heap object's payload.
-    pub fn manage(&mut self, value: Value) {
-        self.facts[value.index()].is_managed = true;
+    pub fn manage(&mut self, value: Value, owner: u32) {
+        let facts = &mut self.facts[value.index()];
+        (facts.is_managed, facts.owner) = (true, owner);
+    }
+
+    /// The same access from the payload of its object, if that is known and is not new. A reference to
+    /// a cell has no type that says which object it lies in, or where.
+    pub fn anchor(
+        &self,
+        trace: &Trace,
+        [mut base, mut index]: [Operand; 2],
+        mut descr: MemDescr,
+    ) -> Option<([Operand; 2], MemDescr)> {
+        loop {
+            let facts =
+                Some(self.facts_of(base)).filter(|it| it.is_managed && it.inside.is_none())?;
+            if facts.owner != 0 {
+                return Some(([base, index], MemDescr { owner: facts.owner, ..descr }));
+            }
+            let &[outer, step] = trace.args(base.value()?) else { return None };
+            let constant = match trace.constant(step) {
+                Some(step) => descr.address(step.bits(), 0),
+                None => {
+                    let constant = descr.address(0, trace.constant(index)?.bits());
+                    (index, descr.scale) = (step, 1);
+                    constant
+                }
+            };
+            (base, descr.offset) = (outer, (constant as i64).try_into().ok()?);
+        }
     }
 
     pub fn is_managed(&self, value: Value) -> bool {

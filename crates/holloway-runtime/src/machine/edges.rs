@@ -38,12 +38,17 @@ impl Machine {
         let new = Detail::New(layout.new);
         let made = self.recorder().record(Opcode::NewArray, Some(Type::Ref), &[word(*length)], new);
         self.registers[layout.position].value = Some(made);
-        let (frame, writer) = (self.registers[layout.position], jit.writer.borrow());
+        let (frame, mut writer) = (self.registers[layout.position], jit.writer.borrow_mut());
         for part in words {
             let value = if part.tag.is_none() { inputs.next() } else { None };
             let stored =
                 Tracked { bits: part.ty.canonical(part.tag.unwrap_or(0)), ty: part.ty, value };
-            self.recorder().store([frame, word(part.index)], part.descr, stored, &writer.descrs);
+            self.recorder().store(
+                [frame, word(part.index)],
+                part.descr,
+                stored,
+                &mut writer.descrs,
+            );
         }
     }
 

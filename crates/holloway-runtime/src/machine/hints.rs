@@ -40,10 +40,9 @@ impl Machine {
                 self.set_results(context, &answer(is_virtual));
             }
             Hint::Managed => {
-                if let (Some(value), Some(recording)) =
-                    (self.arg(context, 0).value, &mut self.recording)
-                {
-                    recording.contents(&context.jit.writer.borrow().descrs).manage(value);
+                let (payload, owner) = (self.arg(context, 0), self.arg(context, 1).bits as u32);
+                if let (Some(value), Some(recording)) = (payload.value, &mut self.recording) {
+                    recording.contents(&context.jit.writer.borrow().descrs).manage(value, owner);
                 }
             }
             Hint::Watch => {

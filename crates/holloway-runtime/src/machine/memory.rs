@@ -43,7 +43,7 @@ impl Machine {
             return Tracked::constant(ty, bits);
         }
         let id = self.reading(jit, id, place[0], folds);
-        let value = self.recorder().load(place, id, ty, &jit.writer.borrow().descrs);
+        let value = self.recorder().load(place, id, ty, &mut jit.writer.borrow_mut().descrs);
         Tracked { bits, ty, value }
     }
 
@@ -54,7 +54,7 @@ impl Machine {
         id: MemId,
         value: Tracked,
     ) {
-        let writer = jit.writer.borrow();
+        let mut writer = jit.writer.borrow_mut();
         let descr = writer.descrs[id];
         let address = descr.address(base.bits, index.bits);
         host().store(address, descr.scalar, value.bits);
@@ -62,7 +62,7 @@ impl Machine {
             holloway_gc::barrier(address as usize);
         }
         if let Some(recording) = &mut self.recording {
-            recording.store([base, index], id, value, &writer.descrs);
+            recording.store([base, index], id, value, &mut writer.descrs);
         }
     }
 

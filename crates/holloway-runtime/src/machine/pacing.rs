@@ -61,7 +61,7 @@ impl Machine {
         let place = [address(jit.pacing.runs.as_ptr().cast()), word(0)];
         let runs = self.load(jit, place, (counter, Type::WORD), false);
         let runs = self.derive(Opcode::IntAdd, Type::WORD, &[runs, word(1)]);
-        self.recorder().store(place, counter, runs, &jit.writer.borrow().descrs);
+        self.recorder().store(place, counter, runs, &mut jit.writer.borrow_mut().descrs);
         let phase = self.derive(Opcode::UintMod, Type::WORD, &[runs, word(IDLE_RUNS as u64)]);
         let is_due = self.derive(Opcode::IntIsZero, Type::WORD, &[phase]);
         let args = [is_due, address(idle as *const ())];

@@ -100,16 +100,29 @@ impl Recording {
         &mut self.contents
     }
 
+    /// The operands and descriptor that tell the optimiser most about an access.
+    #[inline]
+    fn access(
+        &mut self,
+        place: [Tracked; 2],
+        id: MemId,
+        descrs: &mut Descrs,
+    ) -> ([Operand; 2], MemId) {
+        let place = place.map(|part| self.operand(part));
+        self.contents(descrs);
+        let anchored = self.contents.anchor(&self.recorded.trace, place, descrs[id]);
+        anchored.map_or((place, id), |(place, descr)| (place, descrs.memory(descr)))
+    }
+
     /// Records a load, unless what it gives is known already. Gives nothing for a constant.
     pub fn load(
         &mut self,
         place: [Tracked; 2],
         descr: MemId,
         ty: Type,
-        descrs: &Descrs,
+        descrs: &mut Descrs,
     ) -> Option<Value> {
-        let place = place.map(|part| self.operand(part));
-        self.contents(descrs);
+        let (place, descr) = self.access(place, descr, descrs);
         match self.contents.known(&self.recorded.trace, descrs, Access { place, descr, ty }) {
             Some(Content::Constant) => None,
             Some(Content::Value(value)) => Some(value),
@@ -120,15 +133,15 @@ impl Recording {
     /// Records a store, unless it is known to change nothing.
     pub fn store(
         &mut self,
-        [base, index]: [Tracked; 2],
+        place: [Tracked; 2],
         descr: MemId,
         stored: Tracked,
-        descrs: &Descrs,
+        descrs: &mut Descrs,
     ) {
-        let args @ [base, index, stored] = [base, index, stored].map(|arg| self.operand(arg));
-        self.contents(descrs);
+        let (([base, index], descr), stored) =
+            (self.access(place, descr, descrs), self.operand(stored));
         if !self.contents.is_there(&self.recorded.trace, [base, index], &descrs[descr], stored) {
-            self.trace().push(Opcode::Store, None, &args, Detail::Memory(descr));
+            self.trace().push(Opcode::Store, None, &[base, index, stored], Detail::Memory(descr));
         }
     }
 

@@ -114,16 +114,22 @@ impl Generator<'_> {
         object
     }
 
+    /// Names a descriptor, and may say that its base is a node's payload.
+    fn describe(&mut self, descr: MemDescr, base: Operand) -> Detail {
+        let is_node = self.values.contains(&base) && self.rng.bool();
+        Detail::Memory(self.descrs.memory(MemDescr { owner: is_node.into(), ..descr }))
+    }
+
     /// A load. A reference that it gives does not join the values.
     fn load(&mut self, descr: MemDescr, address: [Operand; 2]) -> Operand {
-        let (ty, detail) = (descr.scalar.widest(), Detail::Memory(self.descrs.memory(descr)));
+        let (ty, detail) = (descr.scalar.widest(), self.describe(descr, address[0]));
         let loaded = self.trace.push(Load, Some(ty), &address, detail).into();
         self.values.extend((ty == Type::I64).then_some(loaded));
         loaded
     }
 
     fn store(&mut self, descr: MemDescr, [base, index]: [Operand; 2], value: Operand) {
-        let detail = Detail::Memory(self.descrs.memory(descr));
+        let detail = self.describe(descr, base);
         self.trace.push(Store, None, &[base, index, value], detail);
     }
 
@@ -319,7 +325,14 @@ impl Generator<'_> {
         self.guard(GuardNonnull, &[string]);
         let mut filled = self.int(Type::I64, 0);
         for (source, start, count) in parts {
-            self.copy(text(), [string, filled, source, start, count]);
+            if self.rng.bool() {
+                self.copy(text(), [string, filled, source, start, count]);
+            } else {
+                let [to, from] =
+                    [(string, filled), (source, start)].map(|(it, at)| self.interior(it, at));
+                let zero = self.int(Type::I64, 0);
+                self.copy(text(), [to, zero, from, zero, count]);
+            }
             filled = self.binary(IntAdd, filled, count);
         }
         strings.push(string);
