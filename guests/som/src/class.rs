@@ -2,30 +2,25 @@
 
 use std::fmt;
 
-use holloway::gc::{Array, Gc, GcCell, Quasi, Trace};
+use holloway::gc::{Array, Gc, GcCell, Quasi, Trace, WideStr};
 use holloway::{Jit, jit};
 
 use crate::bytecode::Method;
-use crate::text::Text;
 use crate::universe::{Core, Universe};
 use crate::value::{Items, Value};
 
 /// A unique string. It also holds the global of that name.
 #[derive(Jit, Trace)]
 pub struct Symbol {
-    pub text: Text,
-    pub hash: u32,
+    pub text: WideStr,
     is_bound: Quasi<bool>,
     global: Quasi<Value>,
-    /// The next in its bucket of the symbol table.
-    #[jit(opaque)]
-    pub next: Option<Gc<Symbol>>,
 }
 
 impl Symbol {
-    pub fn new(text: Text, next: Option<Gc<Symbol>>) -> Gc<Symbol> {
+    pub fn new(text: WideStr) -> Gc<Symbol> {
         let (is_bound, global) = (Quasi::new(false), Quasi::new(Value::Nil));
-        Gc::lasting(Symbol { text, hash: text.hash(), is_bound, global, next })
+        Gc::lasting(Symbol { text, is_bound, global })
     }
 
     pub fn set_global(&self, value: Value) {
@@ -117,14 +112,11 @@ pub struct Found(GcCell<Option<(Gc<Class>, Gc<Method>)>>);
 pub struct MethodCache(Array<Found>);
 
 impl MethodCache {
-    const BITS: u32 = 10;
-
     pub fn new() -> MethodCache {
-        MethodCache(Array::filled((), 1 << Self::BITS, Found::default()))
+        MethodCache(Array::filled((), 1024, Found::default()))
     }
 
     fn entry(&self, class: Gc<Class>, selector: Gc<Symbol>) -> &Found {
-        let mixed = (class.name.hash ^ selector.hash).wrapping_mul(0x9e37_79b9);
-        &self.0[(mixed >> (u32::BITS - Self::BITS)) as usize]
+        &self.0[(class.name.text.hash_code() ^ selector.text.hash_code()) & (self.0.len() - 1)]
     }
 }

@@ -16,7 +16,6 @@ mod primitives;
 mod send;
 mod shortcuts;
 mod syntax;
-mod text;
 mod universe;
 mod unwind;
 mod value;

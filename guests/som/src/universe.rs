@@ -3,14 +3,13 @@
 use std::cell::{Cell, RefCell};
 use std::time::Instant;
 
-use holloway::gc::{Array, Gc, GcCell, Quasi, Trace};
+use holloway::gc::{Gc, GcCell, Map, Quasi, Trace, WideStr};
 use holloway::{Jit, jit, promote};
 
 use crate::bytecode::Context;
 use crate::class::{Class, MethodCache, Symbol, metaclass_of};
 use crate::class_path::ClassPath;
 use crate::loader::{LoadError, load};
-use crate::text::Text;
 use crate::value::Value;
 
 /// A class that the machine itself must know. Each is named as in SOM.
@@ -52,8 +51,7 @@ pub struct Universe {
     pub method_cache: MethodCache,
     #[jit(opaque)]
     core: [GcCell<Option<Gc<Class>>>; Core::ALL.len()],
-    #[jit(opaque)]
-    symbols: Array<GcCell<Option<Gc<Symbol>>>>,
+    symbols: Map<WideStr, Gc<Symbol>>,
     sites: Cell<Context>,
     #[jit(opaque)]
     #[trace(skip)]
@@ -77,7 +75,7 @@ impl Universe {
             has_redefined_identity: Quasi::new(false),
             method_cache: MethodCache::new(),
             core: Default::default(),
-            symbols: Array::filled((), 4096, GcCell::new(None)),
+            symbols: Map::new(),
             sites: Cell::new(0),
             host: Host { class_path, missing, started: Instant::now(), random },
         });
@@ -96,15 +94,13 @@ impl Universe {
     }
 
     pub fn symbol(&self, text: &str) -> Gc<Symbol> {
-        self.intern(Text::new(text))
+        self.intern(text.into())
     }
 
-    pub fn intern(&self, text: Text) -> Gc<Symbol> {
-        let bucket = &self.symbols[text.hash() as usize % self.symbols.len()];
-        let mut known = std::iter::successors(bucket.get(), |symbol| symbol.next);
-        known.find(|symbol| symbol.text.equals(text)).unwrap_or_else(|| {
-            let symbol = Symbol::new(text, bucket.get());
-            bucket.set(Some(symbol));
+    pub fn intern(&self, text: WideStr) -> Gc<Symbol> {
+        self.symbols.get(text).unwrap_or_else(|| {
+            let symbol = Symbol::new(text);
+            self.symbols.set(text, symbol);
             symbol
         })
     }

@@ -1,13 +1,12 @@
 //! What a variable can hold.
 
-use holloway::gc::{Array, Gc, GcCell, Trace};
+use holloway::gc::{Array, Gc, GcCell, Trace, WideStr};
 use holloway::{Jit, jit};
 use num_bigint::{BigInt, Sign};
 use num_traits::ToPrimitive;
 
 use crate::bytecode::Method;
 use crate::class::{Class, Symbol};
-use crate::text::Text;
 
 #[derive(Clone, Copy, Jit, Trace)]
 #[repr(u8)]
@@ -17,9 +16,9 @@ pub enum Value {
     Int(i64),
     Double(f64),
     /// Every string of one character, so that reading a text allocates nothing.
-    Char(char),
+    Char(u32),
     Big(Big),
-    String(Text),
+    String(WideStr),
     Symbol(Gc<Symbol>),
     Array(Items),
     Object(Object),
@@ -51,7 +50,7 @@ impl Value {
             (Value::Double(a), Value::Double(b)) => a == b,
             (Value::Char(a), Value::Char(b)) => a == b,
             (Value::Big(a), Value::Big(b)) => is_same_integer(a, b),
-            (Value::String(a), Value::String(b)) => a.is(b),
+            (Value::String(a), Value::String(b)) => is_same_string(a, b),
             (Value::Symbol(a), Value::Symbol(b)) => a == b,
             (Value::Array(a), Value::Array(b)) => a == b,
             (Value::Object(a), Value::Object(b)) => a == b,
@@ -92,15 +91,25 @@ impl Value {
         cell
     }
 
+    /// The string with these characters.
+    pub fn text(text: WideStr) -> Value {
+        if text.len() == 1 { Value::Char(text.units()[0]) } else { Value::String(text) }
+    }
+
     /// The characters of a string or a symbol.
-    pub fn as_text(self) -> Option<Text> {
+    pub fn as_text(self) -> Option<WideStr> {
         match self {
-            Value::Char(character) => Some(Text::of_char(character)),
+            Value::Char(character) => Some(WideStr::new(&[character])),
             Value::String(text) => Some(text),
             Value::Symbol(symbol) => Some(symbol.text),
             _ => None,
         }
     }
+}
+
+#[jit(elidable)]
+fn is_same_string(a: WideStr, b: WideStr) -> bool {
+    std::ptr::eq(a.units(), b.units())
 }
 
 #[jit(elidable)]
@@ -128,7 +137,7 @@ impl Value {
     }
 
     pub fn string(text: &str) -> Value {
-        Text::new(text).to_value()
+        Value::text(text.into())
     }
 
     pub fn array(items: impl IntoIterator<Item = Value>) -> Value {

@@ -8,14 +8,13 @@ mod objects;
 mod strings;
 mod system;
 
-use holloway::gc::Gc;
+use holloway::gc::{Gc, WideStr};
 use holloway::{Jit, jit};
 
 pub use self::arrays::new_array;
 pub use self::objects::instantiate;
 use crate::bytecode::{Kind, Method};
 use crate::class::{Class, Symbol};
-use crate::text::Text;
 use crate::unwind::{Outcome, Unwind, fault};
 use crate::value::Value;
 
@@ -68,7 +67,7 @@ impl Call {
         }
     }
 
-    fn text(self, value: Value) -> Outcome<Text> {
+    fn text(self, value: Value) -> Outcome<WideStr> {
         match value.as_text() {
             Some(text) => Ok(text),
             None => Err(self.expected("a string", value)),

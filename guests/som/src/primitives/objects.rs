@@ -85,7 +85,7 @@ fn hashcode(call: Call) -> Outcome {
         Value::Block(block) => Array::identity_hash(block),
         Value::Class(class) => Gc::identity_hash(class),
         Value::Method(method) => Gc::identity_hash(method),
-        other => other.as_text().map_or(0, |text| text.hash().into()),
+        other => other.as_text().map_or(0, |text| text.hash_code() as u64),
     };
     Ok(Value::Int((hash ^ hash >> 32) as u32 as i64))
 }
@@ -98,7 +98,7 @@ fn object_size(call: Call) -> Outcome {
         Value::Object(object) => size_of_val(&*object),
         Value::Block(block) => size_of_val(&*block),
         Value::Class(class) => size_of_val(&*class.fields),
-        other => other.as_text().map_or(0, |text| text.length() * size_of::<char>()),
+        other => other.as_text().map_or(0, |text| size_of_val(text.units())),
     };
     Ok(Value::Int((size_of::<Value>() + parts) as i64))
 }

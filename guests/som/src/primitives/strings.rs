@@ -1,5 +1,6 @@
 //! The primitives of `String` and `Symbol`.
 
+use holloway::gc::WideStr;
 use holloway::jit;
 
 use super::{Call, Table};
@@ -18,27 +19,27 @@ pub const STRING: Table = &[
     ("isDigits", |call| is_all(call, |character| character.is_ascii_digit())),
 ];
 
-pub const SYMBOL: Table = &[("asString", |call| Ok(call.text(call.receiver)?.to_value()))];
+pub const SYMBOL: Table = &[("asString", |call| Ok(Value::text(call.text(call.receiver)?)))];
 
 #[jit]
 fn equals(call: Call) -> Outcome {
     let text = call.text(call.receiver)?;
-    Ok(Bool(matches!(call.first.as_text(), Some(other) if text.equals(other))))
+    Ok(Bool(matches!(call.first.as_text(), Some(other) if text == other)))
 }
 
 #[jit]
 fn length(call: Call) -> Outcome {
-    Ok(Int(call.text(call.receiver)?.length() as i64))
+    Ok(Int(call.text(call.receiver)?.len() as i64))
 }
 
 #[jit]
 fn hashcode(call: Call) -> Outcome {
-    Ok(Int(call.text(call.receiver)?.hash() as i64))
+    Ok(Int(call.text(call.receiver)?.hash_code() as u32 as i64))
 }
 
 #[jit]
 fn concatenate(call: Call) -> Outcome {
-    Ok(call.text(call.receiver)?.followed_by(call.text(call.first)?).to_value())
+    Ok(Value::text(call.text(call.receiver)?.concat(call.text(call.first)?)))
 }
 
 /// Both ends are included.
@@ -46,10 +47,11 @@ fn concatenate(call: Call) -> Outcome {
 fn substring(call: Call) -> Outcome {
     let text = call.text(call.receiver)?;
     let (first, last) = (call.integer(call.first)?, call.integer(call.second)?);
-    if first < 1 || last < first - 1 || last > text.length() as i64 {
-        return Err(is_no_range(call, first, last, text.length()));
+    if first < 1 || last < first - 1 || last > text.len() as i64 {
+        return Err(is_no_range(call, first, last, text.len()));
     }
-    Ok(text.substring(first as usize - 1, last as usize))
+    let part = &text.units()[first as usize - 1..last as usize];
+    Ok(if part.len() == 1 { Value::Char(part[0]) } else { Value::String(WideStr::new(part)) })
 }
 
 fn is_no_range(call: Call, first: i64, last: i64, length: usize) -> Unwind {
@@ -57,5 +59,6 @@ fn is_no_range(call: Call, first: i64, last: i64, length: usize) -> Unwind {
 }
 
 fn is_all(call: Call, test: fn(char) -> bool) -> Outcome {
-    Ok(Bool(call.text(call.receiver)?.is_all(test)))
+    let text = call.text(call.receiver)?.to_string();
+    Ok(Bool(!text.is_empty() && text.chars().all(test)))
 }
