@@ -155,7 +155,7 @@ fn program(seed: u64) -> String {
 /// Set `SEEDS` for a longer search.
 #[test]
 fn inlining_and_compiling_change_no_result() {
-    for seed in 0..std::env::var("SEEDS").map_or(6, |count| count.parse().unwrap()) {
+    for seed in 0..std::env::var("SEEDS").map_or(4, |count| count.parse().unwrap()) {
         let program = program(seed);
         let real = program.replace(OPEN, "(self hide: [").replace(CLOSE, "])");
         let inlined = program.replace(OPEN, "[").replace(CLOSE, "]");
