@@ -39,6 +39,9 @@ pub(super) struct Style {
     pub locality: u32,
     /// Four in so many indices and lengths are not small constants.
     pub indices: u32,
+    /// What its descriptors tell of aliasing.
+    pub has_classes: bool,
+    pub has_owners: bool,
     kinds: Vec<Kind>,
     cleared: Vec<Kind>,
     actions: Vec<Action>,
@@ -61,6 +64,8 @@ impl Style {
             reach: rng.choice([1, 2, 4, 20]).unwrap(),
             locality: rng.choice([3, 8, 100]).unwrap(),
             indices: rng.choice([5, 12, 200]).unwrap(),
+            has_classes: rng.u32(..3) != 0,
+            has_owners: rng.u32(..3) != 0,
             has_large: rng.u32(..5) == 0,
             kinds,
             actions,

@@ -18,6 +18,8 @@ pub(super) struct Place {
     /// What the names of its descriptors start with.
     name: String,
     class: String,
+    /// It is 0 unless the base is a payload.
+    owner: u32,
     has_barrier: bool,
     /// What a tag there is likely to be.
     tag: Tag,
@@ -32,6 +34,7 @@ impl Place {
             scale: 1,
             name: format!("{}_{}", kind.name(), field.name),
             class: kind.class_of(field),
+            owner: kind as u32 + 1,
             has_barrier: kind != Kind::Frame,
             tag: Tag::Node,
         }
@@ -47,6 +50,7 @@ impl Place {
         Place {
             name: format!("{}_end", kind.name()),
             field: Field { offset: 0, ..item.field },
+            owner: 0,
             ..item
         }
     }
@@ -56,7 +60,7 @@ impl Place {
         let field = Field { name: "cell", offset: 0, content, is_mutable: true };
         let (name, class) =
             (format!("cell{}", content.number()), format!("{}.0", content.number()));
-        Place { name, class, ..Place::field(pointer, Kind::Node, field) }
+        Place { name, class, owner: 0, ..Place::field(pointer, Kind::Node, field) }
     }
 
     pub fn is_traced_cell(&self) -> bool {
@@ -88,6 +92,9 @@ impl Generator {
             if is_load && !is_mutable { ("_get", " immutable") } else { ("", "") };
         let (scalar, offset) = (scalar.name(), offset + payload.map_or(0, |_| PAYLOAD));
         let name = format!("{}_{scalar}{get}", place.name);
+        let class = if self.style.has_classes { class } else { "0.0" };
+        let owner = if self.style.has_owners { place.owner } else { 0 };
+        let class = format!("{class} owner={owner}");
         self.declare(format!(
             "memory {name} = {scalar} scale={scale} offset={offset} class={class}{immutable}{tracing}"
         ));
