@@ -144,6 +144,7 @@ impl Location {
         Location::new(trace, &descrs[memory_descr(trace, access)], args[0], args[1])
     }
 
+    #[inline]
     pub fn new(trace: &Trace, descr: &MemDescr, base: Operand, index: Operand) -> Location {
         let mut location = Location {
             bytes: Bytes {
@@ -175,10 +176,15 @@ impl Location {
         self.bytes.offset = self.bytes.offset.wrapping_add((number as u64).wrapping_mul(scale));
     }
 
-    fn add_index(&mut self, trace: &Trace, mut index: Operand, mut scale: u64) {
-        if let Some(constant) = trace.constant(index) {
-            return self.add_constant(constant.signed(), scale);
+    #[inline(always)]
+    fn add_index(&mut self, trace: &Trace, index: Operand, scale: u64) {
+        match trace.constant(index) {
+            Some(constant) => self.add_constant(constant.signed(), scale),
+            None => self.add_variable(trace, index, scale),
         }
+    }
+
+    fn add_variable(&mut self, trace: &Trace, mut index: Operand, mut scale: u64) {
         // A narrower index wraps sooner than the address does, so its arithmetic stays whole.
         let depth = if trace.type_of(index) == Type::I64 { DEPTH } else { 0 };
         for _ in 0..depth {

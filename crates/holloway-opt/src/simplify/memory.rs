@@ -64,6 +64,7 @@ impl Memory {
 
 impl Builder<'_> {
     /// An address, with the constant steps of its base moved into a constant index.
+    #[inline]
     fn address(&mut self, descr: &MemDescr, base: Operand, index: Operand) -> [Operand; 2] {
         if let Some((Opcode::PtrAdd, inner, step)) = with_constant(&self.out, base)
             && let Some(number) = self.out.constant(index)
@@ -188,13 +189,8 @@ impl Builder<'_> {
         let location = Location::new(&self.out, descr, base, index);
         let stored = self.stored_bits(descr, value);
         let private = self.private_target(base, &location);
-        let old = match private {
-            Some((object, extent)) if self.is_still_zero(object, extent) => {
-                Some((self.zero_like(stored), self.now()))
-            }
-            Some((object, extent)) => {
-                self.objects.of(object).slot(extent).map(|slot| (slot.held, slot.store))
-            }
+        let old = match private.clone() {
+            Some((object, extent, slots)) => self.content(object, extent, slots),
             None => self.memory.get(&location).map(|entry| (entry.held, entry.since)),
         };
         if old.is_some_and(|(held, since)| self.is_in_place(descr, stored, held, since)) {
@@ -204,17 +200,18 @@ impl Builder<'_> {
         if is_tag(descr) {
             self.memory.last_retagging = Some(store);
         }
-        if let Some((object, extent)) = private {
-            return self.fill(object, Slot { extent, held: value, store });
+        if let Some((object, extent, old)) = private {
+            return self.fill(object, old, Slot { extent, held: value, store });
         }
         self.escape(value);
         self.memory.mutable.retain(|entry| !entry.location.may_overlap(&location, descrs));
         self.memory.insert(location, value, store);
     }
 
+    #[inline]
     fn stored_bits(&mut self, descr: &MemDescr, value: Operand) -> Operand {
-        let is_integer = self.out.type_of(value).kind() == Kind::Int;
-        match is_integer && descr.scalar.size(POINTER_SIZE) < 8 {
+        let is_computed = !value.is_constant() && self.out.type_of(value).kind() == Kind::Int;
+        match is_computed && descr.scalar.size(POINTER_SIZE) < 8 {
             true => self.low_bits(value, Width::new(8 * descr.scalar.size(POINTER_SIZE))),
             false => value,
         }
@@ -233,9 +230,11 @@ impl Builder<'_> {
         let is_traced = descr.scalar == Scalar::Ref && descr.tracing != Tracing::Ignored;
         let doubted = self.memory.last_retagging.max(self.objects.last_observer);
         let may_be_stale = is_traced && doubted > Some(since);
-        self.context.runs(Pass::Stores)
-            && !may_be_stale
-            && self.stored_bits(descr, self.facts.resolve(held)) == stored
+        if may_be_stale || !self.context.runs(Pass::Stores) {
+            return false;
+        }
+        let held = self.stored_bits(descr, self.facts.resolve(held));
+        held == stored || (held == self.zero_like(held) && stored == self.zero_like(stored))
     }
 
     /// Forgets what a call may have changed.

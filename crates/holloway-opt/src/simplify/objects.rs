@@ -5,6 +5,8 @@
 //! exactly, whatever is called or stored meanwhile. The allocation and its stores stay where they are:
 //! moving them is the job of [`crate::sink`], once the trace is complete.
 
+use std::ops::Range;
+
 use holloway_ir::object::HEADER_OFFSET;
 use holloway_ir::{Const, Detail, MemDescr, NewDescr, NewId, Opcode, Operand, Scalar, Type, Value};
 use smallvec::SmallVec;
@@ -15,6 +17,8 @@ use crate::location::{Extent, Location, allocation_of, object_descr};
 
 /// How many stored scalars of one object are tracked.
 const MAX_SLOTS: usize = 512;
+/// How many most objects have at most.
+const USUAL_SLOTS: usize = 16;
 /// How many of them are still known when it has escaped, besides the immutable ones.
 const MAX_PUBLISHED: usize = 16;
 
@@ -43,7 +47,8 @@ pub(crate) struct Object {
 
 impl Object {
     /// The positions of the slots that share a byte with `extent`.
-    pub fn overlapping(&self, extent: Extent) -> std::ops::Range<usize> {
+    #[inline]
+    pub fn overlapping(&self, extent: Extent) -> Range<usize> {
         let first = self.slots.partition_point(|slot| slot.extent.end <= extent.start);
         let later = self.slots[first..].iter();
         first..first + later.take_while(|slot| slot.extent.start < extent.end).count()
@@ -61,8 +66,9 @@ impl Object {
 
 #[derive(Default)]
 pub(crate) struct Objects {
-    /// In the order of their allocations.
     all: Vec<Object>,
+    /// Where among those each allocation's object is.
+    positions: Vec<u32>,
     /// The last guard or collection point, either of which may look at a private object.
     pub(super) last_observer: Option<Value>,
     /// The stores that were overwritten before anything could look at them.
@@ -74,10 +80,12 @@ impl Objects {
         self.all.iter()
     }
 
+    #[inline]
     fn position(&self, allocation: Value) -> usize {
-        self.all.partition_point(|object| object.allocation < allocation)
+        self.positions[allocation.index()] as usize
     }
 
+    #[inline]
     pub fn of(&self, allocation: Value) -> &Object {
         &self.all[self.position(allocation)]
     }
@@ -98,6 +106,7 @@ impl Builder<'_> {
         let (least, most) = length.map_or((0, 0), |length| self.range(length).unsigned());
         let items = least.saturating_mul(descr.items.map_or(0, |items| items.size).into());
         let least_size = items.saturating_add(descr.size.into()).try_into().unwrap_or(i32::MAX);
+        self.objects.positions.resize(allocation.index() + 1, self.objects.all.len() as u32);
         self.objects.all.push(Object {
             allocation,
             is_sure: descr.is_sure(most),
@@ -105,7 +114,7 @@ impl Builder<'_> {
             // The collector itself may hand out a reference to a special object.
             is_private: !descr.is_special,
             is_plain: true,
-            slots: Vec::new(),
+            slots: Vec::with_capacity(USUAL_SLOTS),
             copies: SmallVec::new(),
         });
         self.note_collection(allocation);
@@ -189,15 +198,17 @@ impl Builder<'_> {
         Some(self.out.intern(known))
     }
 
-    /// The private object that a store goes into, and where. One that it cannot be tracked in escapes.
+    /// The private object that a store goes into, where, and over which slots. One that it cannot be
+    /// tracked in escapes.
+    #[inline]
     pub(super) fn private_target(
         &mut self,
         base: Operand,
         location: &Location,
-    ) -> Option<(Value, Extent)> {
+    ) -> Option<(Value, Extent, Range<usize>)> {
         let object = self.object(base).filter(|object| object.is_private)?;
         let extent = location.extent_in(object.allocation).filter(|extent| extent.start >= 0);
-        let target = extent.map(|extent| (object.allocation, extent));
+        let target = extent.map(|extent| (object.allocation, extent, object.overlapping(extent)));
         let target = target.filter(|_| object.slots.len() < MAX_SLOTS);
         if target.is_none() {
             self.publish(base);
@@ -205,22 +216,35 @@ impl Builder<'_> {
         target
     }
 
-    /// Whether these bytes of a private object are still the zeros that it was made with.
-    pub(super) fn is_still_zero(&self, allocation: Value, extent: Extent) -> bool {
-        let made = object_descr(&self.out, self.context.descrs, allocation);
-        let is_traced = |&(offset, scalar): &(u32, Scalar)| {
-            scalar == Scalar::Ref && Extent::word(offset as i32) == extent
-        };
-        (made.is_cleared || made.traced.iter().any(is_traced))
-            && self.objects.of(allocation).is_untouched(extent)
+    /// What a private object holds in some bytes, and since when, given the slots that overlap them.
+    #[inline]
+    pub(super) fn content(
+        &self,
+        allocation: Value,
+        extent: Extent,
+        slots: Range<usize>,
+    ) -> Option<(Operand, Value)> {
+        let object = self.objects.of(allocation);
+        match object.slots[slots] {
+            [slot] => (slot.extent == extent).then_some((slot.held, slot.store)),
+            [] if object.is_plain => {
+                let made = object_descr(&self.out, self.context.descrs, allocation);
+                let is_traced = |&(offset, scalar): &(u32, Scalar)| {
+                    scalar == Scalar::Ref && Extent::word(offset as i32) == extent
+                };
+                let is_zero = made.is_cleared || made.traced.iter().any(is_traced);
+                is_zero.then(|| (self.zeros[Type::I64 as usize], self.now()))
+            }
+            _ => None,
+        }
     }
 
-    /// Notes a store to a private object.
-    pub(super) fn fill(&mut self, allocation: Value, slot: Slot) {
-        let Objects { all, last_observer, overwritten } = &mut self.objects;
-        let position = all.partition_point(|object| object.allocation < allocation);
+    /// Notes a store to a private object, in place of the `old` slots that it overlaps.
+    #[inline]
+    pub(super) fn fill(&mut self, allocation: Value, old: Range<usize>, slot: Slot) {
+        let position = self.objects.position(allocation);
+        let Objects { all, last_observer, overwritten, .. } = &mut self.objects;
         let object = &mut all[position];
-        let old = object.overlapping(slot.extent);
         let mut remnants: SmallVec<[Operand; 2]> = SmallVec::new();
         for old in &object.slots[old.clone()] {
             if !slot.extent.covers(old.extent) {
@@ -231,6 +255,7 @@ impl Builder<'_> {
         }
         object.is_plain &= remnants.is_empty();
         match &mut object.slots[old.clone()] {
+            [] => object.slots.insert(old.start, slot),
             [same] => *same = slot,
             _ => _ = object.slots.splice(old, [slot]),
         }

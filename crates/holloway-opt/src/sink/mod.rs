@@ -271,8 +271,10 @@ impl Sink<'_> {
             Detail::Exit(exit) => Detail::Exit(self.exit(at, exit)),
             detail => detail,
         };
-        let image = |arg| self.mapping.operand(&mut self.out, arg);
-        let args: Operands = self.sweep.live_args(at).map(image).collect();
+        let mut args = Operands::new();
+        self.sweep
+            .live_args(at)
+            .for_each(|arg| args.push(self.mapping.operand(&mut self.out, arg)));
         let copy = self.out.push(op.opcode, op.ty, &args, detail);
         self.out.set_deferred(copy, is_deferred);
         self.mapping.bind(at, copy.into());

@@ -17,17 +17,20 @@ struct Marks {
 }
 
 impl Marks {
-    #[inline]
+    #[inline(always)]
     fn need(&mut self, operand: impl Into<Operand>) {
         if let Some(value) = operand.into().value()
-            && !std::mem::replace(&mut self.needed[value.index()], true)
+            && !self.needed[value.index()]
         {
+            self.needed[value.index()] = true;
             self.unvisited.push(value);
         }
     }
 
     fn link(&mut self, allocation: Value, write: Value) {
-        self.next_write.resize(self.needed.len(), None);
+        if self.next_write.is_empty() {
+            self.next_write = vec![None; self.needed.len()];
+        }
         self.next_write[write.index()] = self.next_write[allocation.index()].replace(write);
     }
 }
