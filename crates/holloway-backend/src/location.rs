@@ -182,9 +182,15 @@ pub struct Registers {
     pub volatile: RegSet,
     /// Where a root trace takes its first inputs, and a `finish` leaves its first results, by class.
     pub inputs: [&'static [Reg]; 2],
+    /// The class that holds 64-bit integers. Where the integer registers are too narrow, it is the other.
+    pub wide_integers: Class,
 }
 
 impl Registers {
+    pub fn class(&self, ty: Type) -> Class {
+        if ty == Type::I64 { self.wide_integers } else { Class::of(ty) }
+    }
+
     pub fn of(&self, class: Class) -> RegSet {
         self.allocatable[class as usize]
     }
@@ -207,7 +213,7 @@ impl Registers {
     ) -> impl Iterator<Item = Loc> {
         let (mut regs, mut others) = (self.inputs.map(|regs| regs.iter()), (0..).map(overflow));
         values.map_while(move |ty| {
-            regs[Class::of(ty) as usize].next().map(|&reg| Loc::Reg(reg)).or_else(|| others.next())
+            regs[self.class(ty) as usize].next().map(|&reg| Loc::Reg(reg)).or_else(|| others.next())
         })
     }
 }

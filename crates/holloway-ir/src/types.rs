@@ -83,7 +83,8 @@ impl Type {
         match self {
             Type::I32 => word as i32 as u64,
             Type::F32 => word as u32 as u64,
-            Type::I64 | Type::F64 | Type::Ref => word,
+            Type::Ref => word as usize as u64,
+            Type::I64 | Type::F64 => word,
         }
     }
 
@@ -226,7 +227,8 @@ impl Scalar {
             Scalar::U16 => word as u16 as u64,
             Scalar::I32 => word as i32 as u64,
             Scalar::U32 | Scalar::F32 => word as u32 as u64,
-            Scalar::I64 | Scalar::F64 | Scalar::Ref => word,
+            Scalar::Ref => word as usize as u64,
+            Scalar::I64 | Scalar::F64 => word,
         }
     }
 }

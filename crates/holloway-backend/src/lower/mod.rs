@@ -15,7 +15,7 @@ pub use self::patterns::Access;
 use self::usage::Usage;
 use crate::data::DataWord;
 use crate::environment::Environment;
-use crate::location::{Class, Loc, RegSet};
+use crate::location::{Class, Loc, RegSet, Registers};
 use crate::mir::{Arg, Constraint, Flow, Function, Role, Source, Var, Variable};
 use crate::target::Target;
 
@@ -34,7 +34,7 @@ pub fn lower<T: Target>(
     environment: &Environment,
     first_constant: u32,
 ) -> Lowered<T::Op> {
-    let mut lowering = Lowering::new(trace, descrs, environment);
+    let mut lowering = Lowering::new(trace, descrs, environment, T::REGISTERS);
     let (mut constants, mut words) = (Vec::new(), FxHashMap::default());
     let mut has_label = false;
     for at in trace.values().rev() {
@@ -72,6 +72,7 @@ pub struct Lowering<'a, Op> {
     pub trace: &'a Trace,
     pub descrs: &'a Descrs,
     pub environment: &'a Environment,
+    registers: &'static Registers,
     /// The operation being lowered.
     at: Value,
     usage: Usage,
@@ -84,7 +85,12 @@ pub struct Lowering<'a, Op> {
 }
 
 impl<'a, Op: Copy + Default> Lowering<'a, Op> {
-    fn new(trace: &'a Trace, descrs: &'a Descrs, environment: &'a Environment) -> Self {
+    fn new(
+        trace: &'a Trace,
+        descrs: &'a Descrs,
+        environment: &'a Environment,
+        registers: &'static Registers,
+    ) -> Self {
         let usage = Usage::of(trace, descrs);
         let mut variables = Vec::with_capacity(2 * trace.len());
         let is_reference = trace.values().map(|value| trace[value].ty == Some(Type::Ref));
@@ -100,6 +106,7 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
             trace,
             descrs,
             environment,
+            registers,
             at: Value::at(0),
             usage,
             wanted: vec![false; trace.len()],
@@ -126,7 +133,12 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
     }
 
     pub fn class(&self, operand: impl Into<Operand>) -> Class {
-        Class::of(self.trace.type_of(operand.into()))
+        self.registers.class(self.trace.type_of(operand.into()))
+    }
+
+    /// The integer that is as wide as the target's pointers.
+    pub fn word(&self) -> Type {
+        if self.registers.wide_integers == Class::Int { Type::I64 } else { Type::I32 }
     }
 
     pub fn new_var(&mut self) -> Var {

@@ -131,7 +131,7 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
             (base, index, scale) = (start, Some(bytes), 1);
         }
         if let Some((unscaled, factor)) = index.and_then(|index| self.small_multiple(index))
-            && self.trace.type_of(unscaled) == Type::I64
+            && self.fills_word(unscaled)
             && scale == 1
         {
             (index, scale) = (Some(unscaled), factor);
@@ -150,6 +150,11 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
         }
     }
 
+    /// Whether arithmetic on an operand wraps as that on addresses does.
+    fn fills_word(&self, operand: Operand) -> bool {
+        self.trace.type_of(operand).bits() >= self.word().bits()
+    }
+
     /// Splits a full-width operand into a value and a small constant that was added to it.
     fn without_constant_addend(&self, operand: Operand) -> (Operand, u64) {
         let split = || {
@@ -162,8 +167,7 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
             };
             // Where the sum has taken over from the value, folding would only keep both alive.
             let taken_over = self.is_wanted(operand.value()?) && !self.is_wanted(value.value()?);
-            (!taken_over && self.trace.type_of(value) != Type::I32)
-                .then_some((value, addend as u64))
+            (!taken_over && self.fills_word(value)).then_some((value, addend as u64))
         };
         split().unwrap_or((operand, 0))
     }

@@ -47,6 +47,7 @@ pub const TABLE: Registers = Registers {
             xmm(4),
         ],
     ],
+    wide_integers: Class::Int,
 };
 
 /// Where a call takes one argument.
