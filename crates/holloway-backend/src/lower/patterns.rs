@@ -1,6 +1,6 @@
 //! Shapes in a trace that most targets can do in fewer instructions.
 
-use holloway_ir::{CallDescr, Const, Detail, MemDescr, NewId, Opcode, Operand, Type, Value};
+use holloway_ir::{CallDescr, Const, Detail, MemDescr, NewId, Opcode, Operand, Value};
 
 use super::Lowering;
 
