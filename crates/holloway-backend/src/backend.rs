@@ -11,7 +11,7 @@ use crate::constants::Constants;
 use crate::data::{DataWord, Routine};
 use crate::environment::Environment;
 use crate::memory::CodeMemory;
-
+use crate::target::Target;
 use crate::{BackendError, CodeId, EntryId, Features, Handler, Line, Linkage, Statistics, native};
 
 /// How a [`Backend`] works.
@@ -34,9 +34,9 @@ impl Default for Options {
 }
 
 impl Options {
-    /// The code limit, cut to the distance that every branch can cover.
-    pub(crate) fn reachable_limit(&self) -> usize {
-        self.code_limit.min(1 << 30)
+    /// The code limit, cut to the distance that a jump can cover.
+    pub(crate) fn reachable_limit<T: Target>(&self) -> usize {
+        self.code_limit.min(T::CODE_REACH)
     }
 }
 
@@ -57,10 +57,10 @@ pub struct Backend {
 impl Backend {
     /// A back end for this processor. It maps no memory until it first compiles.
     pub fn for_host(options: Options) -> Result<Backend, BackendError> {
-        let target = native::target(options.features).ok_or(BackendError::NoBackend)?;
+        let target = native::target(options.features)?;
         Ok(Backend {
             compiler: RefCell::new(Compiler::new(target, options)),
-            memory: RefCell::new(CodeMemory::new(options.reachable_limit())),
+            memory: RefCell::new(CodeMemory::new(options.reachable_limit::<native::Target>())),
             constants: RefCell::default(),
             handler: RefCell::default(),
             thread_bound: PhantomData,
@@ -77,8 +77,10 @@ impl Backend {
         descrs: &Descrs,
         linkage: Linkage,
     ) -> Result<CodeId, BackendError> {
-        let environment = Environment::current().ok_or(BackendError::ThreadLocalsOutOfReach)?;
         let (mut compiler, mut memory) = (self.compiler.borrow_mut(), self.memory.borrow_mut());
+        memory.map().map_err(BackendError::MemoryRefused)?;
+        let environment =
+            Environment::current(memory.address(0)).ok_or(BackendError::ThreadLocalsOutOfReach)?;
         let mut constants = self.constants.borrow_mut();
         let entries = compiler.signatures.len();
         let code = compiler.compile((trace, descrs), &environment, linkage, |update| {

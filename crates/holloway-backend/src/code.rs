@@ -74,16 +74,16 @@ pub struct Code {
 }
 
 impl Code {
-    /// The addresses of the branches that go to an exit. Invalidation may have overwritten some,
+    /// The branches that go to an exit. Invalidation may have overwritten some,
     /// which can then never be reached.
-    pub fn sites(&self, exit: u32, jump_bytes: u32) -> impl Iterator<Item = u32> {
-        let is_overwritten = move |site: &ExitSite| {
+    pub fn sites(&self, exit: u32, jump_bytes: u32) -> impl Iterator<Item = &ExitSite> {
+        let is_overwritten = move |ExitSite { site, .. }: &ExitSite| {
             let covers = |jump: &Invalidation| site.offset.wrapping_sub(jump.offset) < jump_bytes;
             self.is_invalidated && self.invalidations.iter().any(covers)
         };
         let first = self.exit_sites.partition_point(|site| site.exit < exit);
         let sites = self.exit_sites[first..].iter().take_while(move |site| site.exit == exit);
-        sites.filter(move |site| !is_overwritten(site)).map(|site| self.start + site.offset)
+        sites.filter(move |site| !is_overwritten(site))
     }
 
     pub fn port(&self, destination: Destination) -> &Port {

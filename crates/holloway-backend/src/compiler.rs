@@ -290,7 +290,7 @@ impl<T: Target> Compiler<T> {
     fn place(&self, machine: &MachineCode) -> Result<u32, BackendError> {
         let anchor = machine.anchor();
         let start = (self.end + anchor).next_multiple_of(machine.alignment) - anchor;
-        let limit = self.options.reachable_limit();
+        let limit = self.options.reachable_limit::<T>();
         if start as usize + machine.bytes.len() > limit {
             return Err(BackendError::CodeLimit(limit));
         }

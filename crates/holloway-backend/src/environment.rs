@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use holloway_gc::compiled;
 
-use crate::stack;
+use crate::{native, stack};
 
 /// A thread-local word, as its distance from the thread pointer.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -16,8 +16,33 @@ impl ThreadWord {
     }
 }
 
+/// The addresses outside the trace that code may need.
+#[derive(Clone, Copy, Debug)]
+pub struct Helpers {
+    /// This thread's `errno`.
+    pub errno: u64,
+    pub memmove: u64,
+    pub memset: u64,
+    /// `floor`, `ceil` and `trunc`, on doubles.
+    pub rounding: [u64; 3],
+}
+
+impl Helpers {
+    /// For code that will not run.
+    pub const PLACEHOLDERS: Helpers = Helpers {
+        errno: 0xe000,
+        memmove: 0xf000,
+        memset: 0xf080,
+        rounding: [0xf100, 0xf200, 0xf300],
+    };
+}
+
 #[derive(Clone, Debug)]
 pub struct Environment {
+    /// Where code memory starts, for a target that names the data pages by their addresses.
+    #[allow(dead_code)]
+    pub code_base: u64,
+    pub helpers: Helpers,
     pub stack_limit: ThreadWord,
     /// Where code leaves its stack pointer for a callee that may look at its frame.
     pub anchor: ThreadWord,
@@ -42,7 +67,7 @@ pub struct Nursery {
 
 impl Environment {
     /// That of the current thread, unless code cannot reach its thread-locals.
-    pub fn current() -> Option<Environment> {
+    pub fn current(code_base: usize) -> Option<Environment> {
         let description = compiled::describe();
         let nursery = match description.nursery {
             None => None,
@@ -58,6 +83,8 @@ impl Environment {
             }),
         };
         Some(Environment {
+            code_base: code_base as u64,
+            helpers: native::helpers(),
             stack_limit: ThreadWord::at(description.stack_limit)?,
             anchor: ThreadWord::at(stack::anchor_address())?,
             allocate: compiled::allocate as *const () as u64,
@@ -69,6 +96,8 @@ impl Environment {
     /// For code that will not run. It has a nursery if objects can move in some range.
     pub fn placeholder(nursery: Option<Range<u64>>) -> Environment {
         Environment {
+            code_base: 0x1000_0000,
+            helpers: Helpers::PLACEHOLDERS,
             stack_limit: ThreadWord(-8),
             anchor: ThreadWord(-16),
             allocate: 0xf400,

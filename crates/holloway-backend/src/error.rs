@@ -6,6 +6,9 @@ pub enum BackendError {
     /// Nothing here generates code for the platform.
     #[error("there is no back end for {} on {}", std::env::consts::ARCH, std::env::consts::OS)]
     NoBackend,
+    /// The processor is too old for its back end.
+    #[error("the processor lacks {0}")]
+    MissingFeature(&'static str),
     /// The operating system would not map or protect code memory.
     #[error("code memory was refused: {0}")]
     MemoryRefused(std::io::Error),

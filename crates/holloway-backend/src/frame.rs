@@ -21,8 +21,12 @@ pub fn size<T: Target>(
     ending: Ending,
 ) -> Result<u32, BackendError> {
     let words = slots as usize + function.call_words as usize;
-    let calls = function.insts.iter().any(|inst| !inst.clobbers.is_empty());
-    let bytes = |words: usize| T::frame_bytes(words * Slot::BYTES as usize);
+    // A slow path that collects needs room for its return address, unless its call makes that.
+    let is_stop = |safepoint| safepoint != Safepoint::None && T::RESERVED_BYTES > 0;
+    let calls =
+        function.insts.iter().any(|inst| !inst.clobbers.is_empty() || is_stop(inst.safepoint));
+    let bytes =
+        |words: usize| T::frame_bytes(T::RESERVED_BYTES as usize + words * Slot::BYTES as usize);
     let needed = if words == 0 && !calls { 0 } else { bytes(words) };
     if needed > MAX_BYTES {
         return Err(BackendError::FrameTooLarge(needed));

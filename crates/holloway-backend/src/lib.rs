@@ -11,7 +11,9 @@
 //! | `lower` | from a trace to those instructions, with the patterns that targets share |
 //! | `regalloc` | the linear allocator, and the checker that proves its work |
 //! | `moves` | parallel moves |
-//! | `target`, `x86` | what a target provides, and x86-64's table, selection and encoder |
+//! | `target`, `convention` | what a target provides |
+//! | `op`, `select`, `emit`, `buffer` | the instructions, selection and layout that targets share |
+//! | `x86`, `aarch64`, `s390x` | each target's table, selection and encoder |
 //! | `compiler`, `links`, `frame` | the stages in order, a trace's two ends, and the size of its frame |
 //! | `code`, `exits`, `safepoint`, `entries` | what is kept of traces, of their guards and calls, and of what they call |
 //! | `environment`, `data`, `constants` | the words outside code that code uses |
@@ -23,10 +25,15 @@
 //! Only `memory`, `stack`, `native` and `host` hold `unsafe` code.
 
 mod backend;
+#[cfg(all(test, target_os = "linux"))]
+mod binutils;
+mod buffer;
 mod code;
 mod compiler;
 mod constants;
+mod convention;
 mod data;
+mod emit;
 mod entries;
 mod environment;
 mod error;
@@ -41,9 +48,11 @@ mod memory;
 mod mir;
 mod moves;
 mod native;
+mod op;
 mod regalloc;
 pub mod rewrite;
 mod safepoint;
+mod select;
 mod stack;
 mod target;
 mod x86;

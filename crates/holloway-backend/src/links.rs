@@ -3,11 +3,12 @@
 use holloway_ir::{Opcode, Target as Destination, Trace, Type, Value};
 use smallvec::SmallVec;
 
+use crate::buffer::Site;
 use crate::code::{Code, Port};
 use crate::data::DataWord;
 use crate::location::{Loc, Registers, Slot};
 use crate::regalloc::Boundary;
-use crate::target::{BRANCH_BYTES, Ending, MachineCode, Target};
+use crate::target::{Ending, ExitSite, MachineCode, Target};
 use crate::{BackendError, CodeId, ExitId};
 
 /// How a trace fits in with the code that is there already.
@@ -107,18 +108,25 @@ impl<'a> Links<'a> {
     ) -> SmallVec<[Patch; 2]> {
         let jump = machine.jump_site.zip(self.port).map(|(site, port)| (site, port.address as i32));
         for (site, to) in machine.data_sites.iter().copied().chain(jump) {
-            aim::<T>(&mut machine.bytes[site as usize..], start + site, to);
+            T::aim(&mut machine.bytes[site as usize..], start + site, to);
         }
         // The guard can as well make the jump itself.
         let to = self.port.filter(|_| machine.only_jumps).map_or(start, |port| port.address);
-        let sites =
-            self.origin.iter().flat_map(|&(parent, exit)| parent.sites(exit, T::JUMP_BYTES));
-        sites.map(|site| Patch::Aim { site, to }).collect()
+        let mut patches = SmallVec::new();
+        let Some((parent, exit)) = self.origin else { return patches };
+        let mut detour = None;
+        for &ExitSite { site, stub, .. } in parent.sites(exit, T::JUMP_BYTES) {
+            let (site, stub) =
+                (Site { offset: parent.start + site.offset, ..site }, parent.start + stub);
+            if !site.reaches(to) {
+                detour = Some(Patch::Jump { site: stub, to });
+            }
+            patches.push(Patch::Aim {
+                site: site.offset,
+                to: if site.reaches(to) { to } else { stub },
+            });
+        }
+        patches.extend(detour);
+        patches
     }
-}
-
-/// Aims the branch or data access at address `site`, with which `bytes` start, at address `to`.
-pub fn aim<T: Target>(bytes: &mut [u8], site: u32, to: i32) {
-    let branch = bytes.first_chunk_mut::<BRANCH_BYTES>().expect("a branch is there");
-    T::aim(branch, to - site as i32);
 }

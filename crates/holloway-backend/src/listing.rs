@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use holloway_ir::{Descrs, Trace, Type, Value};
 
+use crate::code::Code;
 use crate::compiler::Compiler;
 use crate::environment::Environment;
-use crate::target::Helpers;
+use crate::target::Target;
 use crate::x86::X86;
-use crate::{BackendError, CodeId, EntryId, Features, Linkage, Options};
+use crate::{BackendError, CodeId, EntryId, Features, Linkage, Options, Statistics};
 
 /// What a stretch of code is for.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -65,31 +66,70 @@ impl Line {
     }
 }
 
+/// A [`Compiler`] for any target, whose code goes nowhere.
+trait AnyCompiler {
+    fn options(&mut self) -> &mut Options;
+    fn new_entry(&mut self, params: &[Type], results: &[Type]) -> EntryId;
+    fn compile(
+        &mut self,
+        source: (&Trace, &Descrs),
+        environment: &Environment,
+        linkage: Linkage,
+    ) -> Result<CodeId, BackendError>;
+    fn code(&self, id: CodeId) -> &Code;
+}
+
+impl<T: Target> AnyCompiler for Compiler<T> {
+    fn options(&mut self) -> &mut Options {
+        &mut self.options
+    }
+
+    fn new_entry(&mut self, params: &[Type], results: &[Type]) -> EntryId {
+        self.new_entry(params, results)
+    }
+
+    fn compile(
+        &mut self,
+        source: (&Trace, &Descrs),
+        environment: &Environment,
+        linkage: Linkage,
+    ) -> Result<CodeId, BackendError> {
+        self.compile(source, environment, linkage, |_| Ok(()))
+    }
+
+    fn code(&self, id: CodeId) -> &Code {
+        self.code(id)
+    }
+}
+
 /// Compiles traces for any target, on any host, only to show their code.
 pub struct Lister {
-    compiler: Compiler<X86>,
+    compiler: Box<dyn AnyCompiler>,
     environment: Environment,
 }
 
 impl Lister {
     /// The names of the targets. The levels are those of the x86-64 ABI.
-    pub const TARGETS: [&str; 3] = ["x86_64", "x86_64-v2", "x86_64-v3"];
+    pub const TARGETS: &[&str] = &["x86_64", "x86_64-v2", "x86_64-v3"];
 
     /// A lister for one of [`TARGETS`](Self::TARGETS).
     pub fn for_target(name: &str) -> Option<Lister> {
-        let levels = [Features::NONE, Features { sse41: true, ..Features::NONE }, Features::ALL];
-        Self::TARGETS.iter().position(|&known| known == name).map(|level| Self::new(levels[level]))
+        Some(match name {
+            "x86_64" => Self::new(X86 { features: Features::NONE }),
+            "x86_64-v2" => Self::new(X86 { features: Features { sse41: true, ..Features::NONE } }),
+            "x86_64-v3" => Self::new(X86 { features: Features::ALL }),
+            _ => return None,
+        })
     }
 
     /// A lister for the code that this processor would run.
     pub fn for_host() -> Result<Lister, BackendError> {
-        let host = crate::native::target(Features::ALL).ok_or(BackendError::NoBackend)?;
-        Ok(Self::new(host.features))
+        crate::native::target(Features::ALL).map(Self::new)
     }
 
-    fn new(features: Features) -> Lister {
+    fn new(target: impl Target + 'static) -> Lister {
         let options = Options { check: true, listing: true, ..Options::default() };
-        let compiler = Compiler::new(X86 { features, helpers: Helpers::PLACEHOLDERS }, options);
+        let compiler = Box::new(Compiler::new(target, options));
         Lister { compiler, environment: Environment::placeholder(None) }
     }
 
@@ -101,7 +141,7 @@ impl Lister {
 
     /// Refuses code beyond so many bytes.
     pub fn with_code_limit(mut self, bytes: usize) -> Lister {
-        self.compiler.options.code_limit = bytes;
+        self.compiler.options().code_limit = bytes;
         self
     }
 
@@ -117,7 +157,12 @@ impl Lister {
         descrs: &Descrs,
         linkage: Linkage,
     ) -> Result<CodeId, BackendError> {
-        self.compiler.compile((trace, descrs), &self.environment, linkage, |_| Ok(()))
+        self.compiler.compile((trace, descrs), &self.environment, linkage)
+    }
+
+    /// Like [`Backend::statistics`](crate::Backend::statistics).
+    pub fn statistics(&self, code: CodeId) -> Statistics {
+        self.compiler.code(code).statistics
     }
 
     /// The code of a trace, before any bridge was attached to it.

@@ -10,16 +10,16 @@ use smallvec::SmallVec;
 
 use crate::compiler::Update;
 use crate::data::{DataWord, Routine};
-use crate::links::{Patch, aim};
-use crate::native::{self, Mapping, PAGE_BYTES, Protection};
+use crate::links::Patch;
+use crate::native::{self, Mapping, Protection, page_bytes};
 use crate::target::{BRANCH_BYTES, Target};
 
 /// Flipping this many bytes of untouched pages is still cheaper than two more system calls.
-const MERGE_GAP: usize = 8 * PAGE_BYTES;
+const MERGE_GAP: usize = 32 << 10;
 
 /// Free pages are made writable this many bytes at a time. With writable pages next to them, flipping
 /// the last pages of code only moves a boundary in the kernel, instead of making two new ones.
-const GROWTH: usize = 64 * PAGE_BYTES;
+const GROWTH: usize = 256 << 10;
 
 pub struct CodeMemory {
     capacity: usize,
@@ -30,6 +30,8 @@ pub struct CodeMemory {
     writable_end: usize,
     /// The count of entries whose words are set.
     entries: usize,
+    /// What makes the processor fetch some bytes of code anew, once they have been written.
+    synchronise: fn(&[u8]),
 }
 
 /// The data pages. Compiled code writes to them too, so there are no references to their words.
@@ -70,7 +72,7 @@ impl Data<'_> {
 }
 
 fn pages(start: usize, length: usize) -> Range<usize> {
-    start / PAGE_BYTES * PAGE_BYTES..(start + length).next_multiple_of(PAGE_BYTES)
+    start / page_bytes() * page_bytes()..(start + length).next_multiple_of(page_bytes())
 }
 
 fn extent<T: Target>(patch: Patch) -> (usize, usize) {
@@ -83,11 +85,12 @@ fn extent<T: Target>(patch: Patch) -> (usize, usize) {
 impl CodeMemory {
     pub fn new(capacity: usize) -> CodeMemory {
         CodeMemory {
-            capacity: capacity.next_multiple_of(PAGE_BYTES),
+            capacity: capacity.next_multiple_of(page_bytes()),
             mapping: None,
             end: 0,
             writable_end: 0,
             entries: 0,
+            synchronise: native::synchronise,
         }
     }
 
@@ -121,7 +124,11 @@ impl CodeMemory {
         self.entries
     }
 
-    fn map(&mut self) -> io::Result<()> {
+    /// Reserves the addresses, unless that has been done.
+    pub fn map(&mut self) -> io::Result<()> {
+        if self.is_mapped() {
+            return Ok(());
+        }
         let mapping = Mapping::reserve(DataWord::BYTES + self.capacity)?;
         mapping.protect(0..DataWord::BYTES, Protection::Write)?;
         self.mapping = Some(mapping);
@@ -138,9 +145,6 @@ impl CodeMemory {
 
     /// Writes new code and patches old branches. After an error, older code runs as it did.
     pub fn install<T: Target>(&mut self, update: &Update) -> io::Result<()> {
-        if !self.is_mapped() {
-            self.map()?;
-        }
         let (start, bytes) = (update.start as usize, update.bytes);
         let end = start + bytes.len();
         assert!(start >= self.end && end <= self.capacity, "new code goes in free space");
@@ -180,14 +184,17 @@ impl CodeMemory {
             let open =
                 |(start, length)| unsafe { std::slice::from_raw_parts_mut(self.at(start), length) };
             if let Some((start, bytes)) = code {
-                open((start, bytes.len())).copy_from_slice(bytes);
+                let room = open((start, bytes.len()));
+                room.copy_from_slice(bytes);
+                (self.synchronise)(room);
             }
             for &patch in patches {
                 let bytes = open(extent::<T>(patch));
                 match patch {
-                    Patch::Aim { site, to } => aim::<T>(bytes, site, to as i32),
+                    Patch::Aim { site, to } => T::aim(bytes, site, to as i32),
                     Patch::Jump { site, to } => T::write_jump(bytes, to as i32 - site as i32),
                 }
+                (self.synchronise)(bytes);
             }
         }
         for span in &spans[..opened] {

@@ -1,66 +1,64 @@
 //! What a target provides: a table of registers, instruction selection and an encoder.
 
+use std::ops::DerefMut;
+
 use holloway_ir::{Descrs, Value};
 
+use crate::buffer::{Buffer, Site};
+use crate::convention::Convention;
 use crate::environment::Environment;
 use crate::listing::Line;
 use crate::location::Registers;
 use crate::lower::Lowering;
 use crate::mir::Function;
+use crate::op::Op;
 use crate::regalloc::Allocation;
 use crate::rewrite::Layout;
 use crate::safepoint::Safepoint;
 
 /// One kind of processor.
-pub trait Target {
-    /// What an instruction does. The default does nothing.
-    type Op: Copy + Default;
+pub trait Target: Sized {
+    /// The instructions that only this target has.
+    type Own: Copy;
+    type Cond: Condition;
+    type Assembler: From<Buffer> + DerefMut<Target = Buffer>;
 
     const REGISTERS: &'static Registers;
+    const CONVENTION: &'static Convention;
     /// What the rewrite knows of the target.
     const LAYOUT: Layout<'static>;
-    /// The length of a jump that can reach any point of its trace.
+    /// The bytes at the bottom of a frame that are its callee's. Where a call leaves its return
+    /// address in a register, they hold that.
+    const RESERVED_BYTES: u32;
+    /// The length of a jump that can reach any point of code memory.
     const JUMP_BYTES: u32;
+    /// The most code memory that such a jump can cover.
+    const CODE_REACH: usize;
 
     /// The smallest frame that has so many bytes and from which a call can be made.
     fn frame_bytes(least: usize) -> usize;
 
-    /// Chooses instructions for one operation, which is neither control flow nor a marker.
-    fn select(&self, lowering: &mut Lowering<Self::Op>, at: Value);
+    /// [`Selector::select`](crate::select::Selector::select), for this target.
+    fn select(&self, lowering: &mut Lowering<Op<Self>>, at: Value);
 
-    /// Encodes a function whose operands all have their places.
-    fn emit(&self, unit: &Unit<Self::Op>) -> MachineCode;
+    /// [`Emitter::emit`](crate::emit::Emitter::emit), for this target.
+    fn emit(&self, unit: &Unit<Self>) -> MachineCode;
 
-    /// Aims the branch or data access at `site` at a point `distance` bytes from it.
-    fn aim(site: &mut [u8; BRANCH_BYTES], distance: i32);
+    /// Aims the branch or data access at address `site`, with which `bytes` start, at address `to`.
+    /// Addresses count from the start of the code, which starts a page.
+    fn aim(bytes: &mut [u8], site: u32, to: i32);
 
     /// Fills [`JUMP_BYTES`](Self::JUMP_BYTES) with a jump to a point `distance` bytes from the first.
     fn write_jump(bytes: &mut [u8], distance: i32);
 }
 
-/// The part of a branch that says where it goes.
+/// What a branch can test.
+pub trait Condition: Copy {
+    fn negated(self) -> Self;
+}
+
+/// The most that aiming a branch changes, from its site on.
 pub const BRANCH_BYTES: usize = 4;
-
-/// The addresses outside the trace that code may need.
-#[derive(Clone, Copy, Debug)]
-pub struct Helpers {
-    /// This thread's `errno`.
-    pub errno: u64,
-    pub memmove: u64,
-    pub memset: u64,
-    /// `floor`, `ceil` and `trunc`, on doubles.
-    pub rounding: [u64; 3],
-}
-
-impl Helpers {
-    /// For code that will not run.
-    pub const PLACEHOLDERS: Helpers = Helpers {
-        errno: 0xe000,
-        memmove: 0xf000,
-        memset: 0xf080,
-        rounding: [0xf100, 0xf200, 0xf300],
-    };
-}
 
 /// The sizes of the frame, in bytes, as a trace starts and as it runs.
 #[derive(Clone, Copy, Debug)]
@@ -82,10 +80,10 @@ pub enum Ending {
 }
 
 /// All that an encoder is given.
-pub struct Unit<'a, Op> {
+pub struct Unit<'a, T: Target> {
     pub function: &'a Function,
     /// What each instruction does.
-    pub ops: &'a [Op],
+    pub ops: &'a [Op<T>],
     pub allocation: &'a Allocation,
     pub descrs: &'a Descrs,
     pub environment: &'a Environment,
@@ -101,7 +99,9 @@ pub struct Unit<'a, Op> {
 pub struct ExitSite {
     /// The exit's position among those of the trace.
     pub exit: u32,
-    pub offset: u32,
+    pub site: Site,
+    /// Where its stub is. A jump is written there if the branch cannot reach the bridge.
+    pub stub: u32,
 }
 
 /// A `guard_not_invalidated`. No branch lands inside the jump that may be written here.

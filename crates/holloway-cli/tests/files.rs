@@ -4,7 +4,15 @@
 //! the `#>` lines after it are the output. Before the command, `HOLLOWAY_JIT` may go in
 //! brackets and then `HOLLOWAY_GC` in braces. `HOLLOWAY_BLESS=1` writes the outputs anew.
 
-#![cfg(all(target_arch = "x86_64", target_os = "linux"))]
+#![cfg(all(
+    target_os = "linux",
+    any(
+        target_arch = "x86_64",
+        target_arch = "x86",
+        target_arch = "aarch64",
+        target_arch = "s390x"
+    )
+))]
 
 use std::fs;
 use std::path::Path;

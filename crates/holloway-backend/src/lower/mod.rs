@@ -17,6 +17,7 @@ use crate::data::DataWord;
 use crate::environment::Environment;
 use crate::location::{Class, Loc, RegSet, Registers};
 use crate::mir::{Arg, Constraint, Flow, Function, Role, Source, Var, Variable};
+use crate::op;
 use crate::target::Target;
 
 pub struct Lowered<Op> {
@@ -33,7 +34,7 @@ pub fn lower<T: Target>(
     (trace, descrs): (&Trace, &Descrs),
     environment: &Environment,
     first_constant: u32,
-) -> Lowered<T::Op> {
+) -> Lowered<op::Op<T>> {
     let mut lowering = Lowering::new(trace, descrs, environment, T::REGISTERS);
     let (mut constants, mut words) = (Vec::new(), FxHashMap::default());
     let mut has_label = false;

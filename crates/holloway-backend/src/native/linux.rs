@@ -1,11 +1,17 @@
-//! Pages from the operating system.
+//! What the operating system and the C library give, on any processor.
 
 use std::io;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use super::Protection;
+use crate::environment::Helpers;
 
-pub const PAGE_BYTES: usize = 4096;
+pub fn page_bytes() -> usize {
+    // SAFETY: the function has no preconditions.
+    static BYTES: LazyLock<usize> = LazyLock::new(|| unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize);
+    *BYTES
+}
 
 /// A range of addresses. Its pages take no memory, and cannot be used, until they are protected.
 pub struct Mapping {
@@ -53,4 +59,22 @@ impl Drop for Mapping {
 pub fn errno() -> *mut i32 {
     // SAFETY: the function has no preconditions.
     unsafe { libc::__errno_location() }
+}
+
+pub fn helpers() -> Helpers {
+    extern "C" fn floor(x: f64) -> f64 {
+        x.floor()
+    }
+    extern "C" fn ceil(x: f64) -> f64 {
+        x.ceil()
+    }
+    extern "C" fn trunc(x: f64) -> f64 {
+        x.trunc()
+    }
+    Helpers {
+        errno: errno() as u64,
+        memmove: libc::memmove as *const () as u64,
+        memset: libc::memset as *const () as u64,
+        rounding: [floor, ceil, trunc].map(|function| function as *const () as u64),
+    }
 }

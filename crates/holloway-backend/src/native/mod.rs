@@ -4,7 +4,7 @@ cfg_select! {
     all(target_arch = "x86_64", target_os = "linux", target_pointer_width = "64") => {
         mod linux;
         mod x86_64;
-        pub use linux::{Mapping, PAGE_BYTES};
+        pub use linux::{Mapping, helpers, page_bytes};
         pub use x86_64::*;
     }
     _ => {

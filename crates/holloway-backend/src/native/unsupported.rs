@@ -8,7 +8,9 @@ use std::time::Instant;
 use holloway_ir::CallDescr;
 
 use super::Protection;
+use crate::BackendError;
 use crate::data::Routine;
+use crate::environment::Helpers;
 use crate::location::Reg;
 use crate::stack::routines;
 use crate::x86::{Features, X86};
@@ -17,11 +19,20 @@ use crate::x86::{Features, X86};
 pub type Target = X86;
 
 pub const CAN_CALL_C: bool = false;
-pub const PAGE_BYTES: usize = 4096;
 
-pub fn target(_: Features) -> Option<X86> {
-    None
+pub fn target(_: Features) -> Result<X86, BackendError> {
+    Err(BackendError::NoBackend)
 }
+
+pub fn page_bytes() -> usize {
+    no_code()
+}
+
+pub fn helpers() -> Helpers {
+    no_code()
+}
+
+pub fn synchronise(_: &[u8]) {}
 
 pub enum Mapping {}
 

@@ -8,10 +8,10 @@ use holloway_ir::{Abi, CallDescr};
 use smallvec::SmallVec;
 
 use super::linux::errno;
+use crate::BackendError;
 use crate::data::Routine;
 use crate::location::{Class, Reg};
 use crate::stack::routines;
-use crate::target::Helpers;
 use crate::x86::{Features, X86};
 
 pub type Target = X86;
@@ -19,29 +19,17 @@ pub type Target = X86;
 pub const CAN_CALL_C: bool = true;
 
 /// This processor, with no more than the `allowed` extensions.
-pub fn target(allowed: Features) -> Option<X86> {
-    extern "C" fn floor(x: f64) -> f64 {
-        x.floor()
-    }
-    extern "C" fn ceil(x: f64) -> f64 {
-        x.ceil()
-    }
-    extern "C" fn trunc(x: f64) -> f64 {
-        x.trunc()
-    }
+pub fn target(allowed: Features) -> Result<X86, BackendError> {
     let features = Features {
         sse41: allowed.sse41 && is_x86_feature_detected!("sse4.1"),
         avx: allowed.avx && is_x86_feature_detected!("avx"),
         bmi2: allowed.bmi2 && is_x86_feature_detected!("bmi2"),
     };
-    let helpers = Helpers {
-        errno: errno() as u64,
-        memmove: libc::memmove as *const () as u64,
-        memset: libc::memset as *const () as u64,
-        rounding: [floor, ceil, trunc].map(|function| function as *const () as u64),
-    };
-    Some(X86 { features, helpers })
+    Ok(X86 { features })
 }
+
+/// The processor sees what is written to code by itself.
+pub fn synchronise(_: &[u8]) {}
 
 const WORD: usize = 8;
 /// The words that a routine saves. That of `xmm15` is not filled.

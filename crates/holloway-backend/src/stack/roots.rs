@@ -14,6 +14,7 @@ use smallvec::SmallVec;
 use super::{Activation, FORCED, find_activation, slot_address};
 use crate::location::Slot;
 use crate::safepoint::{Callee, ReferenceMap};
+use crate::target::Target;
 use crate::{Backend, native};
 
 /// Passing a mark costs about as much as walking this many frames once.
@@ -122,7 +123,9 @@ impl Activation<'_> {
         let compiler = self.backend.compiler.borrow();
         let innermost = self.frame(&compiler, anchor & !FORCED);
         let mut start = match innermost.safepoint.callee {
-            Callee::Native { words } => innermost.bottom + (words * Slot::BYTES) as usize,
+            Callee::Native { words } => {
+                innermost.bottom + (native::Target::RESERVED_BYTES + words * Slot::BYTES) as usize
+            }
             // What the routine saved is in the map or else dead, as is any frame that it has left.
             _ => self.saved.get().expect("a routine is running").address(),
         };

@@ -1,5 +1,7 @@
 //! One method for each form of instruction. Each appends its bytes and, if asked, its text.
 
+use std::ops::{Deref, DerefMut};
+
 use holloway_ir::Scalar;
 use rustc_hash::FxHashMap;
 
@@ -9,67 +11,46 @@ use super::encoding::{
     Alu, Bitwise, Cond, FloatOp, Form, JUMP, Prefix, Rm, Rounding, Shift, Size, Unary, high, low,
 };
 use super::registers::is_float;
-use super::syntax::{self, DESTINATION, address, number, precision, show};
-use crate::links::aim;
-use crate::listing::{Line, Part};
+use super::syntax::{DESTINATION, address, complete, number, precision, show};
+use crate::buffer::{Buffer, Site, list};
 use crate::location::Reg;
 use crate::target::BRANCH_BYTES;
 
 /// The size and alignment of a constant in the pool, which suit any SSE instruction.
-pub const POOL_ENTRY_BYTES: u32 = 16;
-
-/// The displacement of a long branch.
-#[derive(Clone, Copy)]
-#[must_use]
-pub struct Site(pub u32);
+const POOL_ENTRY_BYTES: u32 = 16;
 
 /// A short forward branch that has not yet landed.
 #[must_use]
 pub struct Skip(u32);
 
 pub struct Assembler {
-    pub bytes: Vec<u8>,
-    pub listing: Option<Vec<Line>>,
-    /// What the next lines of the listing are for.
-    pub part: Part,
-    /// The displacements that refer to the data pages, and the addresses to aim them at.
-    pub data_sites: Vec<(u32, i32)>,
+    buffer: Buffer,
     pool_uses: Vec<(Site, u64)>,
+    /// The register that the zero flag speaks of, if the code still ends at this position.
+    pub zero_flag: Option<(Reg, Size, u32)>,
 }
 
-/// Lists the bytes since the last line. The text is built only if there is a listing.
-macro_rules! list {
-    ($assembler:ident, $($text:tt)*) => {
-        if $assembler.listing.is_some() {
-            $assembler.list(format!($($text)*));
-        }
-    };
+impl From<Buffer> for Assembler {
+    fn from(buffer: Buffer) -> Assembler {
+        Assembler { buffer, pool_uses: Vec::new(), zero_flag: None }
+    }
+}
+
+impl Deref for Assembler {
+    type Target = Buffer;
+
+    fn deref(&self) -> &Buffer {
+        &self.buffer
+    }
+}
+
+impl DerefMut for Assembler {
+    fn deref_mut(&mut self) -> &mut Buffer {
+        &mut self.buffer
+    }
 }
 
 impl Assembler {
-    pub fn new(capacity: usize, wants_listing: bool) -> Assembler {
-        let (bytes, listing) = (Vec::with_capacity(capacity), wants_listing.then(Vec::new));
-        Assembler {
-            bytes,
-            listing,
-            part: Part::Entry,
-            data_sites: Vec::new(),
-            pool_uses: Vec::new(),
-        }
-    }
-
-    pub fn position(&self) -> u32 {
-        self.bytes.len() as u32
-    }
-
-    #[cold]
-    fn list(&mut self, text: String) {
-        let end = self.position();
-        let lines = self.listing.as_mut().expect("a listing was asked for");
-        let start = lines.last().map_or(0, |last| last.address + last.bytes.len() as u32);
-        lines.push(Line::new(self.part, start..end, text, syntax::complete));
-    }
-
     fn encode(&mut self, form: Form, reg: Reg, rm: Rm) {
         form.encode(&mut self.bytes, reg, rm);
         self.note_relative(rm);
@@ -78,19 +59,22 @@ impl Assembler {
     fn note_relative(&mut self, rm: Rm) {
         match rm {
             Rm::Pool(bits) => self.pool_uses.push((self.last_site(), bits)),
-            Rm::Data(word) => self.data_sites.push((self.last_site().0, word.offset())),
+            Rm::Data(word) => {
+                let site = self.last_site().offset;
+                self.data_sites.push((site, word.offset()));
+            }
             _ => {}
         }
     }
 
     fn last_site(&self) -> Site {
-        Site(self.position() - BRANCH_BYTES as u32)
+        Site { offset: self.position() - BRANCH_BYTES as u32, reach: 31 }
     }
 
     fn immediate(&mut self, size: Size, value: i32) {
         // A displacement counts from the end of its instruction, which is now further on.
-        if let Some((site, to)) = self.data_sites.last_mut()
-            && *site as usize + BRANCH_BYTES == self.bytes.len()
+        if let Some((site, to)) = self.buffer.data_sites.last_mut()
+            && *site as usize + BRANCH_BYTES == self.buffer.bytes.len()
         {
             *to -= (size as i32).min(4);
         }
@@ -103,10 +87,9 @@ impl Assembler {
 
     /// Appends the constants that were used, aligned as `anchor` will be.
     pub fn pool(&mut self, anchor: u32) {
-        self.part = Part::Constants;
         let padding = anchor.wrapping_sub(self.position()) % POOL_ENTRY_BYTES;
         if padding != 0 && !self.pool_uses.is_empty() {
-            self.bytes.resize(self.bytes.len() + padding as usize, 0);
+            self.buffer.bytes.resize(self.buffer.bytes.len() + padding as usize, 0);
             list!(self, ".zero {padding}");
         }
         let mut placed = FxHashMap::default();
@@ -116,7 +99,7 @@ impl Assembler {
                 list!(self, ".octa {bits:#x}");
                 self.position() - POOL_ENTRY_BYTES
             });
-            self.aim(site, position);
+            self.aim::<X86>(site, position);
         }
     }
 
@@ -407,10 +390,6 @@ impl Assembler {
         self.last_site()
     }
 
-    pub fn aim(&mut self, Site(site): Site, position: u32) {
-        aim::<X86>(&mut self.bytes[site as usize..], site, position as i32);
-    }
-
     fn short_branch(&mut self, cond: Option<Cond>, displacement: i8) {
         self.bytes.extend([cond.map_or(0xeb, |cond| 0x70 | cond as u8), displacement as u8]);
         list!(self, "j{} {DESTINATION}", cond.map_or("mp", Cond::name));
@@ -422,7 +401,7 @@ impl Assembler {
             Ok(displacement) => self.short_branch(cond, displacement),
             Err(_) => {
                 let site = self.branch(cond);
-                self.aim(site, position);
+                self.aim::<X86>(site, position);
             }
         }
     }

@@ -6,6 +6,7 @@ use super::registers::{RBP, RSP};
 use crate::data::DataWord;
 use crate::environment::ThreadWord;
 use crate::location::Reg;
+use crate::target::Condition;
 
 /// The opcode of a long jump.
 pub const JUMP: u8 = 0xe9;
@@ -64,7 +65,7 @@ macro_rules! family {
         }
 
         impl $family {
-            #[cfg(all(test, target_arch = "x86_64", target_os = "linux"))]
+            #[cfg(all(test, target_os = "linux"))]
             pub const ALL: &[$family] = &[$($family::$member,)*];
 
             pub fn name(self) -> &'static str {
@@ -103,8 +104,8 @@ pub enum Rounding {
     Trunc = 11,
 }
 
-impl Cond {
-    pub fn negated(self) -> Cond {
+impl Condition for Cond {
+    fn negated(self) -> Cond {
         use Cond::*;
         self.exchanged(&[
             (Overflow, NoOverflow),
@@ -116,7 +117,9 @@ impl Cond {
             (LessEqual, Greater),
         ])
     }
+}
 
+impl Cond {
     /// The same comparison, with its operands exchanged.
     pub fn swapped(self) -> Cond {
         use Cond::*;

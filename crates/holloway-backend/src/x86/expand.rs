@@ -4,14 +4,10 @@ use holloway_ir::{Scalar, object};
 
 use super::emit::Emitter;
 use super::encoding::{Alu, Bitwise, Cond, FloatOp, Rm, Shift, Size, Unary};
-use super::op::{Address, Kind, Op, Return};
+use super::op::{Address, Kind, Op};
 use super::registers::{RAX, RDX};
+use crate::emit::register;
 use crate::location::{Loc, Reg};
-use crate::stack::FORCED;
-
-pub(super) fn register(loc: Loc) -> Reg {
-    loc.reg().expect("the constraint asks for a register")
-}
 
 fn immediate(loc: Loc) -> Option<i32> {
     if let Loc::Const(bits) = loc { Some(bits as i32) } else { None }
@@ -25,13 +21,11 @@ impl Emitter<'_> {
         Rm::Memory { base: register(locs[0]), index, displacement }
     }
 
-    pub(super) fn expand(&mut self, position: usize, op: Op, locs: &[Loc]) {
+    pub(super) fn expand_own(&mut self, position: usize, op: Op, locs: &[Loc]) {
         let reg = |index: usize| register(locs[index]);
         let rm = |emitter: &Self, index: usize| emitter.operand(op, &locs[index..]);
         let sign_bit = |size: Size| 1_u64 << (size.bits() - 1);
         match op.kind {
-            Kind::Nothing => {}
-            Kind::Copy => self.copy(locs[0], locs[1]),
             Kind::Load(scalar) => self.asm.load(scalar, reg(0), rm(self, 1)),
             Kind::Store(scalar) => match immediate(locs[0]) {
                 Some(value) => {
@@ -57,7 +51,7 @@ impl Emitter<'_> {
                 None => self.asm.test(size, rm(self, 1), reg(0)),
             },
             Kind::TestZero(size) => match rm(self, 0) {
-                Rm::Reg(reg) if self.zero_flag == Some((reg, size, self.asm.position())) => {}
+                Rm::Reg(reg) if self.has_zero_flag(reg, size) => {}
                 Rm::Reg(reg) => self.asm.test(size, reg.into(), reg),
                 memory => self.asm.alu_immediate(Alu::Cmp, size, memory, 0),
             },
@@ -111,17 +105,8 @@ impl Emitter<'_> {
                 self.asm.alu(Alu::Or, Size::Qword, RAX, RDX.into());
             }
 
-            Kind::Bump(bytes) => self.bump(position, reg(0), bytes),
-            Kind::BumpArray(id) => self.bump_array(position, id, [0, 1, 2].map(reg)),
             Kind::Barrier => self.barrier(position, reg(0), self.rm(locs[1]), rm(self, 2)),
-            Kind::CompareStack => self.compare_stack(),
-            Kind::TestForced => {
-                let anchor = self.unit.environment.anchor.into();
-                self.asm.test_immediate(Size::Byte, anchor, FORCED as i32);
-            }
 
-            Kind::Leave => self.leave(None),
-            Kind::LeaveIf(cond) => self.leave(Some(cond)),
             Kind::UndoAndLeaveIf(cond, ..) => {
                 let site = self.asm.branch(Some(cond));
                 self.defer(position, &[site]);
@@ -132,23 +117,6 @@ impl Emitter<'_> {
                 self.asm.alu(Alu::Cmp, Size::Qword, reg(1), Rm::at(reg(0), object::CLASS_OFFSET));
                 self.leave(Some(Cond::NotEqual));
             }
-            Kind::LeaveOn(outcome) => {
-                if outcome == Return::Usual {
-                    self.leave(None);
-                }
-                self.defer(position, &[]);
-            }
-            Kind::LeaveIfInvalid => self.invalidation(position),
-
-            Kind::Call { abi, words, can_force } => self.call(position, abi, words, can_force),
-            Kind::CallCompiled { entry, checks_depth, can_force } => {
-                self.call_compiled(position, entry, checks_depth, can_force);
-            }
-            Kind::Transferred(word) => self.copy(locs[0], Loc::Data(word)),
-            Kind::CallResult(word, scalar) => {
-                self.asm.load(scalar, reg(0), self.rm(self.stack_word(word)))
-            }
-            Kind::CallIf { cond, can_force, .. } => self.call_if(position, cond, can_force),
         }
     }
 
@@ -158,7 +126,13 @@ impl Emitter<'_> {
             Rm::Pool(bits) => self.asm.alu_immediate(alu, size, to.into(), bits as i32),
             _ => self.asm.alu(alu, size, to, operand),
         }
-        self.zero_flag = Some((to, size, self.asm.position()));
+        self.asm.zero_flag = Some((to, size, self.asm.position()));
+    }
+
+    /// Whether the zero flag speaks of a register, by every way to this point.
+    fn has_zero_flag(&self, reg: Reg, size: Size) -> bool {
+        let here = self.asm.position();
+        self.asm.zero_flag == Some((reg, size, here)) && self.code.head != Some(here)
     }
 
     fn add(&mut self, size: Size, to: Reg, left: Reg, right: Loc) {

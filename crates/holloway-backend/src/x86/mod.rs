@@ -8,11 +8,10 @@
 //! | `registers` | the table of registers, and where calls take their arguments |
 //! | `op` | the instructions that selection chooses from |
 //! | `select` | from operations to those, with their constraints |
-//! | `emit`, `expand`, `call`, `heap` | from allocated instructions to the assembler |
+//! | `emit`, `expand`, `heap` | from allocated instructions to the assembler |
 //! | `assembler`, `encoding`, `syntax` | bytes, and their text |
 
 mod assembler;
-mod call;
 mod emit;
 mod encoding;
 mod expand;
@@ -26,10 +25,12 @@ mod tests;
 
 use holloway_ir::Value;
 
+use crate::convention::Convention;
 use crate::location::Registers;
 use crate::lower::Lowering;
+use crate::op::Op;
 use crate::rewrite::Layout;
-use crate::target::{BRANCH_BYTES, Helpers, MachineCode, Target, Unit};
+use crate::target::{BRANCH_BYTES, MachineCode, Target, Unit};
 
 /// Extensions of x86-64 that code may use.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -51,32 +52,37 @@ impl Features {
 
 pub struct X86 {
     pub features: Features,
-    pub helpers: Helpers,
 }
 
 impl Target for X86 {
-    type Op = op::Op;
+    type Own = op::Op;
+    type Cond = encoding::Cond;
+    type Assembler = assembler::Assembler;
 
     const REGISTERS: &'static Registers = &registers::TABLE;
+    const CONVENTION: &'static Convention = &registers::CONVENTION;
     const LAYOUT: Layout<'static> = Layout::x86_64(None);
+    const RESERVED_BYTES: u32 = 0;
     const JUMP_BYTES: u32 = 5;
+    const CODE_REACH: usize = 1 << 30;
 
     fn frame_bytes(least: usize) -> usize {
         // With the return address, it keeps the stack aligned.
         (least + 8).next_multiple_of(16) - 8
     }
 
-    fn select(&self, lowering: &mut Lowering<op::Op>, at: Value) {
-        select::select(self, lowering, at);
+    fn select(&self, lowering: &mut Lowering<Op<X86>>, at: Value) {
+        select::Selector { target: self, cx: lowering }.select(at);
     }
 
-    fn emit(&self, unit: &Unit<op::Op>) -> MachineCode {
-        emit::emit(self, unit)
+    fn emit(&self, unit: &Unit<X86>) -> MachineCode {
+        emit::Emitter::emit(self, unit)
     }
 
-    fn aim(site: &mut [u8; BRANCH_BYTES], distance: i32) {
+    fn aim(bytes: &mut [u8], site: u32, to: i32) {
         // A displacement counts from the end of its instruction.
-        *site = (distance - BRANCH_BYTES as i32).to_le_bytes();
+        let displacement = to - site as i32 - BRANCH_BYTES as i32;
+        bytes[..BRANCH_BYTES].copy_from_slice(&displacement.to_le_bytes());
     }
 
     fn write_jump(bytes: &mut [u8], distance: i32) {

@@ -3,13 +3,11 @@
 //! Each lists its operands. `r/m` always comes last, because it may be an [`Address`], whose base
 //! and index then take its place. `out=in` is a result that overwrites the next operand.
 
-use holloway_ir::{Abi, NewId, Scalar};
+use holloway_ir::Scalar;
 
 use super::encoding::{Alu, Cond, FloatOp, Rounding, Shift, Size, Unary};
-use crate::EntryId;
-use crate::data::DataWord;
 
-#[derive(Clone, Copy, Default, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Op {
     pub kind: Kind,
     pub address: Option<Address>,
@@ -29,20 +27,8 @@ pub struct Address {
     pub displacement: i32,
 }
 
-/// How a compiled call comes back.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Return {
-    Usual,
-    Panicked,
-    Forced,
-}
-
-#[derive(Clone, Copy, Default, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub enum Kind {
-    #[default]
-    Nothing,
-    /// `out, anything`, of either class.
-    Copy,
     /// `out, r/m`: reads a scalar, and extends it by its own sign.
     Load(Scalar),
     /// `register or immediate, r/m`.
@@ -108,40 +94,11 @@ pub enum Kind {
     /// `rax, temporary rdx`.
     Timestamp,
 
-    /// `out`: takes so many bytes of the nursery.
-    Bump(u32),
-    /// `out, temporary, length`.
-    BumpArray(NewId),
     /// `temporary, card table, address`.
     Barrier,
-    /// Compares the stack pointer with its limit.
-    CompareStack,
-    /// Clears the zero flag if the last native call has forced the frame.
-    TestForced,
 
-    /// Leaves the trace.
-    Leave,
-    /// Leaves the trace if the condition holds.
-    LeaveIf(Cond),
-    /// `register, r/m or immediate`: the same, but it first changes the one by the other.
+    /// `register, r/m or immediate`: if the condition holds, changes the one by the other and leaves.
     UndoAndLeaveIf(Cond, Alu, Size),
     /// `object, class`: leaves the trace if the object is null or has another class.
     LeaveUnlessInstance,
-    /// Leaves the trace if the last compiled call came back in this way.
-    LeaveOn(Return),
-    /// Leaves the trace once it has been invalidated.
-    LeaveIfInvalid,
-
-    /// Results, then the callee and the arguments, which may be anywhere. `errno` arrives in `rdx`.
-    /// So many `words` of the frame are the callee's.
-    Call { abi: Abi, words: u32, can_force: bool },
-    /// The results that have registers, then the arguments, which may be anywhere.
-    CallCompiled { entry: EntryId, checks_depth: bool, can_force: bool },
-    /// `out`: one of the other results.
-    Transferred(DataWord),
-    /// `out`: this word of a packed call's results.
-    CallResult(u32, Scalar),
-    /// `value` and `panicked`, each as `out=in` if present, then the callee and the arguments.
-    /// It calls only if the condition holds, and keeps every register.
-    CallIf { cond: Cond, abi: Abi, value: Option<Scalar>, panicked: bool, can_force: bool },
 }

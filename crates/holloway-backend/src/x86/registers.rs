@@ -1,7 +1,6 @@
 //! The registers, numbered as they are encoded, with the float registers after the others.
 
-use holloway_ir::Abi;
-
+use crate::convention::Convention;
 use crate::location::{Class, Reg, RegSet, Registers};
 
 pub const RAX: Reg = Reg(0);
@@ -50,43 +49,13 @@ pub const TABLE: Registers = Registers {
     wide_integers: Class::Int,
 };
 
-/// Where a call takes one argument.
-#[derive(Clone, Copy)]
-pub enum Argument {
-    Reg(Reg),
-    /// This many words above the stack pointer.
-    Stack(u32),
-}
-
-/// Gives out the places of a call's arguments, in order.
-pub struct Arguments {
-    abi: Abi,
-    ints: usize,
-    pub floats: u8,
-    pub stack_words: u32,
-}
-
-impl Arguments {
-    pub fn new(abi: Abi) -> Arguments {
-        Arguments { abi, ints: 0, floats: 0, stack_words: 0 }
-    }
-
-    pub fn next(&mut self, class: Class) -> Argument {
-        const INTS: [Reg; 6] = [RDI, RSI, RDX, RCX, Reg(8), Reg(9)];
-        let in_registers = self.abi != Abi::Packed;
-        match class {
-            Class::Int if in_registers && self.ints < INTS.len() => {
-                self.ints += 1;
-                Argument::Reg(INTS[self.ints - 1])
-            }
-            Class::Float if in_registers && self.floats < 8 => {
-                self.floats += 1;
-                Argument::Reg(xmm(self.floats - 1))
-            }
-            _ => {
-                self.stack_words += 1;
-                Argument::Stack(self.stack_words - 1)
-            }
-        }
-    }
-}
+pub const CONVENTION: Convention = Convention {
+    arguments: [
+        &[RDI, RSI, RDX, RCX, Reg(8), Reg(9)],
+        &[xmm(0), xmm(1), xmm(2), xmm(3), xmm(4), xmm(5), xmm(6), xmm(7)],
+    ],
+    results: [RAX, xmm(0)],
+    callee: R11,
+    errno: RDX,
+    spare: [RAX, SCRATCH],
+};

@@ -1,13 +1,6 @@
 //! The encoder against GNU binutils.
-//!
-//! Each form is assembled twice: by us, and by `as` from our text. `objdump` must then read the two
-//! alike. Bytes are not compared, since many instructions have several encodings.
 
-#![cfg(all(target_arch = "x86_64", target_os = "linux"))]
-
-use std::fmt::Write;
-use std::path::Path;
-use std::process::Command;
+#![cfg(target_os = "linux")]
 
 use holloway_ir::Scalar;
 
@@ -16,13 +9,18 @@ use super::assembler::Assembler;
 use super::encoding::Size::{Byte, Dword, Qword, Word};
 use super::encoding::{Alu, Bitwise, Cond, FloatOp, Rm, Rounding, Shift, Size, Unary};
 use super::registers::{RSP, xmm};
+use crate::binutils::{Binutils, placed};
+use crate::buffer::Buffer;
 use crate::data::DataWord;
-use crate::links::aim;
 use crate::listing::Line;
 use crate::location::Reg;
 
-/// Each instruction starts at a multiple of this, so that one of a wrong length upsets no other.
-const PITCH: u32 = 16;
+const TOOLS: Binutils = Binutils {
+    triple: "x86_64-linux-gnu",
+    as_flags: &["--64"],
+    objdump_flags: &["-Mintel"],
+    preamble: ".intel_syntax noprefix",
+};
 /// The one word of the data pages that the forms use.
 const DATA: &str = "constant_3";
 const WIDE: [Size; 2] = [Dword, Qword];
@@ -163,7 +161,7 @@ fn branch_forms(asm: &mut Assembler) {
             .into_iter()
             .for_each(|distance| asm.branch_back(cond, asm.position() - distance));
         asm.land(skip);
-        asm.aim(site, 1 << 20);
+        asm.aim::<X86>(site, 1 << 20);
     }
 }
 
@@ -181,48 +179,13 @@ fn source(line: &Line) -> String {
     }
 }
 
-fn tool(directory: &Path, name: &str, args: &[&str]) -> String {
-    let output = Command::new(name).args(args).current_dir(directory).output();
-    let output = output.unwrap_or_else(|error| panic!("this test needs GNU {name}: {error}"));
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
-}
-
-/// What `objdump` reads when each line is assembled from `text`.
-fn disassemble(lines: &[Line], text: impl Fn(&Line) -> String) -> Vec<String> {
-    let mut assembly = String::from(".intel_syntax noprefix\n");
-    lines
-        .iter()
-        .for_each(|line| writeln!(assembly, "{}\n.balign {PITCH}, 0xcc", text(line)).unwrap());
-    let directory = tempfile::tempdir().unwrap();
-    std::fs::write(directory.path().join("code.s"), assembly).unwrap();
-    tool(directory.path(), "as", &["--64", "-o", "code.o", "code.s"]);
-    let dump =
-        tool(directory.path(), "objdump", &["-d", "-Mintel", "--no-show-raw-insn", "code.o"]);
-    let instructions = dump.lines().filter(|line| line.contains(":\t") && !line.ends_with("int3"));
-    instructions.map(String::from).collect()
-}
-
 #[test]
 fn binutils_agrees_with_every_form() {
-    let mut asm = Assembler::new(0, true);
+    let mut asm = Assembler::from(Buffer::new(0, true));
     integer_forms(&mut asm);
     float_forms(&mut asm);
     branch_forms(&mut asm);
     let count = asm.listing.as_ref().unwrap().len();
     asm.pool(0);
-    for &(site, to) in &asm.data_sites {
-        aim::<X86>(&mut asm.bytes[site as usize..], site, to);
-    }
-    let mut lines = asm.listing.unwrap();
-    lines.truncate(count);
-    lines.iter_mut().for_each(|line| line.place(0, &asm.bytes));
-
-    let bytes =
-        |line: &Line| format!(".byte {}", format!("{:?}", line.bytes).trim_matches(['[', ']']));
-    let (ours, theirs) = (disassemble(&lines, bytes), disassemble(&lines, source));
-    for ((line, ours), theirs) in lines.iter().zip(&ours).zip(&theirs) {
-        assert_eq!(ours, theirs, "{} as {:02x?}", line.text, line.bytes);
-    }
-    assert_eq!((ours.len(), theirs.len()), (count, count));
+    TOOLS.agree(&placed::<X86>(&mut asm)[..count], source);
 }

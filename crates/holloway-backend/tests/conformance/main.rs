@@ -1,6 +1,14 @@
 //! Compiled code against the evaluator, through the back end's public interface alone.
 
-#![cfg(all(target_arch = "x86_64", target_os = "linux"))]
+#![cfg(all(
+    target_os = "linux",
+    any(
+        target_arch = "x86_64",
+        target_arch = "x86",
+        target_arch = "aarch64",
+        target_arch = "s390x"
+    )
+))]
 
 mod calls;
 mod entries;

@@ -4,7 +4,15 @@
 //! `HOLLOWAY_CASES=N` runs N cases, from the seed `HOLLOWAY_SEED`. A case that fails is shrunk and
 //! printed as trace text.
 
-#![cfg(all(target_arch = "x86_64", target_os = "linux"))]
+#![cfg(all(
+    target_os = "linux",
+    any(
+        target_arch = "x86_64",
+        target_arch = "x86",
+        target_arch = "aarch64",
+        target_arch = "s390x"
+    )
+))]
 
 mod generate;
 mod graph;

@@ -48,7 +48,17 @@ fn main() -> ExitCode {
     }
 }
 
-#[cfg(all(test, feature = "jit", target_arch = "x86_64", target_os = "linux"))]
+#[cfg(all(
+    test,
+    feature = "jit",
+    target_os = "linux",
+    any(
+        target_arch = "x86_64",
+        target_arch = "x86",
+        target_arch = "aarch64",
+        target_arch = "s390x"
+    )
+))]
 mod tests {
     use super::*;
 

@@ -1,7 +1,16 @@
 //! The tracer and the runtime, as a guest's author sees them. Every test runs its program with the JIT
 //! off and then eager, and wants the same result from compiled code.
 
-#![cfg(all(feature = "jit", target_arch = "x86_64", target_os = "linux"))]
+#![cfg(all(
+    feature = "jit",
+    target_os = "linux",
+    any(
+        target_arch = "x86_64",
+        target_arch = "x86",
+        target_arch = "aarch64",
+        target_arch = "s390x"
+    )
+))]
 
 #[macro_use]
 mod harness;

@@ -57,7 +57,8 @@ impl Selector<'_, '_> {
         if self.target.features.sse41 {
             self.in_place(Kind::FloatRound(mode, size), FLOAT, out, value);
         } else if size == Qword {
-            let helper = self.target.helpers.rounding[mode as usize - Rounding::Floor as usize];
+            let helper =
+                self.cx.environment.helpers.rounding[mode as usize - Rounding::Floor as usize];
             self.call_helper(helper, &[(value, Class::Float)], Some(out));
         } else {
             // A single is a double too, and so is the integer next to it.

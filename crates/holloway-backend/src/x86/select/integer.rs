@@ -6,6 +6,7 @@ use super::memory::Place;
 use super::{IMM32, IN_RAX, IN_RDX, INT, INT_OR_IMM, INT_RM, Selector, overwriting};
 use crate::location::Class;
 use crate::mir::{Arg, Constraint, Immediate, Role, Source, Var};
+use crate::select::Select;
 use crate::x86::encoding::{Alu, Cond, Shift, Size, Unary};
 use crate::x86::op::Kind;
 use crate::x86::registers::RCX;
@@ -169,28 +170,6 @@ impl Selector<'_, '_> {
             return self.copy(out, class, chosen, Class::Int);
         }
         self.emit_with(Kind::MoveIf(cond), &overwriting(INT, out, no), Place::Value(yes), INT_RM);
-    }
-
-    /// Extends the low part of an operand, as `scalar` says, to the whole of `out`.
-    pub(super) fn extend(&mut self, scalar: Scalar, out: Var, operand: Operand) {
-        let size = Size::of_scalar(scalar);
-        let low = self.cx.low_bytes(operand, size as u32);
-        let place = self.place(low, size);
-        self.emit_with(Kind::Load(scalar), &[Arg::write(out, INT)], place, INT_RM);
-    }
-
-    /// An integer as `scalar`, extended to a whole word.
-    pub(super) fn extended(&mut self, scalar: Scalar, operand: Operand) -> Source {
-        match self.cx.source(operand) {
-            Source::Const(bits) => Source::Const(scalar.extend(bits)),
-            whole if Size::of_scalar(scalar) == Size::Qword => whole,
-            _ => self.temporary(|s, out| s.extend(scalar, out, operand)),
-        }
-    }
-
-    /// An integer of either width, sign-extended to a whole word.
-    pub(super) fn widened(&mut self, operand: Operand) -> Source {
-        self.extended(self.ty(operand).into(), operand)
     }
 
     pub(super) fn sign_extend(&mut self, out: Var, value: Operand, bytes: Operand) {

@@ -1,6 +1,6 @@
 //! Addresses, loads and stores.
 
-use holloway_ir::{Opcode, Operand, Scalar, Value};
+use holloway_ir::{Opcode, Operand, Value};
 
 use super::{INT, INT_OR_IMM, INT_RM, Selector};
 use crate::location::Class;
@@ -8,9 +8,6 @@ use crate::lower::Access;
 use crate::mir::{Arg, Constraint, Source};
 use crate::x86::encoding::{Alu, Size};
 use crate::x86::op::{Address, Kind, Op};
-
-/// The longest copy that is made through registers instead of by a call.
-const INLINE_COPY_BYTES: i64 = 32;
 
 /// What fills an `r/m` operand.
 #[derive(Clone, Copy)]
@@ -42,7 +39,7 @@ impl Selector<'_, '_> {
             args[count] = Arg::read(index, INT);
             count += 1;
         }
-        self.cx.emit(Op { kind, address }, &args[..count]);
+        self.emit(Op { kind, address }, &args[..count]);
     }
 
     /// Where to read the low `size` of an operand: from memory, if its load can be folded.
@@ -77,12 +74,6 @@ impl Selector<'_, '_> {
         }
     }
 
-    pub(super) fn load(&mut self, at: Value) {
-        let out = Arg::write(at.into(), Constraint::register(self.cx.class(at)));
-        let from = self.address(at);
-        self.emit_with(Kind::Load(self.cx.memory_descr(at).scalar), &[out], from, INT_RM);
-    }
-
     /// The value that a store or an update of this size writes.
     fn stored(&self, size: Size, operand: Operand) -> Arg {
         match self.cx.source(operand) {
@@ -92,7 +83,7 @@ impl Selector<'_, '_> {
         }
     }
 
-    pub(super) fn store(&mut self, at: Value) {
+    pub(super) fn store_or_update(&mut self, at: Value) {
         let scalar = self.cx.memory_descr(at).scalar;
         let size = Size::of_scalar(scalar);
         let value = self.cx.low_bytes(self.cx.trace.args(at)[2], size as u32);
@@ -128,48 +119,5 @@ impl Selector<'_, '_> {
         } else {
             (alu != Alu::Sub && is_old_value(b)).then_some((alu, a))
         }
-    }
-
-    pub(super) fn copy_memory(&mut self, to: Operand, from: Operand, count: Operand) {
-        let (to, from) = (self.cx.source(to), self.cx.source(from));
-        let (bytes, scalar) = match self.cx.integer(count) {
-            Some(0) => return,
-            Some(bytes @ 1) => (bytes, Scalar::U8),
-            Some(bytes @ 2..4) => (bytes, Scalar::U16),
-            Some(bytes @ 4..8) => (bytes, Scalar::U32),
-            Some(bytes @ 8..=INLINE_COPY_BYTES) => (bytes, Scalar::I64),
-            _ => {
-                let args = [to, from, self.widened(count)].map(|source| (source, Class::Int));
-                return self.call_helper(self.target.helpers.memmove, &args, None);
-            }
-        };
-        // The last piece may overlap the one before it. All are read before any is written, since
-        // the two ranges may overlap too.
-        let (bytes, piece) = (bytes as i32, scalar.size(8) as i32);
-        let offsets = (0..bytes).step_by(piece as usize).map(|offset| offset.min(bytes - piece));
-        let mut pieces = [Source::Const(0); INLINE_COPY_BYTES as usize / 8];
-        for (held, offset) in pieces.iter_mut().zip(offsets.clone()) {
-            *held = self.field(scalar, from, offset);
-        }
-        for (held, offset) in pieces.into_iter().zip(offsets) {
-            self.emit_with(
-                Kind::Store(scalar),
-                &[Arg::read(held, INT)],
-                Place::at(to, offset),
-                INT_RM,
-            );
-        }
-    }
-
-    /// Loads an integer or a reference.
-    pub(super) fn field(&mut self, scalar: Scalar, base: Source, offset: i32) -> Source {
-        self.temporary(|s, out| {
-            s.emit_with(
-                Kind::Load(scalar),
-                &[Arg::write(out, INT)],
-                Place::at(base, offset),
-                INT_RM,
-            );
-        })
     }
 }

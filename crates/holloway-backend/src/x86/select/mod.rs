@@ -1,25 +1,23 @@
 //! Instruction selection: which instructions carry out each operation, under what constraints.
 
-mod call;
 mod float;
 mod guard;
 mod heap;
 mod integer;
 mod memory;
 
-use holloway_ir::{Class as Effects, Opcode, Operand, Scalar, Type, Value};
+use holloway_ir::{Opcode, Operand, Scalar, Type, Value};
 
 use self::memory::Place;
 use super::X86;
-use super::encoding::{Alu, FloatOp, Rounding, Shift, Size, Unary};
-use super::op::{Kind, Op};
+use super::encoding::{Alu, Cond, FloatOp, Rounding, Shift, Size, Unary};
+use super::op::Kind;
 use super::registers::{RAX, RDX};
 use crate::location::Class;
-use crate::lower::Lowering;
 use crate::mir::{Arg, Constraint, Immediate, Role, Source, Var};
+use crate::op::Op as Shared;
+use crate::select::{self, FLOAT, INT, Select, overwriting};
 
-const INT: Constraint = Constraint::register(Class::Int);
-const FLOAT: Constraint = Constraint::register(Class::Float);
 const IMM32: Immediate = Immediate::Signed(32);
 const INT_RM: Constraint = INT.or_slot();
 const INT_OR_IMM: Constraint = INT.or_immediate(IMM32);
@@ -28,31 +26,11 @@ const FLOAT_RM: Constraint = Constraint::anywhere(Class::Float);
 const IN_RAX: Constraint = Constraint::fixed(Class::Int, RAX);
 const IN_RDX: Constraint = Constraint::fixed(Class::Int, RDX);
 
-struct Selector<'a, 't> {
-    target: &'a X86,
-    cx: &'a mut Lowering<'t, Op>,
-}
+pub(super) type Selector<'a, 't> = select::Selector<'a, 't, X86>;
 
-pub fn select(target: &X86, lowering: &mut Lowering<Op>, at: Value) {
-    let opcode = lowering.trace[at].opcode;
-    let mut selector = Selector { target, cx: lowering };
-    match opcode.class() {
-        Effects::Allocate => selector.allocation(at),
-        Effects::Pure if opcode.is_comparison() => {
-            let cond = selector.condition(at.into());
-            selector.emit(Kind::Set(cond), &[Arg::write(at.into(), INT)]);
-        }
-        Effects::Pure | Effects::Checked => selector.value(at),
-        Effects::Guard => selector.guard(at),
-        Effects::Load => selector.load(at),
-        Effects::Store => selector.store(at),
-        Effects::Call => selector.call(at),
-        Effects::Effect => selector.effect(at),
-        Effects::Control | Effects::Marker => unreachable!("{} is not selected", opcode.name()),
-    }
-}
+impl Select for Selector<'_, '_> {
+    type Cond = Cond;
 
-impl Selector<'_, '_> {
     fn value(&mut self, at: Value) {
         use Opcode::*;
         let (opcode, args) = (self.cx.trace[at].opcode, self.cx.trace.args(at));
@@ -120,61 +98,133 @@ impl Selector<'_, '_> {
         }
     }
 
-    fn effect(&mut self, at: Value) {
-        let args = self.cx.trace.args(at);
-        match self.cx.trace[at].opcode {
-            Opcode::CopyMemory => self.copy_memory(args[0], args[1], args[2]),
-            Opcode::ZeroArray => self.clear(args[0], args[1], args[2]),
-            Opcode::Barrier | Opcode::BarrierArray | Opcode::BarrierRange => self.barrier(at),
-            Opcode::ReadTimestamp => {
-                let high = Arg::new(Role::Temp, self.cx.new_var(), IN_RDX);
-                self.emit(Kind::Timestamp, &[Arg::write(at.into(), IN_RAX), high]);
-            }
-            Opcode::IncrementDebugCounter => {
-                let counter = Place::at(self.cx.source(args[0]), 0);
-                let one = Arg::read(Source::Const(1), INT_OR_IMM);
-                self.emit_with(Kind::AluInto(Alu::Add, Size::Qword), &[one], counter, INT_RM);
-            }
-            opcode => unreachable!("{} is not an effect", opcode.name()),
+    fn load(&mut self, at: Value) {
+        let out = Arg::write(at.into(), Constraint::register(self.cx.class(at)));
+        let from = self.address(at);
+        self.emit_with(Kind::Load(self.cx.memory_descr(at).scalar), &[out], from, INT_RM);
+    }
+
+    fn store(&mut self, at: Value) {
+        self.store_or_update(at);
+    }
+
+    fn timestamp(&mut self, out: Var) {
+        let high = Arg::new(Role::Temp, self.cx.new_var(), IN_RDX);
+        self.emit(Kind::Timestamp, &[Arg::write(out, IN_RAX), high]);
+    }
+
+    fn increment(&mut self, counter: Source) {
+        let one = Arg::read(Source::Const(1), INT_OR_IMM);
+        self.emit_with(Kind::AluInto(Alu::Add, Size::Qword), &[one], Place::at(counter, 0), INT_RM);
+    }
+
+    fn comparison(&mut self, opcode: Opcode, a: Operand, b: Operand) -> Cond {
+        match guard::integer_condition(opcode) {
+            Some(cond) => self.compare(cond, a, b),
+            None => self.compare_floats(opcode, a, b),
         }
     }
 
-    fn ty(&self, operand: Operand) -> Type {
-        self.cx.trace.type_of(operand)
+    fn nonzero(&mut self, operand: Operand) -> Cond {
+        self.test_zero(operand);
+        Cond::NotEqual
     }
 
+    fn compare_values(&mut self, opcode: Opcode, ty: Type, a: Source, b: Source) -> Cond {
+        self.compare_with(Size::of(ty), Place::Value(a), b);
+        guard::integer_condition(opcode).expect("it compares integers")
+    }
+
+    fn field_equals(&mut self, base: Source, offset: i32, expected: Source) -> Cond {
+        self.compare_with(Size::Qword, Place::at(base, offset), expected);
+        Cond::Equal
+    }
+
+    fn field_has(&mut self, base: Source, offset: i32, bits: u32) -> Cond {
+        let bits = Arg::read(Source::Const(bits.into()), INT_OR_IMM);
+        self.emit_with(Kind::Test(Size::Dword), &[bits], Place::at(base, offset), INT_RM);
+        Cond::NotEqual
+    }
+
+    fn overflow(&mut self, checked: Value) -> Cond {
+        match self.cx.trace[checked].opcode {
+            Opcode::UintAddOvf | Opcode::UintSubOvf => Cond::Below,
+            _ => Cond::Overflow,
+        }
+    }
+
+    fn set(&mut self, at: Value, cond: Cond) {
+        self.emit(Kind::Set(cond), &[Arg::write(at.into(), INT)]);
+    }
+
+    fn leave_undoing(&mut self, checked: Value, overflow: Cond) -> bool {
+        let Some((old, other)) = self.cx.undoable_operand(checked) else { return false };
+        let adds = self.cx.trace[checked].opcode.unchecked() == Some(Opcode::IntAdd);
+        let undo = if adds { Alu::Sub } else { Alu::Add };
+        let op = Shared::Own(Kind::UndoAndLeaveIf(overflow, undo, self.size(other)).into());
+        let result = Source::Var(checked.into());
+        let other = Arg::read(self.cx.source(other), INT_RM.or_immediate(IMM32));
+        self.cx.emit_exit_with(op, &[Arg::read(result, INT), other], Some((old, result)));
+        true
+    }
+
+    fn leave_unless_instance(&mut self, object: Source, class: Source) {
+        let args = [object, class].map(|source| Arg::read(source, INT));
+        self.cx.emit_exit(Shared::Own(Kind::LeaveUnlessInstance.into()), &args);
+    }
+
+    fn extend(&mut self, scalar: Scalar, out: Var, operand: Operand) {
+        let size = Size::of_scalar(scalar);
+        let low = self.cx.low_bytes(operand, size as u32);
+        let place = self.place(low, size);
+        self.emit_with(Kind::Load(scalar), &[Arg::write(out, INT)], place, INT_RM);
+    }
+
+    fn add_words(&mut self, out: Var, left: Source, right: Source) {
+        self.sum(Size::Qword, out, left, right);
+    }
+
+    fn subtract_words(&mut self, out: Var, left: Source, right: Source) {
+        self.alu(Alu::Sub, Size::Qword, out, left, Place::Value(right));
+    }
+
+    fn load_field(&mut self, scalar: Scalar, out: Var, base: Source, offset: i32) {
+        self.emit_with(
+            Kind::Load(scalar),
+            &[Arg::write(out, INT)],
+            Place::at(base, offset),
+            INT_RM,
+        );
+    }
+
+    fn store_field(&mut self, scalar: Scalar, value: Source, base: Source, offset: i32) {
+        self.emit_with(
+            Kind::Store(scalar),
+            &[Arg::read(value, INT)],
+            Place::at(base, offset),
+            INT_RM,
+        );
+    }
+
+    fn card_barrier(&mut self, at: Value) {
+        self.test_card(at);
+    }
+
+    fn clear_inline(&mut self, base: Source, offset: i32, bytes: u32) -> bool {
+        self.clear_by_stores(base, offset, bytes as i32)
+    }
+
+    fn copy_inline(&mut self, to: Source, from: Source, bytes: u32) -> bool {
+        self.copy_through_registers(to, from, bytes)
+    }
+}
+
+impl Selector<'_, '_> {
     fn size(&self, operand: Operand) -> Size {
         Size::of(self.ty(operand))
-    }
-
-    fn emit(&mut self, kind: Kind, args: &[Arg]) {
-        self.cx.emit(kind.into(), args);
-    }
-
-    /// A new variable, which `make` writes.
-    fn temporary(&mut self, make: impl FnOnce(&mut Self, Var)) -> Source {
-        let var = self.cx.new_var();
-        make(self, var);
-        var.into()
     }
 
     fn in_place(&mut self, kind: Kind, register: Constraint, out: Var, input: Source) {
         self.emit(kind, &overwriting(register, out, input));
     }
-
-    fn copy(&mut self, out: Var, to: Class, input: Source, from: Class) {
-        if to == from {
-            return self.in_place(Kind::Nothing, Constraint::register(to), out, input);
-        }
-        let args = [
-            Arg::write(out, Constraint::register(to)),
-            Arg::read(input, Constraint::anywhere(from)),
-        ];
-        self.emit(Kind::Copy, &args);
-    }
-}
-
-/// The first two operands of a two-address instruction.
-fn overwriting(register: Constraint, out: Var, input: Source) -> [Arg; 2] {
-    [Arg::write(out, register).reusing(1), Arg::read(input, register)]
 }

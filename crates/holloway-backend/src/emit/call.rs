@@ -1,23 +1,35 @@
 //! Calls of native and of compiled code, in line and on a slow path.
 
-use holloway_ir::{Abi, Scalar, Type};
+use holloway_ir::{Abi, Type};
 use smallvec::{SmallVec, smallvec};
 
-use super::X86;
-use super::emit::{Emitter, SlowPath};
-use super::encoding::{Alu, Cond, Rm, Size};
-use super::expand::register;
-use super::op::{Kind, Return};
-use super::registers::{Argument, Arguments, R11, RAX, RDI, RDX, RSP, SCRATCH, TABLE};
+use super::{Emit, Emitter, SlowPath, register};
 use crate::EntryId;
+use crate::convention::{Argument, Arguments};
 use crate::data::{DataWord, Routine};
 use crate::location::{Class, Loc, Reg, RegSet, Slot};
 use crate::mir::{Arg, Flow, Role};
 use crate::moves::{self, Move};
+use crate::op::{Op, Return};
 use crate::safepoint::{Callee, Forcing, Safepoint};
 use crate::target::Target;
 
-impl<'a> Emitter<'a> {
+/// A call of the first operand with the rest. It may destroy any volatile register.
+pub struct NativeCall<'a> {
+    pub abi: Abi,
+    pub args: &'a [Arg],
+    pub locs: &'a [Loc],
+    /// Registers to clear, or the callee would save them where they pin what they refer to.
+    pub hidden: RegSet,
+    /// Whether the callee may look for the return address, in the place that `native` knows.
+    #[allow(dead_code)]
+    pub is_safepoint: bool,
+}
+
+impl<'a, T: Target> Emitter<'a, T>
+where
+    Self: Emit<Own = T::Own, Cond = T::Cond>,
+{
     /// An instruction's operands, without those that only a forced frame gives.
     pub(super) fn operands(&self, position: usize) -> (&'a [Arg], &'a [Loc]) {
         let inst = &self.unit.function.insts[position];
@@ -39,92 +51,81 @@ impl<'a> Emitter<'a> {
         (&args[results..], &locs[results..])
     }
 
-    /// Records the call that was just written, if it is a safepoint. `exit` is the next one.
+    /// Records a call, if it is a safepoint.
     pub(super) fn safepoint(
         &mut self,
         position: usize,
+        return_address: u32,
         callee: Callee,
         forcing_exit: Option<u32>,
     ) -> Option<&mut Safepoint> {
         let references = self.unit.allocation.references(position)?.clone();
         let forcing =
             forcing_exit.map(|exit| Forcing { exit, values: self.forced_values(position).into() });
-        let (returns, frame_bytes) = (smallvec![self.asm.position()], self.frame);
+        let (returns, frame_bytes) = (smallvec![return_address], self.frame);
         self.code.safepoints.push(Safepoint { returns, frame_bytes, references, callee, forcing });
         self.code.safepoints.last_mut()
     }
 
-    fn shuffle(&mut self, parallel: &[Move]) {
+    /// Makes the moves of a call, all at once.
+    pub fn shuffle(&mut self, parallel: &[Move]) {
         let mut ordered = std::mem::take(&mut self.ordered_moves);
-        let spare = |class| Loc::Reg(if class == Class::Int { RAX } else { SCRATCH });
+        let spare = |class| Loc::Reg(T::CONVENTION.spare[class as usize]);
         moves::resolve(parallel, spare, &mut ordered);
         ordered.drain(..).for_each(|step| self.copy(step.to, step.from));
         self.ordered_moves = ordered;
     }
 
-    fn drop_anchor(&mut self) {
-        self.asm.store(Size::Qword, self.unit.environment.anchor.into(), RSP);
-    }
-
     pub(super) fn call(&mut self, position: usize, abi: Abi, words: u32, can_force: bool) {
-        if self.unit.allocation.references(position).is_some() {
+        let is_safepoint = self.unit.allocation.references(position).is_some();
+        if is_safepoint {
             self.drop_anchor();
         }
-        self.invoke(abi, self.passed(position), RegSet::EMPTY);
-        self.safepoint(position, Callee::Native { words }, can_force.then(|| self.next_exit()));
-        self.read_errno(abi);
+        let (args, locs) = self.passed(position);
+        let returns =
+            self.invoke(&NativeCall { abi, args, locs, hidden: RegSet::EMPTY, is_safepoint });
+        let forcing_exit = can_force.then(|| self.next_exit());
+        self.safepoint(position, returns, Callee::Native { words }, forcing_exit);
+        self.collect_errno(abi);
     }
 
-    /// Calls the first operand with the rest. Any volatile register may be destroyed. The `hidden`
-    /// ones are cleared, or the callee would save them where they pin what they refer to.
-    fn invoke(&mut self, abi: Abi, (args, locs): (&[Arg], &[Loc]), hidden: RegSet) {
-        let mut places = Arguments::new(abi);
+    /// Puts the callee and the arguments in their places, and clears the hidden registers. The words
+    /// on the stack begin `offset` bytes above its pointer.
+    pub fn pass_arguments(&mut self, call: &NativeCall, offset: u32) -> Arguments {
+        let NativeCall { abi, args, locs, hidden, .. } = *call;
+        let mut places = T::CONVENTION.arguments(abi);
         let mut parallel: SmallVec<[Move; 8]> = SmallVec::new();
-        parallel.push(Move { to: Loc::Reg(R11), from: locs[0], class: Class::Int });
+        parallel.push(Move {
+            to: Loc::Reg(T::CONVENTION.callee),
+            from: locs[0],
+            class: Class::Int,
+        });
         for (arg, &from) in args.iter().zip(locs).skip(1) {
             let class = arg.constraint.class;
             let to = match places.next(class) {
                 Argument::Reg(reg) => Loc::Reg(reg),
-                Argument::Stack(word) => self.stack_word(word),
+                Argument::Stack(word) => self.slot_at(offset + Slot::BYTES * word),
             };
             parallel.push(Move { to, from, class });
         }
         self.shuffle(&parallel);
-        hidden.iter().for_each(|reg| self.asm.constant(reg, 0));
-        if abi == Abi::CErrno {
-            self.asm.constant(RAX, self.target.helpers.errno);
-            self.asm.store_immediate(Size::Dword, Rm::at(RAX, 0), 0);
-        }
-        if abi == Abi::Packed {
-            self.asm.copy(RDI, RSP);
-        } else {
-            // A variadic function is told how many float registers are in use.
-            self.asm.constant(RAX, places.floats.into());
-        }
-        self.asm.call(R11.into());
+        hidden.iter().for_each(|reg| self.copy(Loc::Reg(reg), Loc::Const(0)));
+        places
     }
 
-    fn read_errno(&mut self, abi: Abi) {
-        if abi == Abi::CErrno {
-            self.asm.constant(RDX, self.target.helpers.errno);
-            self.asm.load(Scalar::I32, RDX, Rm::at(RDX, 0));
-        }
-    }
-
-    pub(super) fn call_if(&mut self, position: usize, cond: Cond, can_force: bool) {
+    pub(super) fn call_if(&mut self, position: usize, cond: T::Cond, can_force: bool) {
         if can_force {
             // The guard reads the anchor even if there was no call.
             self.drop_anchor();
         }
-        let site = self.asm.branch(Some(cond));
+        let site = self.branch(Some(cond));
         self.defer(position, &[site]);
     }
 
     /// The slow path makes room of its own for the arguments and for the registers that it saves.
     pub(super) fn slow_call(&mut self, path: &SlowPath) {
         let position = path.position;
-        let Kind::CallIf { abi, value, panicked, can_force, .. } = self.unit.ops[position].kind
-        else {
+        let Op::CallIf { abi, value, panicked, can_force, .. } = self.unit.ops[position] else {
             unreachable!("this is a conditional call")
         };
         let (args, locs) = self.operands(position);
@@ -134,11 +135,11 @@ impl<'a> Emitter<'a> {
         let forced: RegSet =
             self.forced_values(position).iter().filter_map(|it| it.reg()).collect();
         let references = map.map_or(RegSet::EMPTY, |map| map.registers);
-        let wanted = TABLE.volatile | forced | references;
+        let wanted = T::REGISTERS.volatile | forced | references;
         let saved = (self.unit.allocation.live_after(position) & wanted) - results;
         let (frame, words) = (self.frame, (args.len() - callee - 1).max(1) as u32);
-        let least = frame + Slot::BYTES * (words + saved.len());
-        self.resize_frame(X86::frame_bytes(least as usize) as u32);
+        let least = frame + T::RESERVED_BYTES + Slot::BYTES * (words + saved.len());
+        self.resize_frame(T::frame_bytes(least as usize) as u32);
         let homes: SmallVec<[(Reg, Loc); 16]> =
             saved.iter().zip((words..).map(|word| self.stack_word(word))).collect();
 
@@ -146,31 +147,36 @@ impl<'a> Emitter<'a> {
         if map.is_some() {
             self.drop_anchor();
         }
-        self.invoke(abi, (&args[callee..], &locs[callee..]), references - TABLE.volatile);
+        let returns = self.invoke(&NativeCall {
+            abi,
+            args: &args[callee..],
+            locs: &locs[callee..],
+            hidden: references - T::REGISTERS.volatile,
+            is_safepoint: map.is_some(),
+        });
         let forcing_exit = can_force.then_some(path.next_exit);
-        if let Some(safepoint) = self.safepoint(position, Callee::Native { words }, forcing_exit) {
+        if let Some(safepoint) =
+            self.safepoint(position, returns, Callee::Native { words }, forcing_exit)
+        {
             homes.iter().for_each(|&(reg, home)| safepoint.note_saved(reg, home));
         }
-        self.read_errno(abi);
+        self.collect_errno(abi);
+        let result = Loc::Reg(T::CONVENTION.result(Class::Int));
         if panicked {
-            self.copy(locs[callee - 2], Loc::Reg(RAX));
+            self.copy(locs[callee - 2], result);
         }
         if let Some(scalar) = value {
             let returned = match abi {
-                Abi::C => RAX.into(),
+                Abi::C => result,
                 // Its one output is `errno`.
-                Abi::CErrno => RDX.into(),
-                Abi::Packed | Abi::Compiled => Rm::at(RSP, 0),
+                Abi::CErrno => Loc::Reg(T::CONVENTION.errno),
+                Abi::Packed | Abi::Compiled => self.stack_word(0),
             };
-            self.asm.load(scalar, register(locs[0]), returned);
+            self.extend(scalar, register(locs[0]), returned);
         }
         homes.iter().for_each(|&(reg, home)| self.copy(Loc::Reg(reg), home));
         self.resize_frame(frame);
-        self.asm.branch_back(None, path.resume);
-    }
-
-    pub(super) fn compare_stack(&mut self) {
-        self.asm.alu(Alu::Cmp, Size::Qword, RSP, self.unit.environment.stack_limit.into());
+        self.branch_back(None, path.resume);
     }
 
     pub(super) fn call_compiled(
@@ -183,17 +189,17 @@ impl<'a> Emitter<'a> {
         let (args, locs) = self.passed(position);
         let classes = args.iter().map(|arg| arg.constraint.class);
         let types = classes.clone().map(|it| if it == Class::Int { Type::I64 } else { Type::F64 });
-        let places = TABLE.passing(types).zip(locs).zip(classes);
+        let places = T::REGISTERS.passing(types).zip(locs).zip(classes);
         let parallel: SmallVec<[Move; 16]> =
             places.map(|((to, &from), class)| Move { to, from, class }).collect();
         self.shuffle(&parallel);
         let poll = checks_depth.then(|| {
-            self.compare_stack();
-            self.asm.branch(Some(Cond::Below))
+            let is_full = self.compare_stack();
+            self.branch(Some(is_full))
         });
-        self.asm.call(Rm::Data(DataWord::entry(entry.0)));
+        self.call_through(DataWord::entry(entry.0));
         let callee = Callee::Compiled { entry, on_panic: None, on_force: None };
-        self.safepoint(position, callee, can_force.then(|| self.next_exit()));
+        self.safepoint(position, self.asm.position(), callee, can_force.then(|| self.next_exit()));
         if let Some(site) = poll {
             self.defer(position, &[site]);
         }
@@ -201,9 +207,9 @@ impl<'a> Emitter<'a> {
 
     /// The handler makes the call, so that it can serve the poll first.
     pub(super) fn slow_poll(&mut self, path: &SlowPath) {
-        self.asm.call(Rm::Data(DataWord::routine(Routine::Handle)));
+        self.call_through(DataWord::routine(Routine::Handle));
         self.code.safepoints[path.safepoints - 1].returns.push(self.asm.position());
-        self.asm.branch_back(None, path.resume);
+        self.branch_back(None, path.resume);
     }
 
     /// Where a compiled call returns to if it does not end as usual. This repeats what lies between the
@@ -225,11 +231,11 @@ impl<'a> Emitter<'a> {
         for position in (0..guard).rfind(is_call).expect("there is a call") + 1..=guard {
             self.moves_before(position);
             if unit.function.insts[position].flow == Flow::Plain {
-                self.expand(position, unit.ops[position], self.operands(position).1);
+                self.instruction(position, self.operands(position).1);
             }
         }
         match leaves_on {
-            Return::Usual => self.asm.branch_back(None, path.resume),
+            Return::Usual => self.branch_back(None, path.resume),
             Return::Panicked | Return::Forced => self.leave_by(path.next_exit - 1, None),
         }
     }

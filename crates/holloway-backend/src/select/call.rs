@@ -1,30 +1,26 @@
 //! Calls.
 
-use holloway_ir::{Abi, CallDescr, Opcode, Operand, Value};
+use holloway_ir::{Abi, CallDescr, Opcode, Operand, Scalar, Value};
 use smallvec::SmallVec;
 
-use super::memory::Place;
-use super::{IN_RAX, IN_RDX, INT, INT_RM, Selector};
+use super::{INT, Select, Selector};
 use crate::EntryId;
+use crate::convention::Argument;
 use crate::location::{Class, Loc, Reg, RegSet};
 use crate::mir::{Arg, Constraint, Safepoint, Source, Var};
-use crate::x86::op::Kind;
-use crate::x86::registers::{Argument, Arguments, R11, TABLE, xmm};
+use crate::op::Op;
+use crate::target::{Condition, Target};
 
 type Args = SmallVec<[Arg; 12]>;
-
-fn returned(class: Class) -> Constraint {
-    if class == Class::Int { IN_RAX } else { Constraint::fixed(Class::Float, xmm(0)) }
-}
 
 fn anywhere(source: Source, class: Class, prefers: Option<Reg>) -> Arg {
     Arg { prefers, ..Arg::read(source, Constraint::anywhere(class)) }
 }
 
 /// Adds the callee and the arguments, and gives the count of those that go on the stack.
-fn pass(args: &mut Args, abi: Abi, callee: Source, passed: &[(Source, Class)]) -> u32 {
-    let mut places = Arguments::new(abi);
-    args.push(anywhere(callee, Class::Int, Some(R11)));
+fn pass<T: Target>(args: &mut Args, abi: Abi, callee: Source, passed: &[(Source, Class)]) -> u32 {
+    let mut places = T::CONVENTION.arguments(abi);
+    args.push(anywhere(callee, Class::Int, Some(T::CONVENTION.callee)));
     args.extend(passed.iter().map(|&(source, class)| match places.next(class) {
         Argument::Reg(reg) => anywhere(source, class, Some(reg)),
         Argument::Stack(_) => anywhere(source, class, None),
@@ -32,7 +28,15 @@ fn pass(args: &mut Args, abi: Abi, callee: Source, passed: &[(Source, Class)]) -
     places.stack_words
 }
 
-impl Selector<'_, '_> {
+impl<T: Target> Selector<'_, '_, T>
+where
+    Self: Select<Cond = T::Cond>,
+{
+    /// Where a C function leaves its result.
+    pub fn returned(class: Class) -> Constraint {
+        Constraint::fixed(class, T::CONVENTION.result(class))
+    }
+
     pub(super) fn call(&mut self, at: Value) {
         let (descr, operands) = (self.cx.call_descr(at), self.cx.trace.args(at));
         match self.cx.trace[at].opcode {
@@ -43,18 +47,13 @@ impl Selector<'_, '_> {
     }
 
     /// Calls a C function of the back end's own, which may give a float.
-    pub(super) fn call_helper(
-        &mut self,
-        address: u64,
-        passed: &[(Source, Class)],
-        out: Option<Var>,
-    ) {
-        let out = out.map(|out| Arg::write(out, returned(Class::Float)));
+    pub fn call_helper(&mut self, address: u64, passed: &[(Source, Class)], out: Option<Var>) {
+        let out = out.map(|out| Arg::write(out, Self::returned(Class::Float)));
         self.call_function(address, passed, out, Safepoint::None);
     }
 
     /// Calls a C function whose arguments all fit in registers.
-    pub(super) fn call_function(
+    pub fn call_function(
         &mut self,
         address: u64,
         passed: &[(Source, Class)],
@@ -62,35 +61,36 @@ impl Selector<'_, '_> {
         safepoint: Safepoint,
     ) {
         let mut args: Args = out.into_iter().collect();
-        pass(&mut args, Abi::C, Source::Const(address), passed);
-        let call = Kind::Call { abi: Abi::C, words: 0, can_force: false };
-        self.cx.emit_call(call.into(), &args, TABLE.volatile, safepoint);
+        pass::<T>(&mut args, Abi::C, Source::Const(address), passed);
+        let call = Op::Call { abi: Abi::C, words: 0, can_force: false };
+        self.cx.emit_call(call, &args, T::REGISTERS.volatile, safepoint);
     }
 
     fn compiled_call(&mut self, at: Value, operands: &[Operand]) {
         let trace = self.cx.trace;
         let types = trace.outputs(at).map(|output| trace.type_of(output.into()));
         let results: SmallVec<[(Value, Loc); 8]> =
-            trace.outputs(at).zip(TABLE.passing(types)).collect();
+            trace.outputs(at).zip(T::REGISTERS.passing(types)).collect();
         let mut args = Args::new();
         for &(output, loc) in results.iter().filter(|(output, _)| self.cx.is_wanted(*output)) {
             let fixed = loc.reg().map(|reg| Constraint::fixed(self.cx.class(output), reg));
             args.extend(fixed.map(|fixed| Arg::write(output.into(), fixed)));
         }
-        let places = TABLE.passing(operands[1..].iter().map(|&operand| trace.type_of(operand)));
+        let places =
+            T::REGISTERS.passing(operands[1..].iter().map(|&operand| trace.type_of(operand)));
         for (&operand, loc) in operands[1..].iter().zip(places) {
             args.push(anywhere(self.cx.source(operand), self.cx.class(operand), loc.reg()));
         }
-        let call = Kind::CallCompiled {
+        let call = Op::CallCompiled {
             entry: EntryId(self.cx.integer(operands[0]).expect("an entry is a constant") as u32),
             checks_depth: self.cx.checks_depth(),
             can_force: self.cx.can_be_forced(),
         };
-        self.cx.emit_call(call.into(), &args, RegSet::ALL, Safepoint::Compiled);
+        self.cx.emit_call(call, &args, RegSet::ALL, Safepoint::Compiled);
         for (output, loc) in results {
             if let (Loc::Data(word), true) = (loc, self.cx.is_wanted(output)) {
                 let out = Arg::write(output.into(), Constraint::register(self.cx.class(output)));
-                self.emit(Kind::Transferred(word), &[out]);
+                self.cx.emit(Op::Transferred(word), &[out]);
             }
         }
     }
@@ -106,7 +106,7 @@ impl Selector<'_, '_> {
                 class => (self.cx.source(operand), class),
             });
         }
-        pass(args, descr.abi, self.cx.source(operands[0]), &passed)
+        pass::<T>(args, descr.abi, self.cx.source(operands[0]), &passed)
     }
 
     fn plain_call(&mut self, at: Value, descr: &CallDescr, operands: &[Operand]) {
@@ -114,34 +114,37 @@ impl Selector<'_, '_> {
         let mut args = Args::new();
         let (mut narrow, mut result_words) = (None, 0);
         if descr.abi == Abi::Packed {
-            args.push(Arg::write(at.into(), IN_RAX));
+            args.push(Arg::write(at.into(), Self::returned(Class::Int)));
             result_words = descr.results.len() as u32;
         } else if let Some(&scalar) = descr.results.first() {
             let result = outputs.next().expect("the result has an output");
             let mut var = Var::from(result);
-            if 8 * scalar.size(8) < self.ty(result.into()).bits() {
+            if scalar != Scalar::Ref
+                && 8 * scalar.size(T::LAYOUT.pointer_size) < self.ty(result.into()).bits()
+            {
                 var = self.cx.new_var();
                 narrow = Some((scalar, var, result));
             }
-            args.push(Arg::write(var, returned(self.cx.class(result))));
+            args.push(Arg::write(var, Self::returned(self.cx.class(result))));
         }
         if descr.abi == Abi::CErrno {
-            args.push(Arg::write(outputs.next().expect("errno has an output").into(), IN_RDX));
+            let errno = outputs.next().expect("errno has an output");
+            args.push(Arg::write(errno.into(), Constraint::fixed(Class::Int, T::CONVENTION.errno)));
         }
         let words = self.arguments(&mut args, descr, operands).max(result_words);
         self.cx.reserve_call_words(words);
-        let call = Kind::Call { abi: descr.abi, words, can_force: self.cx.can_be_forced() };
-        self.cx.emit_call(call.into(), &args, TABLE.volatile, self.cx.call_safepoint());
+        let call = Op::Call { abi: descr.abi, words, can_force: self.cx.can_be_forced() };
+        self.cx.emit_call(call, &args, T::REGISTERS.volatile, self.cx.call_safepoint());
 
         if let Some((scalar, raw, result)) = narrow {
             let out = Arg::write(result.into(), INT);
-            self.emit_with(Kind::Load(scalar), &[out], Place::Value(raw.into()), INT_RM);
+            self.cx.emit(Op::Extend(scalar), &[out, Arg::read(raw, INT.or_slot())]);
         }
         // Only a packed call has outputs left.
         for ((word, &scalar), output) in (0..).zip(&descr.results).zip(outputs) {
             if self.cx.is_wanted(output) {
                 let out = Arg::write(output.into(), Constraint::register(self.cx.class(output)));
-                self.emit(Kind::CallResult(word, scalar), &[out]);
+                self.cx.emit(Op::CallResult(word, scalar), &[out]);
             }
         }
     }
@@ -169,7 +172,7 @@ impl Selector<'_, '_> {
         let (nonzero, value) = (self.condition(tested), descr.outputs().next());
         let cond = if value.is_some() { nonzero.negated() } else { nonzero };
         let can_force = self.cx.can_be_forced();
-        let call = Kind::CallIf { cond, abi: descr.abi, value, panicked, can_force };
-        self.cx.emit_call(call.into(), &args, RegSet::EMPTY, self.cx.call_safepoint());
+        let call = Op::CallIf { cond, abi: descr.abi, value, panicked, can_force };
+        self.cx.emit_call(call, &args, RegSet::EMPTY, self.cx.call_safepoint());
     }
 }

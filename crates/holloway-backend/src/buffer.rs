@@ -1,0 +1,80 @@
+//! What every assembler writes to: bytes, their text, and the branches among them.
+
+use crate::listing::{Line, Part};
+use crate::target::Target;
+
+/// A branch that can be aimed, and aimed again.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Site {
+    /// Where the part that says where it goes begins.
+    pub offset: u32,
+    /// It reaches any point that is less than 2 to this power away.
+    pub reach: u8,
+}
+
+impl Site {
+    pub fn reaches(self, position: u32) -> bool {
+        u64::from(self.offset.abs_diff(position)) >> self.reach == 0
+    }
+}
+
+pub struct Buffer {
+    pub bytes: Vec<u8>,
+    pub listing: Option<Vec<Line>>,
+    /// What the next lines of the listing are for.
+    pub part: Part,
+    /// The accesses to the data pages, and the addresses to aim them at.
+    pub data_sites: Vec<(u32, i32)>,
+    /// Whether to use only forms that reach any point of the trace.
+    #[allow(dead_code)]
+    pub is_long: bool,
+    /// Whether a shorter form has failed to. The code is then written again.
+    pub falls_short: bool,
+}
+
+/// Lists the bytes since the last line, with the `complete` that is in scope. The text is built only
+/// if there is a listing.
+macro_rules! list {
+    ($assembler:expr, $($text:tt)*) => {
+        if $assembler.listing.is_some() {
+            $assembler.list(format!($($text)*), complete);
+        }
+    };
+}
+pub(crate) use list;
+
+impl Buffer {
+    pub fn new(capacity: usize, wants_listing: bool) -> Buffer {
+        Buffer {
+            bytes: Vec::with_capacity(capacity),
+            listing: wants_listing.then(Vec::new),
+            part: Part::Entry,
+            data_sites: Vec::new(),
+            is_long: false,
+            falls_short: false,
+        }
+    }
+
+    pub fn position(&self) -> u32 {
+        self.bytes.len() as u32
+    }
+
+    /// `complete` finishes the text once the code is placed and its branches are aimed.
+    #[cold]
+    pub fn list(&mut self, text: String, complete: fn(&mut Line)) {
+        let end = self.position();
+        let lines = self.listing.as_mut().expect("a listing was asked for");
+        let start = lines.last().map_or(0, |last| last.address + last.bytes.len() as u32);
+        lines.push(Line::new(self.part, start..end, text, complete));
+    }
+
+    /// Aims a branch at a position of this trace.
+    pub fn aim<T: Target>(&mut self, site: Site, position: u32) {
+        if site.reaches(position) {
+            T::aim(&mut self.bytes[site.offset as usize..], site.offset, position as i32);
+        } else {
+            self.falls_short = true;
+        }
+    }
+}

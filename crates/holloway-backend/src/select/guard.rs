@@ -1,0 +1,165 @@
+//! Conditions, and the guards that test them.
+//!
+//! A comparison is made just before each instruction that tests it, so its outcome goes there in
+//! the flags. It gets a register only if something else wants it as a number.
+
+use holloway_ir::{Abi, Kind, Opcode, Operand, Scalar, Type, Value, object};
+
+use super::{Select, Selector};
+use crate::location::Class;
+use crate::mir::Source;
+use crate::op::{Op, Return};
+use crate::target::{Condition, Target};
+
+/// What decides a condition.
+#[derive(Clone, Copy)]
+pub enum Test {
+    /// A comparison, which is not with the constant 0 for equality.
+    Compare(Opcode, Operand, Operand),
+    Nonzero(Operand),
+}
+
+impl<T: Target> Selector<'_, '_, T>
+where
+    Self: Select<Cond = T::Cond>,
+{
+    pub(super) fn guard(&mut self, at: Value) {
+        use Opcode::*;
+        let (opcode, args) = (self.cx.trace[at].opcode, self.cx.trace.args(at));
+        let source = |selector: &Self, index: usize| selector.cx.source(args[index]);
+        let passes = match opcode {
+            GuardTrue | GuardNonnull => return self.require(self.test(args[0]), true),
+            GuardFalse | GuardIsnull => return self.require(self.test(args[0]), false),
+            GuardValue if self.ty(args[0]).kind() == Kind::Float => {
+                self.same_bits(args[0], args[1])
+            }
+            GuardValue => return self.require(self.comparing(IntEq, args[0], args[1]), true),
+            GuardOverflow | GuardNoOverflow => {
+                let checked = self.cx.tested_operation();
+                self.cx.want(checked);
+                let overflow = self.overflow(checked);
+                if opcode == GuardOverflow {
+                    overflow
+                } else if self.leave_undoing(checked, overflow) {
+                    return;
+                } else {
+                    overflow.negated()
+                }
+            }
+            GuardException | GuardNoException => {
+                let call = self.cx.tested_operation();
+                match self.cx.call_descr(call).abi {
+                    Abi::C | Abi::CErrno => return self.decided(opcode == GuardNoException),
+                    Abi::Compiled if opcode == GuardException => {
+                        return self.exit(Op::LeaveOn(Return::Usual));
+                    }
+                    Abi::Compiled => return self.exit(Op::LeaveOn(Return::Panicked)),
+                    Abi::Packed => {}
+                }
+                // The call's own variable holds what it returned.
+                let test = if opcode == GuardNoException { IntEq } else { IntNe };
+                self.compare_values(test, Type::I32, Source::Var(call.into()), Source::Const(0))
+            }
+            GuardClass => self.field_equals(source(self, 0), object::CLASS_OFFSET, source(self, 1)),
+            GuardNonnullClass => {
+                return self.leave_unless_instance(source(self, 0), source(self, 1));
+            }
+            GuardSubclass => self.subclass(source(self, 0), source(self, 1)),
+            GuardGcType => {
+                self.field_equals(source(self, 0), object::HEADER_OFFSET, source(self, 1))
+            }
+            GuardIsObject => {
+                self.field_has(source(self, 0), object::HEADER_OFFSET, object::HAS_CLASS)
+            }
+            GuardAlwaysFails => return self.decided(false),
+            GuardNotForced => {
+                return match self.cx.forcing_call().map(|call| self.cx.call_descr(call).abi) {
+                    None => self.decided(true),
+                    Some(Abi::Compiled) => self.exit(Op::LeaveOn(Return::Forced)),
+                    Some(_) => self.exit(Op::LeaveIfForced),
+                };
+            }
+            GuardNoPoll => return self.exit(Op::LeaveIfPolled),
+            GuardNotInvalidated => return self.exit(Op::LeaveIfInvalid),
+            GuardNotForced2 | GuardFutureCondition => return self.decided(true),
+            _ => unreachable!("{} is not a guard", opcode.name()),
+        };
+        self.exit(Op::LeaveIf(passes.negated()));
+    }
+
+    fn exit(&mut self, op: Op<T>) {
+        self.cx.emit_exit(op, &[]);
+    }
+
+    fn decided(&mut self, passes: bool) {
+        self.exit(if passes { Op::Nothing } else { Op::Leave });
+    }
+
+    /// Leaves the trace unless a test, which may be inverted, has the `wanted` outcome.
+    fn require(&mut self, (test, inverted): (Test, bool), wanted: bool) {
+        let (holds, args) =
+            self.fused(test).unwrap_or_else(|| (self.make(test), Default::default()));
+        let fails = if wanted == inverted { holds } else { holds.negated() };
+        self.cx.emit_exit(Op::LeaveIf(fails), &args);
+    }
+
+    fn subclass(&mut self, instance: Source, ancestor: Source) -> T::Cond {
+        let class = self.field(Scalar::Ref, instance, object::CLASS_OFFSET);
+        let [number, first] =
+            [class, ancestor].map(|of| self.field(Scalar::U32, of, object::CLASS_NUMBER_OFFSET));
+        let rank = self.temporary(|s, rank| s.subtract_words(rank, number, first));
+        let count = self.field(Scalar::U32, ancestor, object::CLASS_SUBTREE_OFFSET);
+        self.compare_values(Opcode::UintLt, Type::Ref, rank, count)
+    }
+
+    fn same_bits(&mut self, a: Operand, b: Operand) -> T::Cond {
+        let [left, right] = [a, b].map(|operand| match self.cx.source(operand) {
+            constant @ Source::Const(_) => constant,
+            float => self.temporary(|s, bits| s.copy(bits, Class::Int, float, Class::Float)),
+        });
+        let ty = if self.ty(a) == Type::F32 { Type::I32 } else { Type::I64 };
+        self.compare_values(Opcode::IntEq, ty, left, right)
+    }
+
+    /// What makes an operand other than 0, and whether it does so by being false.
+    fn test(&self, operand: Operand) -> (Test, bool) {
+        let (mut operand, mut inverted) = (operand, false);
+        while let Some((opcode @ (Opcode::IntIsTrue | Opcode::IntIsZero), &[tested])) =
+            self.cx.producer(operand)
+        {
+            (operand, inverted) = (tested, inverted != (opcode == Opcode::IntIsZero));
+        }
+        match self.cx.producer(operand) {
+            Some((opcode, &[a, b])) if opcode.is_comparison() => {
+                let (test, is_negation) = self.comparing(opcode, a, b);
+                (test, inverted != is_negation)
+            }
+            _ => (Test::Nonzero(operand), inverted),
+        }
+    }
+
+    fn comparing(&self, opcode: Opcode, a: Operand, b: Operand) -> (Test, bool) {
+        use Opcode::{IntEq, IntNe, PtrEq, PtrNe};
+        let (value, other) = if a.is_constant() { (b, a) } else { (a, b) };
+        match opcode {
+            IntEq | IntNe | PtrEq | PtrNe if self.cx.integer(other) == Some(0) => {
+                (Test::Nonzero(value), matches!(opcode, IntEq | PtrEq))
+            }
+            _ => (Test::Compare(opcode, a, b), false),
+        }
+    }
+
+    fn make(&mut self, test: Test) -> T::Cond {
+        match test {
+            Test::Compare(opcode, a, b) => self.comparison(opcode, a, b),
+            Test::Nonzero(operand) => self.nonzero(operand),
+        }
+    }
+
+    /// Sets the flags, and gives the condition that holds if the operand is not 0.
+    pub fn condition(&mut self, operand: Operand) -> T::Cond {
+        let (test, inverted) = self.test(operand);
+        let cond = self.make(test);
+        if inverted { cond.negated() } else { cond }
+    }
+}
