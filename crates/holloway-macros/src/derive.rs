@@ -78,7 +78,7 @@ impl Record {
 
     fn split(&self) -> TokenStream {
         let fields = self.bindings.iter().zip(&self.types).map(|(binding, ty)| {
-            quote!(<#ty as __hw::Jit>::split(&*(#binding as *const _ as *const #ty), words);)
+            quote!(<#ty as __hw::Jit>::split_leaves(&*(#binding as *const _ as *const #ty), words);)
         });
         quote!(#(#fields)*)
     }
@@ -169,7 +169,7 @@ pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
                 type Drops = __hw::Flag<#drops>;
                 fn shape() -> __hw::Shape { #shape }
                 #[inline]
-                unsafe fn split(&self, words: &mut __hw::Words) { unsafe { #split } }
+                unsafe fn split_leaves(&self, words: &mut __hw::Words) { unsafe { #split } }
                 #[inline]
                 unsafe fn join(words: &mut __hw::Words) -> Self { unsafe { #join } }
             }

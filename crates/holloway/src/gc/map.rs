@@ -45,11 +45,20 @@ struct Entry<K: Copy + Trace, V: Copy + Trace> {
     value: GcCell<V>,
 }
 
-/// The outcome of a search.
+/// The outcome of a search, small enough to be returned in registers.
 #[derive(Clone, Copy, Jit)]
 struct Found {
     hash: u32,
-    position: Option<usize>,
+    /// What the key's bucket holds, or 0 if it has none.
+    bucket: u32,
+}
+
+#[jit]
+impl Found {
+    #[inline(always)]
+    fn position(self) -> Option<usize> {
+        (self.bucket as usize).checked_sub(1)
+    }
 }
 
 #[jit]
@@ -84,13 +93,13 @@ impl<K: Copy + Trace + Jit + Hash + Eq, V: Copy + Trace + Jit> Map<K, V> {
     /// Whether it has this key.
     #[inline]
     pub fn contains_key(self, key: K) -> bool {
-        self.find(key).position.is_some()
+        self.find(key).position().is_some()
     }
 
     /// The value of a key, if it has one.
     #[inline]
     pub fn get(self, key: K) -> Option<V> {
-        let position = self.find(key).position?;
+        let position = self.find(key).position()?;
         Some(self.0.entries.get()[position].value.get())
     }
 
@@ -98,7 +107,7 @@ impl<K: Copy + Trace + Jit + Hash + Eq, V: Copy + Trace + Jit> Map<K, V> {
     #[inline]
     pub fn set(self, key: K, value: V) {
         let found = self.find(key);
-        match found.position {
+        match found.position() {
             Some(position) => self.0.entries.get()[position].value.set(value),
             None => self.add(found.hash, key, value),
         }
@@ -106,7 +115,7 @@ impl<K: Copy + Trace + Jit + Hash + Eq, V: Copy + Trace + Jit> Map<K, V> {
 
     /// Takes a key out, and gives the value that it had.
     pub fn remove(self, key: K) -> Option<V> {
-        let position = self.find(key).position?;
+        let position = self.find(key).position()?;
         let entries = self.0.entries.get();
         let entry = &entries[position];
         let value = entry.value.get();
@@ -147,11 +156,16 @@ impl<K: Copy + Trace + Jit + Hash + Eq, V: Copy + Trace + Jit> Map<K, V> {
     fn search(self, version: u64, key: K) -> Found {
         let hash = (FxBuildHasher.hash_one(key) as u32).max(HOLE + 1);
         let (entries, buckets) = (self.0.entries.get(), self.0.buckets.get());
-        let position = probe(&buckets, hash)
-            .map_while(|bucket| (bucket.get() as usize).checked_sub(1))
-            .find(|&at| entries[at].hash.get() == hash && entries[at].key.get() == key);
+        let mut bucket = 0;
+        for next in probe(&buckets, hash) {
+            bucket = next.get();
+            let is_key = |entry: &Entry<K, V>| entry.hash.get() == hash && entry.key.get() == key;
+            if bucket == 0 || is_key(&entries[bucket as usize - 1]) {
+                break;
+            }
+        }
         assert!(self.0.version.get() == version, "hashing or comparing a key changed its map");
-        Found { hash, position }
+        Found { hash, bucket }
     }
 
     #[jit(elidable)]
@@ -223,7 +237,7 @@ impl<K: Copy + Trace + Jit, V: Copy + Trace + Jit> Table<K, V> {
     }
 }
 
-/// Every bucket, from the one that a hash picks.
+/// Every bucket, from the one that a hash picks. Half of them at least are empty.
 #[inline]
 fn probe(buckets: &[Cell<u32>], hash: u32) -> impl Iterator<Item = &Cell<u32>> {
     let mask = buckets.len().wrapping_sub(1);

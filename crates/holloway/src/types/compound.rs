@@ -32,9 +32,9 @@ macro_rules! structs {
             }
 
             #[inline]
-            unsafe fn split(&self, _words: &mut Words) {
+            unsafe fn split_leaves(&self, _words: &mut Words) {
                 // SAFETY: the caller's promise covers each field.
-                $(unsafe { self.$member.split(_words) };)*
+                $(unsafe { self.$member.split_leaves(_words) };)*
             }
 
             #[inline]
@@ -79,9 +79,9 @@ unsafe impl<T: Jit, const N: usize> Jit for [T; N] {
         Shape::Array(describe::<T>, N)
     }
 
-    unsafe fn split(&self, words: &mut Words) {
+    unsafe fn split_leaves(&self, words: &mut Words) {
         // SAFETY: the caller's promise covers each item.
-        self.iter().for_each(|item| unsafe { item.split(words) });
+        self.iter().for_each(|item| unsafe { item.split_leaves(words) });
     }
 
     unsafe fn join(words: &mut Words) -> Self {
@@ -101,9 +101,9 @@ unsafe impl<T: Jit> Jit for Cell<T> {
         Shape::Cell(describe::<T>)
     }
 
-    unsafe fn split(&self, words: &mut Words) {
+    unsafe fn split_leaves(&self, words: &mut Words) {
         // SAFETY: splitting runs no code that could write to the cell.
-        unsafe { (*self.as_ptr()).split(words) }
+        unsafe { (*self.as_ptr()).split_leaves(words) }
     }
 
     unsafe fn join(words: &mut Words) -> Self {
@@ -134,13 +134,13 @@ macro_rules! standard_enums {
             }
 
             #[inline]
-            unsafe fn split(&self, words: &mut Words) {
+            unsafe fn split_leaves(&self, words: &mut Words) {
                 let end = words.after(Self::LEAVES);
                 match self {
                     $($variant $(($payload))? => {
                         words.put_tag($tag);
                         // SAFETY: the caller's promise covers the payload.
-                        $(unsafe { $payload.split(words) };)?
+                        $(unsafe { $payload.split_leaves(words) };)?
                     })*
                 }
                 *words = end;
@@ -190,7 +190,7 @@ pub fn hidden_layout<T: Jit>(locate: fn(&T, usize) -> *const u8) -> EnumLayout {
         let mut leaves = smallvec::SmallVec::<[u64; 16]>::from_elem(0, T::LEAVES.total());
         // SAFETY: the graph passes the address of a `T`, whose first word-sized leaf is its tag.
         unsafe {
-            (*this.cast::<T>()).split(&mut Words::new(leaves.as_mut_ptr(), T::LEAVES));
+            (*this.cast::<T>()).split_leaves(&mut Words::new(leaves.as_mut_ptr(), T::LEAVES));
             Words::new(leaves.as_mut_ptr(), T::LEAVES).take_tag()
         }
     }

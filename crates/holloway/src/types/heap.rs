@@ -51,9 +51,9 @@ unsafe impl<T: Jit + Copy> Jit for GcCell<T> {
         Shape::HeapCell(describe::<T>)
     }
 
-    unsafe fn split(&self, words: &mut Words) {
+    unsafe fn split_leaves(&self, words: &mut Words) {
         // SAFETY: the caller vouches for the words.
-        unsafe { self.get().split(words) }
+        unsafe { self.get().split_leaves(words) }
     }
 
     unsafe fn join(words: &mut Words) -> Self {

@@ -51,7 +51,7 @@ pub unsafe trait Jit: Sized {
     fn shape() -> Shape;
     /// Writes the leaves. Whoever joins them owns the value, so the original must then be forgotten.
     #[doc(hidden)]
-    unsafe fn split(&self, words: &mut Words);
+    unsafe fn split_leaves(&self, words: &mut Words);
     #[doc(hidden)]
     unsafe fn join(words: &mut Words) -> Self;
 }
@@ -137,7 +137,9 @@ pub fn describe<T: Jit>() -> TypeInfo {
 #[inline]
 pub unsafe fn put<T: Jit>(value: T, words: *mut u64) {
     // SAFETY: the caller vouches for the room, and the words now own the value.
-    unsafe { std::mem::ManuallyDrop::new(value).split(&mut Words::cleared(words, T::LEAVES)) }
+    unsafe {
+        std::mem::ManuallyDrop::new(value).split_leaves(&mut Words::cleared(words, T::LEAVES))
+    }
 }
 
 /// Moves a value out of an array of words.
@@ -184,7 +186,7 @@ macro_rules! as_bytes {
             }
 
             #[inline]
-            unsafe fn split(&self, words: &mut Words) {
+            unsafe fn split_leaves(&self, words: &mut Words) {
                 words.put_bytes(self);
             }
 

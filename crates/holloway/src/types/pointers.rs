@@ -38,7 +38,7 @@ macro_rules! pointers {
             }
 
             #[inline]
-            unsafe fn split(&self, words: &mut Words) {
+            unsafe fn split_leaves(&self, words: &mut Words) {
                 // SAFETY: `Self` is a pointer.
                 unsafe { split_pointer(self, words) }
             }

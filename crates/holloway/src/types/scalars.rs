@@ -17,7 +17,7 @@ macro_rules! scalars {
             }
 
             #[inline]
-            unsafe fn split(&self, words: &mut Words) {
+            unsafe fn split_leaves(&self, words: &mut Words) {
                 words.put($leaf, self.word());
             }
 

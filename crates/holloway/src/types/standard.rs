@@ -106,7 +106,7 @@ unsafe impl Jit for std::cmp::Ordering {
         Shape::Enum { variants, layout: super::tagged_layout::<i8>(), standard: None }
     }
 
-    unsafe fn split(&self, words: &mut Words) {
+    unsafe fn split_leaves(&self, words: &mut Words) {
         words.put_tag(*self as isize);
     }
 

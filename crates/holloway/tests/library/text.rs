@@ -7,6 +7,12 @@ use holloway::{Jit, jit};
 
 use crate::harness::compare_on_heap;
 
+#[test]
+fn importing_jit_hides_no_method_of_a_standard_string() {
+    let line = String::from("a b");
+    assert_eq!(line.split(' ').count(), 2);
+}
+
 type Words = Array<GcCell<Str>>;
 
 fn words(texts: &[&str]) -> Words {

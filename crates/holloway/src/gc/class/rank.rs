@@ -29,6 +29,8 @@ const _: () = assert!(
 thread_local! {
     /// The ranks by their numbers. One that is dropped leaves a gap, until the next comes.
     static ORDER: RefCell<Vec<Option<NonNull<Rank>>>> = const { RefCell::new(Vec::new()) };
+    /// The numbers of those gaps.
+    static GAPS: RefCell<Vec<u32>> = const { RefCell::new(Vec::new()) };
 }
 
 impl Rank {
@@ -64,11 +66,11 @@ fn ranks(order: &[Option<NonNull<Rank>>]) -> impl Iterator<Item = &Rank> {
 }
 
 fn close_gaps(order: &mut Vec<Option<NonNull<Rank>>>) {
-    let gaps: Vec<u32> =
-        (0..).zip(&*order).filter(|(_, rank)| rank.is_none()).map(|(number, _)| number).collect();
+    let mut gaps = GAPS.take();
     if gaps.is_empty() {
         return;
     }
+    gaps.sort_unstable();
     let closed = |number: u32| number - gaps.partition_point(|&gap| gap < number) as u32;
     for rank in ranks(order) {
         let (start, end) = (closed(rank.number.get()), closed(rank.end()));
@@ -83,6 +85,7 @@ impl Drop for Rank {
         if self.subtree.get() != 0 {
             // A thread that is ending may have dropped the order already.
             let _ = ORDER.try_with(|order| order.borrow_mut()[self.number.get() as usize] = None);
+            let _ = GAPS.try_with(|gaps| gaps.borrow_mut().push(self.number.get()));
         }
     }
 }
