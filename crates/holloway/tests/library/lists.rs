@@ -80,10 +80,11 @@ fn a_list_that_stays_in_the_trace_is_never_allocated() {
         let list = List::new();
         list.push(Value::Int(turn));
         list.push(Value::boxed(sum % 100));
-        sum += list.pop().expect("it has two items").number() + list.len() as i64;
+        list.extend(list);
+        sum += list.pop().expect("it has four items").number() + list.len() as i64;
         let numbers = List::with_capacity(1);
         numbers.push(turn);
-        numbers.insert(0, list.get(0).expect("it has one item").number());
+        numbers.insert(0, list.get(0).expect("it has three items").number());
         numbers.extend(numbers);
         sum += numbers.remove(1).expect("it has four items") * numbers.pop().expect("it has three");
     }));
