@@ -21,6 +21,8 @@ pub struct Options {
     pub code_limit: usize,
     /// Whether to prove each register allocation and reference map right.
     pub check: bool,
+    /// Whether to keep alive the objects that code refers to. Without this, the caller must.
+    pub keeps_constants: bool,
     /// Whether to keep each trace's code as text.
     pub listing: bool,
     /// The extensions that code may use, of those that the processor has.
@@ -29,7 +31,13 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Options { code_limit: 256 << 20, check: false, listing: false, features: Features::ALL }
+        Options {
+            code_limit: 256 << 20,
+            check: false,
+            keeps_constants: true,
+            listing: false,
+            features: Features::ALL,
+        }
     }
 }
 
@@ -61,7 +69,7 @@ impl Backend {
         Ok(Backend {
             compiler: RefCell::new(Compiler::new(target, options)),
             memory: RefCell::new(CodeMemory::new(options.reachable_limit())),
-            constants: RefCell::default(),
+            constants: RefCell::new(Constants::new(options.keeps_constants)),
             handler: RefCell::default(),
             thread_bound: PhantomData,
         })

@@ -20,7 +20,7 @@ pub fn propagate(graph: &mut Graph) {
         order.iter().filter(|&&b| b == BlockId::ENTRY || edges[b.index()] != 1).copied().collect();
     let mut facts =
         Facts { known: vec![Fact::default(); graph.vars.len()], undo: Vec::new(), clock: 0 };
-    let mut pending: Vec<(BlockId, usize, Vec<(Var, Const)>)> =
+    let mut pending: Vec<(BlockId, usize, Vec<_>)> =
         roots.iter().rev().map(|&b| (b, 0, Vec::new())).collect();
     while let Some((id, mark, learned)) = pending.pop() {
         facts.rewind(mark);

@@ -15,6 +15,7 @@ use crate::heat::Heat;
 use crate::jit::{BRIDGE_BUDGET, Jit};
 use crate::log::{Compilation, Event};
 use crate::places::PlaceId;
+use crate::retire::Life;
 use crate::watch::WatchId;
 
 /// Where a trace starts.
@@ -56,8 +57,10 @@ pub(crate) struct Compiled {
     pub bridges: u32,
     /// Where that trace starts.
     pub place: PlaceId,
-    pub watches: Vec<WatchId>,
+    pub jumps_to: Option<CodeId>,
     pub is_invalid: bool,
+    /// For a root: that of its family.
+    pub life: Life,
     pub is_conservative: bool,
     pub location: String,
     pub runs: Option<Box<Cell<u64>>>,
@@ -96,7 +99,7 @@ impl Jit {
 
     /// Compiles a trace whose jump, unless it is a loop's, goes to `jump_to`.
     pub fn compile(&self, mut recorded: Recorded, jump_to: Option<CodeId>) -> Option<CodeId> {
-        if !self.settle_watches(&mut recorded, jump_to) {
+        if !self.settle_watches(&mut recorded) {
             let reason = "a quasi-immutable field changed while it was traced";
             self.abort(recorded.origin, &recorded.location, reason, false);
             return None;
@@ -136,21 +139,25 @@ impl Jit {
             }))
         });
 
-        self.register(code, optimised, recorded);
+        self.register(code, optimised, recorded, jump_to);
         Some(code)
     }
 
-    /// Gives whether every cell that a trace has folded is still as it was. A trace that enters a loop
-    /// past the loop's own guard relies on that loop's cells too.
-    fn settle_watches(&self, recorded: &mut Recorded, jump_to: Option<CodeId>) -> bool {
+    /// Gives whether every cell that a trace has folded is still as it was.
+    fn settle_watches(&self, recorded: &mut Recorded) -> bool {
         let watches = &mut recorded.watches;
-        jump_to.inspect(|code| watches.extend(&self.compiled.borrow()[code.index()].watches));
         watches.sort_unstable();
         watches.dedup();
         watches.iter().all(|watch| self.dependents.borrow().contains_key(watch))
     }
 
-    fn register(&self, id: CodeId, optimised: Optimised, recorded: Recorded) {
+    fn register(
+        &self,
+        id: CodeId,
+        optimised: Optimised,
+        recorded: Recorded,
+        jumps_to: Option<CodeId>,
+    ) {
         let Recorded { origin, location, runs, watches, is_conservative, .. } = recorded;
         let mut all = self.compiled.borrow_mut();
         let (root, place) = match origin {
@@ -162,7 +169,7 @@ impl Jit {
         }
         self.held.young.borrow_mut().push(id);
         assert_eq!(id.index(), all.len(), "code is numbered in order");
-        let (guards, bridges, is_invalid) = Default::default();
+        let (guards, bridges, is_invalid, life) = Default::default();
         all.push(Compiled {
             id,
             optimised,
@@ -170,8 +177,9 @@ impl Jit {
             root,
             bridges,
             place,
-            watches,
             is_invalid,
+            jumps_to,
+            life,
             is_conservative,
             location,
             runs,

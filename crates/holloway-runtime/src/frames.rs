@@ -70,7 +70,7 @@ fn walk(
 
 pub(crate) fn shape(layout: &FrameLayout, descrs: &Descrs, frame: u64) -> Shape {
     let (mut shape, length) = (Shape::new(), read(descrs, layout.length, frame, 0));
-    if length <= MAX_SLOTS {
+    if length <= MAX_SLOTS && descrs[layout.new].is_sure(length) {
         shape.push(length as u16);
         walk(layout, descrs, frame, &mut |_, _, variant| {
             variant.into_iter().for_each(|variant| shape.push(variant as u16));

@@ -52,8 +52,13 @@ pub(crate) struct Jit {
 
 impl Jit {
     pub fn new(mut config: Config) -> Rc<Jit> {
-        let options =
-            Options { code_limit: config.code_limit, check: config.check, ..Options::default() };
+        let options = Options {
+            code_limit: config.code_limit,
+            check: config.check,
+            // They are kept with the traces, for as long as those can run.
+            keeps_constants: false,
+            ..Options::default()
+        };
         let backend =
             Backend::for_host(options).map_err(|error| error.to_string()).and_then(|backend| {
                 scratch::base_offset()

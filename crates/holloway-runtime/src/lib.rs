@@ -15,7 +15,7 @@
 //! | `places`, `heat` | what is known of each guest position, and when it is traced |
 //! | `frames`, `callee` | guest frames and guest calls at the edges of compiled code |
 //! | [`exposed`] | guest frames that their callees can reach, and forcing |
-//! | [`watch`] | quasi-immutable cells, and invalidation |
+//! | [`watch`], `retire` | quasi-immutable cells, and what becomes of stale code |
 //! | `roots` | the references that the JIT holds |
 //! | `scratch` | memory for locals whose address is taken |
 //! | `log` | statistics and JSON Lines |
@@ -32,6 +32,7 @@ mod log;
 mod machine;
 mod places;
 mod portal;
+mod retire;
 mod roots;
 mod scratch;
 mod thread;

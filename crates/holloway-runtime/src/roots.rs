@@ -7,6 +7,7 @@ use holloway_gc::{Pins, Relocator, Roots};
 
 use crate::exposed::Forced;
 use crate::jit::Jit;
+use crate::retire::Life;
 use crate::thread;
 
 /// What one JIT holds, other than in its places and its machine code.
@@ -29,10 +30,13 @@ impl Jit {
     }
 
     fn relocate_constants(&self, relocator: &mut Relocator) {
-        let (mut all, mut young) = (self.compiled.borrow_mut(), self.held.young.borrow_mut());
         if relocator.is_marking() {
-            *young = all.iter().map(|compiled| compiled.id).collect();
+            self.bury();
+            let all = self.compiled.borrow();
+            let living = all.iter().filter(|code| all[code.root.index()].life != Life::Dead);
+            self.held.young.replace(living.map(|code| code.id).collect());
         }
+        let (mut all, mut young) = (self.compiled.borrow_mut(), self.held.young.borrow_mut());
         young.retain(|code| {
             let mut is_young = false;
             all[code.index()].optimised.relocate(|address| {
@@ -77,13 +81,12 @@ impl Roots for JitRoots {
 
     /// Code is made for one heap, so the thread starts afresh, with the same settings and counts.
     fn heap_changed(&self) {
-        let Some(old) = thread::current().filter(|jit| !jit.places.borrow().is_empty()) else {
-            return;
-        };
         thread::each_jit(|jit| {
-            jit.held.is_void.set(true);
-            jit.is_full.set(true);
+            let is_used = !jit.places.borrow().is_empty();
+            jit.held.is_void.set(is_used);
+            jit.is_full.set(is_used);
         });
+        let Some(old) = thread::current().filter(|jit| jit.held.is_void.get()) else { return };
         thread::install(old.config.clone());
         thread::current().inspect(|new| new.statistics.set(old.statistics.get()));
     }

@@ -7,7 +7,6 @@ use std::cell::Cell;
 
 use holloway_backend::CodeId;
 
-use crate::heat::Heat;
 use crate::jit::Jit;
 use crate::log::Event;
 use crate::thread;
@@ -65,18 +64,15 @@ impl Jit {
         let Some(backend) = self.backend.as_ref().filter(|_| !codes.is_empty()) else {
             return false;
         };
-        let (mut all, mut places) = (self.compiled.borrow_mut(), self.places.borrow_mut());
+        let mut all = self.compiled.borrow_mut();
         codes.retain(|code| !std::mem::replace(&mut all[code.index()].is_invalid, true));
+        drop(all);
         backend.invalidate(&codes).expect("stale code must not run, and cannot be patched");
         for &code in &codes {
             self.count(|statistics| &mut statistics.invalidations);
             self.log(|| Event::Invalidated { id: code.index() });
-            let place = &mut places[all[code.index()].place];
-            if place.code == Some(code) {
-                (place.code, place.heat) = (None, Heat::default());
-                place.entry.inspect(|&entry| backend.set_entry(entry, None));
-            }
         }
+        self.retire(&codes);
         true
     }
 }

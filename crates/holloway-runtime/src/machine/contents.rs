@@ -5,8 +5,8 @@
 //! what a bridge inherits as of what was recorded.
 
 use holloway_ir::{
-    Class, Descrs, Detail, MemDescr, MemId, NewDescr, Opcode, Operand, Regions, Scalar, Trace,
-    Type, Value,
+    AliasClass, Class, Descrs, Detail, MemDescr, MemId, NewDescr, Opcode, Operand, Regions, Scalar,
+    Trace, Type, Value,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -64,8 +64,6 @@ impl Field {
 struct Fresh {
     /// In order, and apart.
     fields: Vec<Field>,
-    /// Where its items start.
-    fixed_bytes: i32,
     /// Whether the bytes between the fields are zero.
     is_cleared: bool,
     /// Whether something else may reach it. Then only what never changes is still known.
@@ -87,8 +85,9 @@ impl Fresh {
         self.fields.splice(replaced, [field]);
     }
 
-    fn forget_items(&mut self) {
-        self.fields.retain(|field| field.start < self.fixed_bytes);
+    /// After a store to some item of an array, whose first item is at `start`.
+    fn forget_from(&mut self, start: i32) {
+        self.fields.retain(|field| field.end() <= start);
         self.is_cleared = false;
     }
 }
@@ -172,7 +171,6 @@ impl Contents {
         });
         self.objects.push(Fresh {
             fields: length.into_iter().collect(),
-            fixed_bytes: descr.size as i32,
             is_cleared: descr.is_cleared,
             has_escaped: false,
         });
@@ -183,12 +181,14 @@ impl Contents {
     fn store(&mut self, trace: &Trace, descrs: &Descrs, args: &[Operand], id: MemId) {
         let (place, stored, descr) = ([args[0], args[1]], args[2], &descrs[id]);
         self.escape(stored);
-        if let Some((object, _)) = self.facts_of(place[0]).inside {
+        if let Some((object, offset)) = self.facts_of(place[0]).inside {
             let field = self.field(trace, place, descr, stored);
             let object = &mut self.objects[object as usize];
             match field {
                 Some(field) => object.store(field),
-                None => object.forget_items(),
+                // A raw pointer's index may be negative.
+                None if descr.class == AliasClass::ANY => object.forget_from(0),
+                None => object.forget_from(offset.saturating_add(descr.offset)),
             }
             if !object.has_escaped {
                 return;

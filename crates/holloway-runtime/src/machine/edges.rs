@@ -30,7 +30,12 @@ impl Machine {
         for &position in &convention.reds {
             self.registers[position].value = inputs.next();
         }
-        self.begin(jit, Origin::Place(place, visit), jit.locate(place), trace);
+        // Any recording here has ended, and waits for the new one.
+        let params = Operands::from(&self.registers[..convention.portal.params.len()]);
+        let location = self.holding(jit, &params, || jit.locate(place));
+        let waiting = self.recording.take();
+        self.begin(jit, Origin::Place(place, visit), location, trace);
+        self.recorder().waiting = waiting;
         self.top().pc = 0;
 
         // The real frame has one owner, so it may as well be the one that the trace makes.

@@ -151,9 +151,8 @@ impl Machine {
 
     /// Ends the recording with a jump to the loop at this header, and starts to trace that loop.
     fn wait_for(&mut self, jit: &Jit, place: PlaceId) {
-        let waiting = self.end_with_jump(jit, place);
+        self.recording = Some(self.end_with_jump(jit, place));
         self.begin_root(jit, place, Visit::Loop);
-        self.recorder().waiting = Some(waiting);
     }
 
     /// Gives up a loop's trace that meets anything before its own header, the first few times: the

@@ -89,7 +89,7 @@ impl Machine {
         self.record_call(jit, (opcode, id), args, outcome)
     }
 
-    /// Makes a call, during which nothing that the machine holds may move.
+    /// Makes a call, which may collect and may reach the machine's exposed frames.
     pub(super) fn perform(
         &mut self,
         jit: &Jit,
@@ -99,6 +99,22 @@ impl Machine {
         if !holloway_gc::has_heap() || !jit.writer.borrow().descrs[id].effects.can_collect {
             return perform(jit, id, args);
         }
+        let frames: SmallVec<[_; 4]> = self.exposed().collect();
+        let (outcome, was_reached) =
+            self.holding(jit, args, || exposed::during(&frames, || perform(jit, id, args)));
+        if was_reached {
+            self.abort(jit, "a callee reached one of its frames", true);
+        }
+        outcome
+    }
+
+    /// Runs guest code, during which these values stay where they are, as does all that the machine holds.
+    pub(super) fn holding<R>(
+        &mut self,
+        jit: &Jit,
+        args: &[Tracked],
+        guest: impl FnOnce() -> R,
+    ) -> R {
         let mut held = jit.held.words.borrow_mut();
         let outer = held.len();
         held.extend(args.iter().map(|arg| arg.bits));
@@ -112,13 +128,9 @@ impl Machine {
             next = recording.waiting.as_mut();
         }
         drop(held);
-        let frames: SmallVec<[_; 4]> = self.exposed().collect();
-        let (outcome, was_reached) = exposed::during(&frames, || perform(jit, id, args));
+        let result = guest();
         jit.held.words.borrow_mut().truncate(outer);
-        if was_reached {
-            self.abort(jit, "a callee reached one of its frames", true);
-        }
-        outcome
+        result
     }
 
     /// The guest frames that the calls under way expose, outermost first.

@@ -48,7 +48,8 @@ impl<T> Place<T> {
 macro_rules! answers {
     ($([$($generics:tt)*] $ty:ty { $($method:ident -> $result:ty),* })*) => {$(
         impl<$($generics)*> Place<$ty> {
-            $(pub fn $method<'a>(self) -> $result {
+            $(#[allow(clippy::extra_unused_lifetimes, reason = "some answers are references")]
+            pub fn $method<'a>(self) -> $result {
                 never_runs()
             })*
         }

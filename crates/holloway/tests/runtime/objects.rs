@@ -1,8 +1,11 @@
 //! Heap objects in traces: which allocations stay, and what a collection does to compiled code.
 
-use holloway::gc::{Array, Gc, GcCell, Quasi, Trace};
+use holloway::gc::{Array, Gc, GcCell, Quasi, Trace, Weak};
 use holloway::hint::{is_virtual, we_are_jitted};
 use holloway::{Jit, jit, promote};
+use holloway_backend::rewrite::{Layout, Nursery, rewrite};
+use holloway_ir::text::{Placeholders, parse};
+use holloway_ir::{Descrs, Opcode};
 
 use crate::harness::{compare_on_heap, on_state};
 
@@ -74,6 +77,54 @@ fn what_compiled_code_makes_survives_collections() {
         numbers(list.rest.get())
     });
     report.body().has(&[("new", 2), ("call", 0)]);
+
+    let text = report.traces("loop")[0]["trace"].as_str().unwrap().to_owned();
+    assert_eq!(bumps_in_a_turn(&text), 1, "neighbours share a bump:\n{text}");
+}
+
+fn bumps_in_a_turn(text: &str) -> usize {
+    let module = parse(text, &mut Placeholders::default()).unwrap();
+    let nursery = Nursery { object_limit: 4096, barrier_reach: 256, can_move: &|_| false };
+    let (root, layout) = (module.trees().next().unwrap().root, Layout::x86_64(Some(nursery)));
+    let lowered = rewrite(root, &module.descrs, &layout, &mut Descrs::default()).trace;
+    let turn = lowered.values().filter(|&value| Some(value) > lowered.label());
+    turn.filter(|&value| lowered[value].opcode == Opcode::MallocNursery).count()
+}
+
+#[test]
+fn a_store_by_a_varying_index_may_change_any_cell_of_a_new_object() {
+    compare_on_heap(repeat!(|state, turn| {
+        let cells = Gc::new([GcCell::new(0), GcCell::new(0)]);
+        cells[turn as usize % 2].set(turn);
+        state.sum += cells[0].get();
+        cells[1].set(0);
+        state.factor += cells[1].get();
+    }));
+}
+
+#[test]
+fn stale_code_does_not_keep_its_constants_alive() {
+    type Holder = Gc<Quasi<Value>>;
+    portal!(fn read(state, turn, holder: Holder) {
+        if let Value::Pair(pair) = promote(holder).get() {
+            state.sum += pair.first + turn;
+            pair.rest.set(Value::Integer(turn));
+        }
+    });
+    #[inline(never)]
+    fn heat(holder: Holder) -> Weak<Value> {
+        holder.set(Value::Pair(pair(1, Value::Nil)));
+        on_state(|state| read(state, 0, 100, holder));
+        Weak::new(holder.get())
+    }
+    compare_on_heap(|| {
+        let holder = Gc::new(Quasi::new(Value::Nil));
+        let all = [(); 6].map(|()| heat(holder));
+        holder.set(Value::Nil);
+        holloway::gc::collect();
+        // The stack is scanned conservatively, and may still hold the last.
+        assert_eq!(all[..4].iter().filter_map(Weak::get).count(), 0);
+    });
 }
 
 #[test]
