@@ -30,7 +30,13 @@ fn arm<'a>(
             quote!(::holloway::__private::skipped_field_must_be_send::<#ty>(#binding);)
         } else if index + 1 == fields.len() {
             traced.push(ty);
-            quote!(::holloway::__private::trace_last::<#ty>(#binding, tracer, &mut last);)
+            quote! {
+                if <#ty as ::holloway::gc::Trace>::IS_REFERENCE {
+                    last = ::holloway::__private::LastReference::at(#binding);
+                } else {
+                    <#ty as ::holloway::gc::Trace>::trace(#binding, tracer);
+                }
+            }
         } else {
             traced.push(ty);
             quote!(<#ty as ::holloway::gc::Trace>::trace(#binding, tracer);)
@@ -109,10 +115,10 @@ pub fn expand(item: DeriveInput) -> Result<TokenStream> {
             const IS_REFERENCE: bool = #is_reference;
 
             #[inline]
-            #[allow(unused_variables, unused_mut, unreachable_code)]
+            #[allow(unused_variables, unused_mut, unused_assignments, unreachable_code)]
             fn trace(&mut self, tracer: &mut ::holloway::gc::Tracer) {
                 if !#has_nothing {
-                    let mut last = <::holloway::__private::LastReference as ::core::default::Default>::default();
+                    let mut last = ::holloway::__private::LastReference::NONE;
                     match *self { #(#arms)* }
                     unsafe { last.trace(tracer) }
                 }

@@ -3,28 +3,28 @@
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 
-use holloway_gc::{Trace, Tracer};
+use holloway_gc::Tracer;
 
-/// Traces a variant's last field, unless it is a plain reference: that is left in `last`.
+/// The last field of the value being traced, if that is a plain reference.
 ///
 /// The references of most enums lie at one offset. With one place that notes them all, their `match` comes
 /// down to a test of the tag, which is small enough to be inlined and easier to predict than a jump.
-#[inline(always)]
-pub fn trace_last<T: Trace>(field: &mut T, tracer: &mut Tracer, last: &mut LastReference) {
-    if T::IS_REFERENCE { last.0 = Some(NonNull::from(field).cast()) } else { field.trace(tracer) }
-}
-
-/// A reference in the value being traced, that is yet to be noted.
-#[derive(Default)]
 pub struct LastReference(Option<NonNull<NonNull<u8>>>);
 
 impl LastReference {
+    pub const NONE: LastReference = LastReference(None);
+
+    #[inline(always)]
+    pub fn at<T>(field: &mut T) -> LastReference {
+        LastReference(Some(NonNull::from(field).cast()))
+    }
+
     /// # Safety
-    /// The field that it was given still exists.
+    /// The field still exists, and its type has `Trace::IS_REFERENCE`.
     #[inline(always)]
     pub unsafe fn trace(self, tracer: &mut Tracer) {
         if let Some(slot) = self.0 {
-            // SAFETY: the field's type says that it is a reference.
+            // SAFETY: the caller vouches that it is a reference.
             unsafe { tracer.reference(slot.as_ptr()) }
         }
     }

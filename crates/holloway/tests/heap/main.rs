@@ -53,15 +53,23 @@ fn heap(settings: &str) -> Heap {
     unsafe { Heap::new(&Config::default().with_gc(settings).unwrap()) }
 }
 
-/// Runs a test under each kind of collector, each time on a clean stack.
+/// Runs a test with a new heap, on a stack that holds no stale word.
+///
+/// A new heap often has the addresses of an earlier one, and the C library gives a new thread the stack of an
+/// earlier one, unless it is as large as this.
+fn on_clean_stack(settings: &'static str, test: impl FnOnce() + Send + 'static) {
+    let thread = std::thread::Builder::new().name(settings.to_owned()).stack_size(256 << 20);
+    let outcome = thread.spawn(move || {
+        let _heap = heap(settings);
+        apart(test);
+    });
+    outcome.unwrap().join().unwrap();
+}
+
+/// Runs a test under each kind of collector.
 fn in_each_mode(test: fn()) {
     for settings in ["nursery=64k", "nursery=0", "stress=200", "nursery=0,stress=2000"] {
-        let thread = std::thread::Builder::new().name(settings.to_owned());
-        let outcome = thread.spawn(move || {
-            let _heap = heap(settings);
-            test();
-        });
-        outcome.unwrap().join().unwrap();
+        on_clean_stack(settings, test);
     }
 }
 

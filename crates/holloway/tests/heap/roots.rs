@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use holloway::gc::{self, Array, Frame, Gc, GcCell, Pinned, Root, Trace};
 
-use crate::{Node, Value, apart, churn, heap, in_each_mode, leaf, node, numbers};
+use crate::{Node, Value, apart, churn, heap, in_each_mode, leaf, node, numbers, on_clean_stack};
 
 /// An address that no scan of the stack takes for one.
 #[inline(never)]
@@ -42,15 +42,16 @@ fn a_pointer_into_an_object_or_to_its_end_is_enough() {
 
 #[test]
 fn a_root_follows_its_objects_as_they_move() {
-    let _heap = heap("");
-    let roots: Vec<_> = apart(|| (0..100).map(|n| Root::new(node(n, leaf(-n)))).collect());
-    let before: Vec<_> = roots.iter().map(|root| disguised(root)).collect();
-    let kept: Vec<_> = roots.into_iter().step_by(2).collect();
-    gc::collect();
-    for (n, root) in (0..).step_by(2).zip(&kept) {
-        assert_eq!(numbers(Value::Node(**root)), [n, -n]);
-        assert_ne!(disguised(root), before[n as usize]);
-    }
+    on_clean_stack("", || {
+        let roots: Vec<_> = apart(|| (0..100).map(|n| Root::new(node(n, leaf(-n)))).collect());
+        let before: Vec<_> = roots.iter().map(|root| disguised(root)).collect();
+        let kept: Vec<_> = roots.into_iter().step_by(2).collect();
+        gc::collect();
+        for (n, root) in (0..).step_by(2).zip(&kept) {
+            assert_eq!(numbers(Value::Node(**root)), [n, -n]);
+            assert_ne!(disguised(root), before[n as usize]);
+        }
+    });
 }
 
 #[test]
@@ -141,8 +142,7 @@ fn deep_recursion_takes_few_collections_and_gives_its_memory_back() {
         let below = if depth == 0 { 0 } else { descend(depth - 1) };
         below + numbers(frame.get(7))[0]
     }
-    let deep = std::thread::Builder::new().stack_size(256 << 20).spawn(|| {
-        let _heap = heap("nursery=64k");
+    on_clean_stack("nursery=64k", || {
         assert_eq!(descend(100_000), 100_000 * 100_001 / 2);
         // One for each 64 KiB would be 800, and each would scan every frame.
         let at_depth = gc::statistics();
@@ -155,5 +155,4 @@ fn deep_recursion_takes_few_collections_and_gives_its_memory_back() {
         assert!(after.minor_collections > at_depth.minor_collections + 4, "{after:?}");
         assert!(after.resident_bytes < at_depth.resident_bytes / 4, "{at_depth:?}\n{after:?}");
     });
-    deep.unwrap().join().unwrap();
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use holloway::gc::{self, Array, Gc, GcCell, Root, Trace};
 
-use crate::{Value, apart, array, churn, heap, in_each_mode, leaf, node, numbers};
+use crate::{Value, apart, array, churn, heap, in_each_mode, leaf, node, numbers, on_clean_stack};
 
 #[test]
 fn young_objects_survive_in_any_part_of_a_large_old_array() {
@@ -97,17 +97,18 @@ fn the_heap_stays_small_while_objects_of_all_sizes_come_and_go() {
 
 #[test]
 fn memory_goes_back_to_the_system() {
-    let _heap = heap("");
-    let large = apart(|| Root::new([0; 40].map(|_| Array::filled((), 1 << 14, [0_u64; 8]))));
-    gc::collect();
-    assert!(gc::statistics().resident_bytes >= 40 << 20);
-    apart(|| drop(large));
-    gc::collect();
-    let statistics = gc::statistics();
-    assert!(
-        statistics.used_bytes < 2 << 20 && statistics.resident_bytes < 12 << 20,
-        "{statistics:?}"
-    );
+    on_clean_stack("", || {
+        let large = apart(|| Root::new([0; 40].map(|_| Array::filled((), 1 << 14, [0_u64; 8]))));
+        gc::collect();
+        assert!(gc::statistics().resident_bytes >= 40 << 20);
+        apart(|| drop(large));
+        gc::collect();
+        let statistics = gc::statistics();
+        assert!(
+            statistics.used_bytes < 2 << 20 && statistics.resident_bytes < 12 << 20,
+            "{statistics:?}"
+        );
+    });
 }
 
 #[test]
@@ -149,19 +150,18 @@ fn memory_outside_the_heap_brings_collections_on() {
 #[test]
 fn stress_collects_as_often_as_it_says_and_poisons() {
     for settings in ["stress=10", "nursery=0,stress=10"] {
-        let _heap = heap(settings);
-        let disguised = apart(|| !Array::filled((), 100, 1_u8).as_ptr().expose_provenance());
-        apart(|| [0; 8].map(|_| Gc::new(0_u8)).len());
-        gc::poll();
-        assert_eq!(gc::statistics().major_collections, 0);
-        apart(|| *Gc::new(0_u8));
-        gc::poll();
-        assert_eq!(gc::statistics().major_collections, 1);
-        gc::collect();
-        // SAFETY: the heap keeps freed memory mapped.
-        assert_eq!(
-            unsafe { (!std::hint::black_box(disguised) as *const u8).read_volatile() },
-            0xdb
-        );
+        on_clean_stack(settings, || {
+            let disguised = apart(|| !Array::filled((), 100, 1_u8).as_ptr().expose_provenance());
+            apart(|| [0; 8].map(|_| Gc::new(0_u8)).len());
+            gc::poll();
+            assert_eq!(gc::statistics().major_collections, 0);
+            apart(|| *Gc::new(0_u8));
+            gc::poll();
+            assert_eq!(gc::statistics().major_collections, 1);
+            gc::collect();
+            // SAFETY: the heap keeps freed memory mapped.
+            let freed = unsafe { (!std::hint::black_box(disguised) as *const u8).read_volatile() };
+            assert_eq!(freed, 0xdb);
+        });
     }
 }

@@ -6,7 +6,7 @@ use std::panic::catch_unwind;
 
 use holloway::gc::{self, Array, Ephemeron, Frame, Gc, GcCell, Root, Weak};
 
-use crate::{Node, Value, apart, churn, heap, in_each_mode, leaf, node, numbers};
+use crate::{Node, Value, apart, churn, in_each_mode, leaf, node, numbers, on_clean_stack};
 
 thread_local! {
     static FINALISED: RefCell<Vec<i64>> = const { RefCell::new(Vec::new()) };
@@ -110,23 +110,24 @@ fn an_ephemeron_keeps_its_value_only_for_a_key_that_lives_without_it() {
 #[test]
 fn a_chain_of_ephemerons_lives_and_dies_as_one_in_any_order() {
     const LINKS: usize = 30_000;
-    let _heap = heap("");
-    let table = Array::filled((), LINKS, GcCell::new(None));
-    let first = apart(|| {
-        let keys = Vec::from_iter((0..=LINKS).map(|_| leaf(0)));
-        let mut order = Vec::from_iter(0..LINKS);
-        fastrand::Rng::with_seed(3).shuffle(&mut order);
-        for link in order {
-            table[link].set(Some(Ephemeron::new(keys[link], keys[link + 1])));
-        }
-        Root::new(keys[0])
+    on_clean_stack("", || {
+        let table = Array::filled((), LINKS, GcCell::new(None));
+        let first = apart(|| {
+            let keys = Vec::from_iter((0..=LINKS).map(|_| leaf(0)));
+            let mut order = Vec::from_iter(0..LINKS);
+            fastrand::Rng::with_seed(3).shuffle(&mut order);
+            for link in order {
+                table[link].set(Some(Ephemeron::new(keys[link], keys[link + 1])));
+            }
+            Root::new(keys[0])
+        });
+        let intact = || table.iter().filter(|entry| entry.get().unwrap().get().is_some()).count();
+        gc::collect();
+        assert_eq!(apart(intact), LINKS);
+        apart(|| drop(first));
+        gc::collect();
+        assert_eq!(apart(intact), 0);
     });
-    let intact = || table.iter().filter(|entry| entry.get().unwrap().get().is_some()).count();
-    gc::collect();
-    assert_eq!(apart(intact), LINKS);
-    apart(|| drop(first));
-    gc::collect();
-    assert_eq!(apart(intact), 0);
 }
 
 #[test]
