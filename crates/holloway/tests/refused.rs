@@ -136,7 +136,7 @@ refused! {
 
     "a `for` loop over this: bind a reference to it first"
     fn a_map_that_is_not_a_path(maps: &[HashMap<u8, u8>]) {
-        for (key, _) in &maps[0] { std::hint::black_box(key); }
+        for entry in &maps[0] { std::hint::black_box(entry); }
     }
 }
 
