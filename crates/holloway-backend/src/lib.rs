@@ -51,6 +51,7 @@ mod native;
 mod op;
 mod regalloc;
 pub mod rewrite;
+mod s390x;
 mod safepoint;
 mod select;
 mod stack;

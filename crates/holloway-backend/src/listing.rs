@@ -7,6 +7,7 @@ use holloway_ir::{Descrs, Trace, Type, Value};
 use crate::code::Code;
 use crate::compiler::Compiler;
 use crate::environment::Environment;
+use crate::s390x::S390x;
 use crate::target::Target;
 use crate::x86::X86;
 use crate::{BackendError, CodeId, EntryId, Features, Linkage, Options, Statistics};
@@ -110,7 +111,7 @@ pub struct Lister {
 
 impl Lister {
     /// The names of the targets. The levels are those of the x86-64 ABI.
-    pub const TARGETS: &[&str] = &["x86_64", "x86_64-v2", "x86_64-v3"];
+    pub const TARGETS: &[&str] = &["x86_64", "x86_64-v2", "x86_64-v3", "s390x"];
 
     /// A lister for one of [`TARGETS`](Self::TARGETS).
     pub fn for_target(name: &str) -> Option<Lister> {
@@ -118,6 +119,7 @@ impl Lister {
             "x86_64" => Self::new(X86 { features: Features::NONE }),
             "x86_64-v2" => Self::new(X86 { features: Features { sse41: true, ..Features::NONE } }),
             "x86_64-v3" => Self::new(X86 { features: Features::ALL }),
+            "s390x" => Self::new(S390x),
             _ => return None,
         })
     }

@@ -184,11 +184,25 @@ pub struct Registers {
     pub inputs: [&'static [Reg]; 2],
     /// The class that holds 64-bit integers. Where the integer registers are too narrow, it is the other.
     pub wide_integers: Class,
+    /// Whether a single lies in the high half of its register, and so of any word that it is copied to.
+    pub singles_are_high: bool,
 }
 
 impl Registers {
     pub fn class(&self, ty: Type) -> Class {
         if ty == Type::I64 { self.wide_integers } else { Class::of(ty) }
+    }
+
+    /// What a register holds for a value in canonical form.
+    #[inline]
+    pub fn held(&self, ty: Type, bits: u64) -> u64 {
+        if self.singles_are_high && ty == Type::F32 { bits << 32 } else { bits }
+    }
+
+    /// The canonical form of what a register holds.
+    #[inline]
+    pub fn canonical(&self, ty: Type, word: u64) -> u64 {
+        ty.canonical(if self.singles_are_high && ty == Type::F32 { word >> 32 } else { word })
     }
 
     pub fn of(&self, class: Class) -> RegSet {

@@ -128,7 +128,7 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
 
     pub fn source(&self, operand: Operand) -> Source {
         match self.trace.constant(operand) {
-            Some(constant) => Source::Const(constant.bits()),
+            Some(constant) => Source::Const(self.registers.held(constant.ty(), constant.bits())),
             None => Source::Var(operand.value().expect("not a constant").into()),
         }
     }
@@ -190,7 +190,12 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
 
     fn exit_source(&self, value: Value) -> Source {
         match self.producer(value.into()) {
-            Some((Opcode::SameAs, &[same])) if same.is_constant() => self.source(same),
+            // An exit does not keep a constant's type, without which it cannot read a single.
+            Some((Opcode::SameAs, &[same]))
+                if same.is_constant() && self.trace.type_of(same) != Type::F32 =>
+            {
+                self.source(same)
+            }
             _ => Source::Var(value.into()),
         }
     }

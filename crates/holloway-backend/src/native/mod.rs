@@ -7,6 +7,12 @@ cfg_select! {
         pub use linux::{Mapping, helpers, page_bytes};
         pub use x86_64::*;
     }
+    all(target_arch = "s390x", target_os = "linux") => {
+        mod linux;
+        mod s390x;
+        pub use linux::{Mapping, helpers, page_bytes};
+        pub use s390x::*;
+    }
     _ => {
         mod unsupported;
         pub use unsupported::*;

@@ -15,6 +15,7 @@ const TOY: Registers = Registers {
     volatile: RegSet::span(Reg(0), Reg(3)).with(RegSet::span(Reg(8), Reg(10))),
     inputs: [&[Reg(0), Reg(1), Reg(2), Reg(3), Reg(4), Reg(5)], &[Reg(8)]],
     wide_integers: Class::Int,
+    singles_are_high: false,
 };
 
 const INT: Constraint = Constraint::register(Class::Int);

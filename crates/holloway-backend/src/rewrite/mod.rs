@@ -85,7 +85,11 @@ pub fn is_needed(trace: &Trace, descrs: &Descrs, layout: &Layout) -> bool {
     let needs_it = |at: Value| match (trace[at].opcode, trace[at].detail) {
         _ if trace[at].deferred => false,
         (Opcode::New | Opcode::NewArray | Opcode::CopyItems, _) => true,
-        (_, Detail::Memory(id)) => descrs[id].tracing == Tracing::Barrier,
+        (_, Detail::Memory(id)) => {
+            // Only the rewrite lets accesses share a product. Without scales, most need one.
+            let is_scaled = descrs[id].scale > 1 && !trace.args(at)[1].is_constant();
+            descrs[id].tracing == Tracing::Barrier || (is_scaled && layout.scales == [1])
+        }
         _ => false,
     };
     trace.values().any(needs_it) || trace.addresses().any(|address| layout.can_move(address))

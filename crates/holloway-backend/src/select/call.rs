@@ -98,8 +98,16 @@ where
     /// Extends the arguments as C wants them, and passes them.
     fn arguments(&mut self, args: &mut Args, descr: &CallDescr, operands: &[Operand]) -> u32 {
         let mut passed: SmallVec<[(Source, Class); 12]> = SmallVec::new();
+        let mut places = T::CONVENTION.arguments(descr.abi);
         for (&scalar, &operand) in descr.params.iter().zip(&operands[1..]) {
-            passed.push(match self.cx.class(operand) {
+            let class = self.cx.class(operand);
+            let is_on_stack = matches!(places.next(class), Argument::Stack(_));
+            passed.push(match class {
+                // There it is in the low half of its word.
+                _ if is_on_stack && scalar == Scalar::F32 && T::REGISTERS.singles_are_high => {
+                    let bits = self.float_bits(operand);
+                    (self.temporary(|s, low| s.copy(low, class, bits, Class::Int)), class)
+                }
                 Class::Int if descr.abi != Abi::Packed => {
                     (self.extended(scalar, operand), Class::Int)
                 }

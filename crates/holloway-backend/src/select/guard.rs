@@ -6,7 +6,6 @@
 use holloway_ir::{Abi, Kind, Opcode, Operand, Scalar, Type, Value, object};
 
 use super::{Select, Selector};
-use crate::location::Class;
 use crate::mir::Source;
 use crate::op::{Op, Return};
 use crate::target::{Condition, Target};
@@ -113,10 +112,7 @@ where
     }
 
     fn same_bits(&mut self, a: Operand, b: Operand) -> T::Cond {
-        let [left, right] = [a, b].map(|operand| match self.cx.source(operand) {
-            constant @ Source::Const(_) => constant,
-            float => self.temporary(|s, bits| s.copy(bits, Class::Int, float, Class::Float)),
-        });
+        let [left, right] = [a, b].map(|operand| self.float_bits(operand));
         let ty = if self.ty(a) == Type::F32 { Type::I32 } else { Type::I64 };
         self.compare_values(Opcode::IntEq, ty, left, right)
     }

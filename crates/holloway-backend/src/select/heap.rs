@@ -70,8 +70,13 @@ where
         }
         let offset = self.widened(offset);
         let start = self.temporary(|s, start| s.add_words(start, base, offset));
-        let passed = [start, Source::Const(0), self.widened(bytes)];
-        self.call_with_words(self.cx.environment.helpers.memset, passed);
+        let bytes = self.widened(bytes);
+        if !self.clear_any(start, bytes) {
+            self.call_with_words(
+                self.cx.environment.helpers.memset,
+                [start, Source::Const(0), bytes],
+            );
+        }
     }
 
     pub(super) fn copy_memory(&mut self, to: Operand, from: Operand, count: Operand) {
@@ -79,8 +84,10 @@ where
         if self.small(count).is_some_and(|bytes| bytes == 0 || self.copy_inline(to, from, bytes)) {
             return;
         }
-        let passed = [to, from, self.widened(count)];
-        self.call_with_words(self.cx.environment.helpers.memmove, passed);
+        let bytes = self.widened(count);
+        if !self.copy_any(to, from, bytes) {
+            self.call_with_words(self.cx.environment.helpers.memmove, [to, from, bytes]);
+        }
     }
 
     /// A way to [`copy_inline`](Select::copy_inline), if the bytes fit in a few registers.

@@ -70,6 +70,10 @@ pub trait Select {
 
     /// Extends the low part of an operand, as `scalar` says, to the whole of `out`.
     fn extend(&mut self, scalar: Scalar, out: Var, operand: Operand);
+    /// Moves a single's bits to the low half of a word, from where its own register had them.
+    fn lower_single(&mut self, bits: Source) -> Source {
+        bits
+    }
     /// The sum of two words.
     fn add_words(&mut self, out: Var, left: Source, right: Source);
     /// The difference of two words.
@@ -85,6 +89,14 @@ pub trait Select {
     fn clear_inline(&mut self, base: Source, offset: i32, bytes: u32) -> bool;
     /// Copies some bytes between ranges that may overlap, unless a call would be better.
     fn copy_inline(&mut self, to: Source, from: Source, bytes: u32) -> bool;
+    /// Clears any count of bytes, if the processor can do that without a call.
+    fn clear_any(&mut self, _start: Source, _bytes: Source) -> bool {
+        false
+    }
+    /// The same, for a copy.
+    fn copy_any(&mut self, _to: Source, _from: Source, _bytes: Source) -> bool {
+        false
+    }
 }
 
 impl<T: Target> Selector<'_, '_, T>
@@ -146,6 +158,16 @@ where
         }
         let args = [Arg::write(out, register), Arg::read(input, Constraint::anywhere(from))];
         self.cx.emit(Op::Copy, &args);
+    }
+
+    /// The bits of a float, in the low part of an integer.
+    fn float_bits(&mut self, float: Operand) -> Source {
+        if let Some(constant) = self.cx.trace.constant(float) {
+            return Source::Const(constant.bits());
+        }
+        let held = self.cx.source(float);
+        let bits = self.temporary(|s, bits| s.copy(bits, Class::Int, held, Class::Float));
+        if self.ty(float) == Type::F32 { self.lower_single(bits) } else { bits }
     }
 
     /// An integer as `scalar`, extended to a whole word.

@@ -25,12 +25,14 @@ use holloway_ir::Type;
 pub use self::forcing::CompiledFrame;
 use self::roots::Watermarks;
 use crate::compiler::Compiler;
-use crate::location::{Loc, Slot};
+use crate::location::{Loc, Registers, Slot};
 use crate::memory::Data;
 use crate::native::{self, Saved};
 use crate::safepoint::{Safepoint, Stop};
-
+use crate::target::Target;
 use crate::{Backend, CodeId, ExitId};
+
+const REGISTERS: &Registers = native::Target::REGISTERS;
 
 /// The bit of the anchor that says that its frame was forced.
 pub const FORCED: usize = 1;
@@ -170,16 +172,21 @@ impl Places<'_> {
     /// The registers and the frame are still on the stack, and there is a value in that place.
     #[inline]
     unsafe fn read(self, (loc, ty): (Loc, Type)) -> u64 {
-        ty.canonical(match loc {
-            // SAFETY: the caller vouches for the place.
-            Loc::Reg(reg) => unsafe { self.registers.expect("they are saved").place(reg).read() },
-            Loc::Slot(slot) => {
-                let address = slot_address(self.top.expect("there is a frame"), slot);
-                // SAFETY: likewise.
-                unsafe { ptr::with_exposed_provenance::<u64>(address).read() }
-            }
-            Loc::Const(bits) => bits,
-            Loc::Data(word) => self.data.get(word),
-        })
+        REGISTERS.canonical(
+            ty,
+            match loc {
+                // SAFETY: the caller vouches for the place.
+                Loc::Reg(reg) => unsafe {
+                    self.registers.expect("they are saved").place(reg).read()
+                },
+                Loc::Slot(slot) => {
+                    let address = slot_address(self.top.expect("there is a frame"), slot);
+                    // SAFETY: likewise.
+                    unsafe { ptr::with_exposed_provenance::<u64>(address).read() }
+                }
+                Loc::Const(bits) => bits,
+                Loc::Data(word) => self.data.get(word),
+            },
+        )
     }
 }

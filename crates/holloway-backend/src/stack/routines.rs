@@ -11,7 +11,7 @@ use holloway_gc::compiled;
 use holloway_ir::eval::Panicked;
 use holloway_ir::object::HEADER_BYTES;
 
-use super::{ANCHOR, Activation, INNERMOST, Places};
+use super::{ANCHOR, Activation, INNERMOST, Places, REGISTERS};
 use crate::location::Loc;
 use crate::native::{self, Saved};
 use crate::safepoint::Callee;
@@ -144,7 +144,8 @@ impl Activation<'_> {
             }
         }
         assert_eq!(words.len(), results.len(), "the handler gives the entry's results");
-        for (&(loc, _), &word) in results.iter().zip(&*words) {
+        for (&(loc, ty), &word) in results.iter().zip(&*words) {
+            let word = REGISTERS.held(ty, word);
             match loc {
                 // SAFETY: the registers are loaded from here when the routine returns.
                 Loc::Reg(reg) => unsafe { saved.place(reg).write(word) },

@@ -1,9 +1,10 @@
 //! The way into compiled code.
 
+use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::ptr;
 
-use super::{ANCHOR, Activation, INNERMOST, Places};
+use super::{ANCHOR, Activation, INNERMOST, Places, REGISTERS};
 use crate::location::Loc;
 use crate::native::{self, Saved};
 use crate::{Backend, CodeId, ExitId};
@@ -22,12 +23,17 @@ impl Backend {
     /// If the code can collect, the thread's [`Roots`](holloway_gc::Roots) must call
     /// [`pin`](Self::pin) and [`relocate`](Self::relocate).
     pub unsafe fn run(&self, code: CodeId, args: &[u64], delivered: &mut Vec<u64>) -> ExitId {
+        let mut args = Cow::Borrowed(args);
         let address = {
             let (compiler, memory) = (self.compiler.borrow(), self.memory.borrow());
             let gate = compiler.gate(code);
             let params = gate.params.as_ref().expect("only a root trace can be entered");
             assert_eq!(args.len(), params.len(), "there is one argument for each input");
-            for (&(loc, _), &arg) in params.iter().zip(args) {
+            for (index, &(loc, ty)) in params.iter().enumerate() {
+                let arg = REGISTERS.held(ty, args[index]);
+                if arg != args[index] {
+                    args.to_mut()[index] = arg;
+                }
                 if let Loc::Data(word) = loc {
                     memory.data().set(word, arg);
                 }

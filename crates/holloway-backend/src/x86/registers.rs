@@ -47,6 +47,7 @@ pub const TABLE: Registers = Registers {
         ],
     ],
     wide_integers: Class::Int,
+    singles_are_high: false,
 };
 
 pub const CONVENTION: Convention = Convention {

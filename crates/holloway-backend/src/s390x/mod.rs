@@ -1,0 +1,78 @@
+//! s390x, from the z14 on, under the ELF convention.
+//!
+//! A 32-bit integer lies in the low half of its register, and so in the last bytes of its slot. A
+//! single lies in the high half, and the first bytes. The other half is unspecified.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `registers` | the table of registers, and where calls take their arguments |
+//! | `op` | the instructions that selection chooses from |
+//! | `select` | from operations to those, with their constraints |
+//! | `emit`, `expand` | from allocated instructions to the assembler |
+//! | `assembler`, `arithmetic`, `block` | the choice among forms, and the literal pool |
+//! | `mnemonic`, `encoding` | bytes, and their text |
+
+mod arithmetic;
+mod assembler;
+mod block;
+mod emit;
+mod encoding;
+mod expand;
+mod mnemonic;
+mod op;
+pub mod registers;
+mod select;
+#[cfg(test)]
+mod tests;
+
+use holloway_ir::Value;
+
+use self::assembler::SITE_OFFSET;
+use self::encoding::Cond;
+use self::mnemonic::Mnemonic;
+use crate::convention::Convention;
+use crate::location::{Registers, Slot};
+use crate::lower::Lowering;
+use crate::op::Op;
+use crate::rewrite::Layout;
+use crate::target::{BRANCH_BYTES, MachineCode, Target, Unit};
+
+pub struct S390x;
+
+impl Target for S390x {
+    type Own = op::Op;
+    type Cond = Cond;
+    type Assembler = assembler::Assembler;
+
+    const REGISTERS: &'static Registers = &registers::TABLE;
+    const CONVENTION: &'static Convention = &registers::CONVENTION;
+    const LAYOUT: Layout<'static> =
+        Layout { pointer_size: 8, is_big_endian: true, scales: &[1], nursery: None };
+    /// The return address alone. Only a native call makes the save area that its callee expects.
+    const RESERVED_BYTES: u32 = Slot::BYTES;
+    const JUMP_BYTES: u32 = 6;
+    const CODE_REACH: usize = 1 << 30;
+
+    fn frame_bytes(least: usize) -> usize {
+        least.next_multiple_of(Slot::BYTES as usize)
+    }
+
+    fn select(&self, lowering: &mut Lowering<Op<S390x>>, at: Value) {
+        select::Selector { target: self, cx: lowering }.select(at);
+    }
+
+    fn emit(&self, unit: &Unit<S390x>) -> MachineCode {
+        emit::Emitter::emit(self, unit)
+    }
+
+    fn aim(bytes: &mut [u8], site: u32, to: i32) {
+        // A distance counts halfwords from the start of its instruction.
+        let halfwords = (to - (site - SITE_OFFSET) as i32) / 2;
+        bytes[..BRANCH_BYTES].copy_from_slice(&halfwords.to_be_bytes());
+    }
+
+    fn write_jump(bytes: &mut [u8], distance: i32) {
+        let operands = [Cond::ALWAYS.into(), i64::from(distance / 2).into()];
+        bytes.copy_from_slice(&Mnemonic::Brcl.encode(&operands).expect("any distance fits"));
+    }
+}
