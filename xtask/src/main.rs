@@ -3,6 +3,7 @@
 #![deny(unsafe_code)]
 
 mod bf;
+mod cross;
 mod measure;
 mod som;
 
@@ -31,6 +32,13 @@ enum Task {
     Suite {
         #[command(flatten)]
         programs: Programs,
+    },
+    /// Runs a cargo command for another platform, and first sets up what that needs
+    Cross {
+        platform: cross::Platform,
+        /// What would follow `cargo`
+        #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+        cargo: Vec<String>,
     },
 }
 
@@ -91,18 +99,24 @@ fn build(package: &str) -> Outcome<PathBuf> {
     Ok(own.ancestors().nth(2).unwrap_or(Path::new(".")).join("release").join(package))
 }
 
-fn main() -> ExitCode {
-    let outcome = match Task::parse() {
+fn perform(task: Task) -> Outcome<ExitCode> {
+    match task {
         Task::Bench { programs, runs } => match programs.guest {
-            Guest::Bf => bf::bench(&programs, runs.get()),
-            Guest::Som => som::bench(&programs, runs.get()),
+            Guest::Bf => bf::bench(&programs, runs.get())?,
+            Guest::Som => som::bench(&programs, runs.get())?,
         },
         Task::Suite { programs } => match programs.guest {
-            Guest::Bf => bf::suite(&programs),
-            Guest::Som => som::suite(&programs),
+            Guest::Bf => bf::suite(&programs)?,
+            Guest::Som => som::suite(&programs)?,
         },
-    };
-    outcome
-        .map_err(|message| eprintln!("xtask: {message}"))
-        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+        Task::Cross { platform, cargo } => return cross::cargo(platform, &cargo),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn main() -> ExitCode {
+    perform(Task::parse()).unwrap_or_else(|message| {
+        eprintln!("xtask: {message}");
+        ExitCode::FAILURE
+    })
 }

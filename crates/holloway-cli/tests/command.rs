@@ -21,7 +21,7 @@ const ADD: &str = "[i0, i1]\ni2 = int_add_ovf(i0, i1)\nguard_no_overflow() [i0, 
 fn start(file: &[u8], settings: &str, args: &str) -> (Child, TempDir) {
     let directory = tempfile::tempdir().unwrap();
     std::fs::write(directory.path().join("t"), file).unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_holloway"));
+    let mut command = holloway_testing::command(env!("CARGO_BIN_EXE_holloway"));
     command
         .args(args.split(' '))
         .env("HOLLOWAY_JIT", settings)

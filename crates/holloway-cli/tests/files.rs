@@ -16,13 +16,12 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 fn output(file: &Path, command: &str) -> String {
     let mut words = command.split_whitespace().peekable();
     let [jit, gc] = [['[', ']'], ['{', '}']]
         .map(|ends| words.next_if(|word| word.starts_with(ends)).unwrap_or("").trim_matches(ends));
-    let output = Command::new(env!("CARGO_BIN_EXE_holloway"))
+    let output = holloway_testing::command(env!("CARGO_BIN_EXE_holloway"))
         .envs([("HOLLOWAY_JIT", jit), ("HOLLOWAY_GC", gc)])
         .current_dir(file.parent().unwrap())
         .args(words.next())

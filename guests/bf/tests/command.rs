@@ -18,7 +18,7 @@ impl Run {
     fn new(source: impl AsRef<[u8]>, settings: &str) -> Run {
         let (program, log) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
         std::fs::write(&program, source).unwrap();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_holloway-bf"));
+        let mut command = holloway_testing::command(env!("CARGO_BIN_EXE_holloway-bf"));
         command.arg(program.path()).env("HOLLOWAY_JIT", settings).env("HOLLOWAY_LOG", log.path());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         Run { program, log, command }

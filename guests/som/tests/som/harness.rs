@@ -1,7 +1,6 @@
 //! Runs a program in one mode, and keeps what it printed and what the JIT logged.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
@@ -34,7 +33,7 @@ pub struct Run {
 impl Mode {
     pub fn run(self, folder: &Path, arguments: &[&str]) -> Run {
         let log = NamedTempFile::new().unwrap();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_holloway-som"));
+        let mut command = holloway_testing::command(env!("CARGO_BIN_EXE_holloway-som"));
         command.current_dir(folder).args(arguments).env("HOLLOWAY_LOG", log.path());
         command.env("HOLLOWAY_JIT", format!("strict,{}", self.0)).env("HOLLOWAY_GC", self.1);
         let ended = command.output().unwrap();

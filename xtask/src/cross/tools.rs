@@ -1,0 +1,76 @@
+//! The linker, C library and emulator of a Linux platform, as Debian and Ubuntu package them.
+
+use std::path::Path;
+use std::process::Command;
+
+use super::{Platform, set_up};
+use crate::Outcome;
+
+pub struct Toolchain {
+    /// What GNU's tools and qemu call the processor, and what Debian does.
+    processor: &'static str,
+    debian: &'static str,
+    is_emulated: bool,
+}
+
+fn is_on_path(program: &str) -> bool {
+    Command::new(program).arg("--version").output().is_ok()
+}
+
+impl Toolchain {
+    pub fn of(platform: Platform) -> Option<Toolchain> {
+        let (processor, debian, is_emulated) = match platform {
+            Platform::I686 => ("i686", "i386", false),
+            Platform::S390x => ("s390x", "s390x", true),
+            Platform::Aarch64 => ("aarch64", "arm64", true),
+            Platform::Apple | Platform::Windows => return None,
+        };
+        Some(Toolchain { processor, debian, is_emulated })
+    }
+
+    pub fn linker(&self) -> String {
+        format!("{}-linux-gnu-gcc", self.processor)
+    }
+
+    fn root(&self) -> String {
+        format!("/usr/{}-linux-gnu", self.processor)
+    }
+
+    fn emulator(&self) -> Option<String> {
+        self.is_emulated.then(|| format!("qemu-{}", self.processor))
+    }
+
+    pub fn runner(&self) -> Option<String> {
+        Some(format!("{} -L {}", self.emulator()?, self.root()))
+    }
+
+    /// With no emulator to find the C library, a program must name it.
+    pub fn link_flag(&self) -> Option<String> {
+        let lib = format!("{}/lib", self.root());
+        let flag = format!("-Clink-arg=-Wl,--dynamic-linker={lib}/ld-linux.so.2,-rpath={lib}");
+        (!self.is_emulated).then_some(flag)
+    }
+
+    fn missing_packages(&self) -> Vec<String> {
+        let needs = [
+            (is_on_path(&self.linker()), format!("gcc-{}-linux-gnu", self.processor)),
+            (Path::new(&self.root()).join("lib/crt1.o").exists(), format!("libc6-dev-{}-cross", self.debian)),
+            (self.emulator().is_none_or(|qemu| is_on_path(&qemu)), "qemu-user".to_owned()),
+        ];
+        needs.into_iter().filter(|(is_there, _)| !is_there).map(|(_, package)| package).collect()
+    }
+
+    /// Installs what is missing if this user may, and else says what that is.
+    pub fn install(&self) -> Outcome<()> {
+        let missing = self.missing_packages();
+        let apt = |task: &str| {
+            let mut apt = Command::new("apt-get");
+            apt.args([task, "-qq", "--no-install-recommends"]).env("DEBIAN_FRONTEND", "noninteractive");
+            apt
+        };
+        if missing.is_empty() || set_up(&mut apt("update")) && set_up(apt("install").args(&missing)) {
+            return Ok(());
+        }
+        Err(format!("{} needs more tools: sudo apt-get install {}", self.processor, missing.join(" ")))
+    }
+}
