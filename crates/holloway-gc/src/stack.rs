@@ -1,6 +1,5 @@
 //! The native stack and registers.
 
-use std::arch::asm;
 use std::ops::Range;
 
 /// The stack pointer.
@@ -8,22 +7,36 @@ use std::ops::Range;
 pub fn pointer() -> usize {
     let pointer;
     // SAFETY: it only copies a register.
+    #[allow(unused_unsafe, reason = "other processors need no assembly")]
     unsafe {
         std::cfg_select! {
-            target_arch = "x86_64" => { asm!("mov {}, rsp", out(reg) pointer, options(nomem, nostack, preserves_flags)); }
-            target_arch = "x86" => { asm!("mov {}, esp", out(reg) pointer, options(nomem, nostack, preserves_flags)); }
-            target_arch = "aarch64" => { asm!("mov {}, sp", out(reg) pointer, options(nomem, nostack, preserves_flags)); }
-            target_arch = "s390x" => { asm!("lgr {}, %r15", out(reg) pointer, options(nomem, nostack, preserves_flags)); }
-            _ => { compile_error!("the heap knows the registers of x86, x86-64, AArch64 and s390x only"); }
+            target_arch = "x86_64" => { std::arch::asm!("mov {}, rsp", out(reg) pointer, options(nomem, nostack, preserves_flags)); }
+            target_arch = "x86" => { std::arch::asm!("mov {}, esp", out(reg) pointer, options(nomem, nostack, preserves_flags)); }
+            target_arch = "aarch64" => { std::arch::asm!("mov {}, sp", out(reg) pointer, options(nomem, nostack, preserves_flags)); }
+            target_arch = "s390x" => { std::arch::asm!("lgr {}, %r15", out(reg) pointer, options(nomem, nostack, preserves_flags)); }
+            _ => { pointer = below_caller(); }
         }
     }
     pointer
 }
 
-/// No target has more words in the registers that a callee must preserve.
-const PRESERVED_WORDS: usize = if cfg!(all(windows, target_arch = "x86_64")) { 28 } else { 20 };
+/// An address just below the caller's frame.
+#[allow(dead_code, reason = "for processors whose registers are not known here")]
+#[inline(never)]
+fn below_caller() -> usize {
+    let local = 0_usize;
+    std::hint::black_box(&raw const local).addr()
+}
+
+/// Room for the registers that a callee must preserve, or for C's `jmp_buf`.
+const PRESERVED_WORDS: usize = std::cfg_select! {
+    all(windows, target_arch = "x86_64") => { 28 }
+    any(target_arch = "x86_64", target_arch = "x86", target_arch = "aarch64", target_arch = "s390x") => { 20 }
+    _ => { 256 }
+};
 
 /// Where a collection's conservative roots are.
+#[repr(C, align(16))]
 pub struct Stack {
     registers: [usize; PRESERVED_WORDS],
     pointer: usize,
@@ -42,29 +55,34 @@ impl Stack {
         // needs is by then on the stack, or in the registers that are stored.
         unsafe {
             std::cfg_select! {
-                all(windows, target_arch = "x86_64") => { asm!(
+                all(windows, target_arch = "x86_64") => { std::arch::asm!(
                     ".irp r, rbx, rbp, rsi, rdi, r12, r13, r14, r15", "mov [rax], \\r", "add rax, 8", ".endr",
                     ".irp n, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15", "movups [rax], xmm\\n", "add rax, 16", ".endr",
                     in("rax") to, clobber_abi("C"),
                 ); }
-                target_arch = "x86_64" => { asm!(
+                target_arch = "x86_64" => { std::arch::asm!(
                     ".irp r, rbx, rbp, r12, r13, r14, r15", "mov [rax], \\r", "add rax, 8", ".endr",
                     in("rax") to, clobber_abi("C"),
                 ); }
-                target_arch = "x86" => { asm!(
+                target_arch = "x86" => { std::arch::asm!(
                     ".irp r, ebx, ebp, esi, edi", "mov [eax], \\r", "add eax, 4", ".endr",
                     in("eax") to, clobber_abi("C"),
                 ); }
-                target_arch = "aarch64" => { asm!(
+                target_arch = "aarch64" => { std::arch::asm!(
                     ".irp n, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29", "str x\\n, [x0], #8", ".endr",
                     ".irp n, 8, 9, 10, 11, 12, 13, 14, 15", "str d\\n, [x0], #8", ".endr",
                     in("x0") to, clobber_abi("C"),
                 ); }
-                target_arch = "s390x" => { asm!(
+                target_arch = "s390x" => { std::arch::asm!(
                     "stmg %r6, %r13, 0(%r2)",
                     ".irp n, 8, 9, 10, 11, 12, 13, 14, 15", "std %f\\n, 8 * \\n(%r2)", ".endr",
                     in("r2") to, clobber_abi("C"),
                 ); }
+                // It stores those registers too. Nothing ever jumps back to it.
+                _ => {
+                    unsafe extern "C" { fn _setjmp(buffer: *mut usize) -> std::ffi::c_int; }
+                    _setjmp(to);
+                }
             }
         }
         stack.pointer = pointer();

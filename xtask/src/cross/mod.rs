@@ -17,6 +17,8 @@ pub enum Platform {
     S390x,
     /// AArch64 Linux, under qemu
     Aarch64,
+    /// RISC-V Linux, under qemu, which has no back end
+    Riscv64,
     /// macOS, for `check` and `clippy` only
     Apple,
     /// Windows, for `check` and `clippy` only
@@ -29,6 +31,7 @@ impl Platform {
             Platform::I686 => "i686-unknown-linux-gnu",
             Platform::S390x => "s390x-unknown-linux-gnu",
             Platform::Aarch64 => "aarch64-unknown-linux-gnu",
+            Platform::Riscv64 => "riscv64gc-unknown-linux-gnu",
             Platform::Apple => "aarch64-apple-darwin",
             Platform::Windows => "x86_64-pc-windows-msvc",
         }

@@ -23,6 +23,7 @@ impl Toolchain {
             Platform::I686 => ("i686", "i386", false),
             Platform::S390x => ("s390x", "s390x", true),
             Platform::Aarch64 => ("aarch64", "arm64", true),
+            Platform::Riscv64 => ("riscv64", "riscv64", true),
             Platform::Apple | Platform::Windows => return None,
         };
         Some(Toolchain { processor, debian, is_emulated })
@@ -54,7 +55,10 @@ impl Toolchain {
     fn missing_packages(&self) -> Vec<String> {
         let needs = [
             (is_on_path(&self.linker()), format!("gcc-{}-linux-gnu", self.processor)),
-            (Path::new(&self.root()).join("lib/crt1.o").exists(), format!("libc6-dev-{}-cross", self.debian)),
+            (
+                Path::new(&self.root()).join("lib/crt1.o").exists(),
+                format!("libc6-dev-{}-cross", self.debian),
+            ),
             (self.emulator().is_none_or(|qemu| is_on_path(&qemu)), "qemu-user".to_owned()),
         ];
         needs.into_iter().filter(|(is_there, _)| !is_there).map(|(_, package)| package).collect()
@@ -65,12 +69,18 @@ impl Toolchain {
         let missing = self.missing_packages();
         let apt = |task: &str| {
             let mut apt = Command::new("apt-get");
-            apt.args([task, "-qq", "--no-install-recommends"]).env("DEBIAN_FRONTEND", "noninteractive");
+            apt.args([task, "-qq", "--no-install-recommends"])
+                .env("DEBIAN_FRONTEND", "noninteractive");
             apt
         };
-        if missing.is_empty() || set_up(&mut apt("update")) && set_up(apt("install").args(&missing)) {
+        if missing.is_empty() || set_up(&mut apt("update")) && set_up(apt("install").args(&missing))
+        {
             return Ok(());
         }
-        Err(format!("{} needs more tools: sudo apt-get install {}", self.processor, missing.join(" ")))
+        Err(format!(
+            "{} needs more tools: sudo apt-get install {}",
+            self.processor,
+            missing.join(" ")
+        ))
     }
 }

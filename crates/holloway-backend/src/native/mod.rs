@@ -1,6 +1,10 @@
 //! All that depends on the platform that this crate is built for.
 
 cfg_select! {
+    feature = "absent" => {
+        mod unsupported;
+        pub use unsupported::*;
+    }
     all(target_arch = "x86_64", target_os = "linux", target_pointer_width = "64") => {
         mod linux;
         mod x86_64;
