@@ -26,6 +26,10 @@ pub struct Buffer {
     pub part: Part,
     /// The accesses to the data pages, and the addresses to aim them at.
     pub data_sites: Vec<(u32, i32)>,
+    /// Where code memory starts.
+    pub code_base: u64,
+    /// As [`MachineCode::own_addresses`](crate::target::MachineCode::own_addresses).
+    pub own_addresses: Vec<u32>,
     /// Whether to use only forms that reach any point of the trace.
     #[allow(dead_code)]
     pub is_long: bool,
@@ -51,6 +55,8 @@ impl Buffer {
             listing: wants_listing.then(Vec::new),
             part: Part::Entry,
             data_sites: Vec::new(),
+            code_base: 0,
+            own_addresses: Vec::new(),
             is_long: false,
             falls_short: false,
         }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use holloway_gc::compiled;
 
+use crate::helper::Helper;
 use crate::{native, stack};
 
 /// A thread-local word, as its distance from the thread pointer.
@@ -25,6 +26,7 @@ pub struct Helpers {
     pub memset: u64,
     /// `floor`, `ceil` and `trunc`, on doubles.
     pub rounding: [u64; 3],
+    pub wide: fn(Helper) -> u64,
 }
 
 impl Helpers {
@@ -34,13 +36,13 @@ impl Helpers {
         memmove: 0xf000,
         memset: 0xf080,
         rounding: [0xf100, 0xf200, 0xf300],
+        wide: Helper::placeholder,
     };
 }
 
 #[derive(Clone, Debug)]
 pub struct Environment {
     /// Where code memory starts, for a target that names the data pages by their addresses.
-    #[allow(dead_code)]
     pub code_base: u64,
     pub helpers: Helpers,
     pub stack_limit: ThreadWord,

@@ -22,7 +22,7 @@ pub fn size<T: Target>(
 ) -> Result<u32, BackendError> {
     let words = slots as usize + function.call_words as usize;
     // A slow path that collects needs room for its return address, unless its call makes that.
-    let is_stop = |safepoint| safepoint != Safepoint::None && T::RESERVED_BYTES > 0;
+    let is_stop = |safepoint| safepoint != Safepoint::None && T::RESERVED_BYTES >= Slot::BYTES;
     let calls =
         function.insts.iter().any(|inst| !inst.clobbers.is_empty() || is_stop(inst.safepoint));
     let bytes =

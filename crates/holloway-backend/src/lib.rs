@@ -39,6 +39,7 @@ mod environment;
 mod error;
 mod exits;
 mod frame;
+mod helper;
 mod host;
 mod links;
 mod listing;

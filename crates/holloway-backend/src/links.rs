@@ -110,6 +110,10 @@ impl<'a> Links<'a> {
         for (site, to) in machine.data_sites.iter().copied().chain(jump) {
             T::aim(&mut machine.bytes[site as usize..], start + site, to);
         }
+        for &site in &machine.own_addresses {
+            let address = machine.bytes[site as usize..].first_chunk_mut().expect("it is there");
+            *address = (u32::from_le_bytes(*address) + start).to_le_bytes();
+        }
         // The guard can as well make the jump itself.
         let to = self.port.filter(|_| machine.only_jumps).map_or(start, |port| port.address);
         let mut patches = SmallVec::new();

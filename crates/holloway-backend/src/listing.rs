@@ -111,14 +111,22 @@ pub struct Lister {
 
 impl Lister {
     /// The names of the targets. The levels are those of the x86-64 ABI.
-    pub const TARGETS: &[&str] = &["x86_64", "x86_64-v2", "x86_64-v3", "s390x"];
+    pub const TARGETS: &[&str] =
+        &["x86_64", "x86_64-v2", "x86_64-v3", "i686", "i686-v2", "i686-v3", "s390x"];
 
     /// A lister for one of [`TARGETS`](Self::TARGETS).
     pub fn for_target(name: &str) -> Option<Lister> {
         Some(match name {
-            "x86_64" => Self::new(X86 { features: Features::NONE }),
-            "x86_64-v2" => Self::new(X86 { features: Features { sse41: true, ..Features::NONE } }),
-            "x86_64-v3" => Self::new(X86 { features: Features::ALL }),
+            "x86_64" => Self::new(X86::<8> { features: Features::NONE }),
+            "x86_64-v2" => {
+                Self::new(X86::<8> { features: Features { sse41: true, ..Features::NONE } })
+            }
+            "x86_64-v3" => Self::new(X86::<8> { features: Features::ALL }),
+            "i686" => Self::new(X86::<4> { features: Features::NONE }),
+            "i686-v2" => {
+                Self::new(X86::<4> { features: Features { sse41: true, ..Features::NONE } })
+            }
+            "i686-v3" => Self::new(X86::<4> { features: Features::ALL }),
             "s390x" => Self::new(S390x),
             _ => return None,
         })

@@ -48,7 +48,7 @@ pub enum Op<T: Target> {
 
     /// Results, then the callee and the arguments, which may be anywhere.
     /// So many `words` of the frame are the callee's.
-    Call { abi: Abi, words: u32, can_force: bool },
+    Call { abi: Abi, result: Option<Scalar>, words: u32, can_force: bool },
     /// The results that have registers, then the arguments, which may be anywhere.
     CallCompiled { entry: EntryId, checks_depth: bool, can_force: bool },
     /// `out`: one of the other results.

@@ -2,13 +2,13 @@
 
 use std::ops::DerefMut;
 
-use holloway_ir::{Descrs, Value};
+use holloway_ir::{Descrs, Scalar, Value};
 
 use crate::buffer::{Buffer, Site};
 use crate::convention::Convention;
 use crate::environment::Environment;
 use crate::listing::Line;
-use crate::location::Registers;
+use crate::location::{Class, Registers};
 use crate::lower::Lowering;
 use crate::mir::Function;
 use crate::op::Op;
@@ -34,6 +34,14 @@ pub trait Target: Sized {
     const JUMP_BYTES: u32;
     /// The most code memory that such a jump can cover.
     const CODE_REACH: usize;
+
+    /// The class of the registers that hold a scalar before it is extended.
+    fn class_of(scalar: Scalar) -> Class {
+        match scalar {
+            Scalar::I64 => Self::REGISTERS.wide_integers,
+            _ => Class::of(scalar.widest()),
+        }
+    }
 
     /// The smallest frame that has so many bytes and from which a call can be made.
     fn frame_bytes(least: usize) -> usize;
@@ -112,7 +120,7 @@ pub struct Invalidation {
     pub to: u32,
 }
 
-/// Position-independent code. It starts with a root's prologue, or else with a bridge's first step.
+/// Code that has yet to be placed. It starts with a root's prologue, or else with a bridge's first step.
 #[derive(Default, Debug)]
 pub struct MachineCode {
     pub bytes: Vec<u8>,
@@ -134,6 +142,8 @@ pub struct MachineCode {
     pub only_jumps: bool,
     /// The accesses to the data pages, which are not yet aimed, and the addresses to aim them at.
     pub data_sites: Vec<(u32, i32)>,
+    /// Where it holds 32-bit little-endian addresses of its own parts, as if it started code memory.
+    pub own_addresses: Vec<u32>,
     pub invalidations: Vec<Invalidation>,
     pub safepoints: Vec<Safepoint>,
     pub listing: Vec<Line>,

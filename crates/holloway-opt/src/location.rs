@@ -173,7 +173,8 @@ impl Location {
     }
 
     fn add_constant(&mut self, number: i64, scale: u64) {
-        self.bytes.offset = self.bytes.offset.wrapping_add((number as u64).wrapping_mul(scale));
+        let sum = self.bytes.offset.wrapping_add((number as u64).wrapping_mul(scale));
+        self.bytes.offset = Type::WORD.canonical(sum);
     }
 
     #[inline(always)]
@@ -186,7 +187,7 @@ impl Location {
 
     fn add_variable(&mut self, trace: &Trace, mut index: Operand, mut scale: u64) {
         // A narrower index wraps sooner than the address does, so its arithmetic stays whole.
-        let depth = if trace.type_of(index) == Type::I64 { DEPTH } else { 0 };
+        let depth = if trace.type_of(index).bits() >= usize::BITS { DEPTH } else { 0 };
         for _ in 0..depth {
             let Some((opcode, inner, number)) = with_constant(trace, index) else { break };
             match opcode {
@@ -264,6 +265,8 @@ impl Location {
     /// Whether they share a byte, if only these low bits of the distance from `other` are known.
     #[inline]
     fn meets(&self, other: &Location, distance: u64, known: u64) -> bool {
+        // Addresses wrap.
+        let known = known & usize::MAX as u64;
         distance & known < other.bytes.size.into()
             || distance.wrapping_neg() & known < self.bytes.size.into()
     }

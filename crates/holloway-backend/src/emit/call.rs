@@ -1,6 +1,6 @@
 //! Calls of native and of compiled code, in line and on a slow path.
 
-use holloway_ir::{Abi, Type};
+use holloway_ir::{Abi, Scalar, Type};
 use smallvec::{SmallVec, smallvec};
 
 use super::{Emit, Emitter, SlowPath, register};
@@ -72,11 +72,17 @@ where
         let mut ordered = std::mem::take(&mut self.ordered_moves);
         let spare = |class| Loc::Reg(T::CONVENTION.spare[class as usize]);
         moves::resolve(parallel, spare, &mut ordered);
-        ordered.drain(..).for_each(|step| self.copy(step.to, step.from));
+        ordered.drain(..).for_each(|step| self.make_move(step));
         self.ordered_moves = ordered;
     }
 
-    pub(super) fn call(&mut self, position: usize, abi: Abi, words: u32, can_force: bool) {
+    pub(super) fn call(
+        &mut self,
+        position: usize,
+        (abi, result): (Abi, Option<Scalar>),
+        words: u32,
+        can_force: bool,
+    ) {
         let is_safepoint = self.unit.allocation.references(position).is_some();
         if is_safepoint {
             self.drop_anchor();
@@ -86,7 +92,7 @@ where
             self.invoke(&NativeCall { abi, args, locs, hidden: RegSet::EMPTY, is_safepoint });
         let forcing_exit = can_force.then(|| self.next_exit());
         self.safepoint(position, returns, Callee::Native { words }, forcing_exit);
-        self.collect_errno(abi);
+        self.collect_outputs(abi, result);
     }
 
     /// Puts the callee and the arguments in their places, and clears the hidden registers. The words
@@ -160,14 +166,14 @@ where
         {
             homes.iter().for_each(|&(reg, home)| safepoint.note_saved(reg, home));
         }
-        self.collect_errno(abi);
+        self.collect_outputs(abi, value.filter(|_| abi == Abi::C));
         let result = Loc::Reg(T::CONVENTION.result(Class::Int));
         if panicked {
             self.copy(locs[callee - 2], result);
         }
         if let Some(scalar) = value {
             let returned = match abi {
-                Abi::C => result,
+                Abi::C => Loc::Reg(T::CONVENTION.result(T::class_of(scalar))),
                 // Its one output is `errno`.
                 Abi::CErrno => Loc::Reg(T::CONVENTION.errno),
                 Abi::Packed | Abi::Compiled => self.stack_word(0),
@@ -188,7 +194,7 @@ where
     ) {
         let (args, locs) = self.passed(position);
         let classes = args.iter().map(|arg| arg.constraint.class);
-        let types = classes.clone().map(|it| if it == Class::Int { Type::I64 } else { Type::F64 });
+        let types = classes.clone().map(|it| if it == Class::Int { Type::Ref } else { Type::F64 });
         let places = T::REGISTERS.passing(types).zip(locs).zip(classes);
         let parallel: SmallVec<[Move; 16]> =
             places.map(|((to, &from), class)| Move { to, from, class }).collect();

@@ -22,7 +22,7 @@ use crate::buffer::{Buffer, Site};
 use crate::data::DataWord;
 use crate::listing::Part;
 use crate::location::{Loc, Reg, Slot};
-use crate::mir::Flow;
+use crate::mir::{Arg, Flow};
 use crate::moves::Move;
 use crate::op::{Op, Return};
 use crate::target::{Condition, Ending, MachineCode, Target, Unit};
@@ -47,6 +47,10 @@ pub trait Emit {
     fn expand_slow(&mut self, path: &SlowPath, op: Self::Own, locs: &[Loc]);
     /// Copies a word between any two places.
     fn copy(&mut self, to: Loc, from: Loc);
+    /// The same, where it helps to know the class of what is copied.
+    fn make_move(&mut self, step: Move) {
+        self.copy(step.to, step.from);
+    }
     /// Reads the scalar in the low bits of a register or a slot, and extends it by its own sign.
     fn extend(&mut self, scalar: Scalar, to: Reg, from: Loc);
     /// The shortest instruction that does nothing.
@@ -87,6 +91,8 @@ pub trait Emit {
     /// Passes the arguments, clears `errno` if need be, and calls. Gives the return address, which
     /// is no nearer to the start of all this than a jump is long.
     fn invoke(&mut self, call: &NativeCall) -> u32;
+    /// Puts a C function's result in the convention's register, if it came back in some other way.
+    fn fetch_result(&mut self, _: Scalar) {}
     /// Reads `errno` to the convention's register for it.
     fn read_errno(&mut self);
     /// Calls the address in a word of the data pages, and changes no register that holds a value.
@@ -141,7 +147,12 @@ where
 
     fn attempt(target: &'a T, unit: &'a Unit<'a, T>, is_long: bool) -> Option<MachineCode> {
         let exits = unit.function.insts.iter().filter(|inst| inst.flow == Flow::Exit).count();
-        let buffer = Buffer { is_long, ..Buffer::new(64 + 8 * unit.ops.len(), unit.wants_listing) };
+        let code_base = unit.environment.code_base;
+        let buffer = Buffer {
+            is_long,
+            code_base,
+            ..Buffer::new(64 + 8 * unit.ops.len(), unit.wants_listing)
+        };
         let exit_sites = Vec::with_capacity(exits);
         let mut emitter = Emitter {
             target,
@@ -161,10 +172,16 @@ where
         emitter.stubs();
         emitter.asm.part = Part::Constants;
         emitter.pool(emitter.code.anchor());
-        let Buffer { bytes, listing, data_sites, falls_short, .. } =
+        let Buffer { bytes, listing, data_sites, own_addresses, falls_short, .. } =
             std::mem::replace(&mut *emitter.asm, Buffer::new(0, false));
         let listing = listing.unwrap_or_default();
-        (!falls_short).then_some(MachineCode { bytes, listing, data_sites, ..emitter.code })
+        (!falls_short).then_some(MachineCode {
+            bytes,
+            listing,
+            data_sites,
+            own_addresses,
+            ..emitter.code
+        })
     }
 
     fn body(&mut self) {
@@ -176,11 +193,11 @@ where
             }
             self.moves_before(position);
             match inst.flow {
-                Flow::Entry => self.entry(locs),
+                Flow::Entry => self.entry(function.args_of(inst), locs),
                 Flow::Label => {
                     self.make_room_to_invalidate();
                     self.code.label = Some(self.asm.position());
-                    allocation.hoisted.iter().for_each(|step| self.copy(step.to, step.from));
+                    allocation.hoisted.iter().for_each(|&step| self.make_move(step));
                     self.code.head = Some(self.asm.position());
                     self.code.alignment = LOOP_ALIGNMENT;
                 }
@@ -239,7 +256,9 @@ where
             }
             Op::LeaveIfInvalid => self.invalidation(position),
 
-            Op::Call { abi, words, can_force } => self.call(position, abi, words, can_force),
+            Op::Call { abi, result, words, can_force } => {
+                self.call(position, (abi, result), words, can_force)
+            }
             Op::CallCompiled { entry, checks_depth, can_force } => {
                 self.call_compiled(position, entry, checks_depth, can_force);
             }
@@ -252,8 +271,8 @@ where
     }
 
     fn moves_before(&mut self, position: usize) {
-        for step in self.unit.allocation.moves_before(position) {
-            self.copy(step.to, step.from);
+        for &step in self.unit.allocation.moves_before(position) {
+            self.make_move(step);
         }
     }
 
@@ -300,7 +319,7 @@ where
     }
 
     /// Native code enters a root first, a compiled call next, and a jump last.
-    fn entry(&mut self, inputs: &[Loc]) {
+    fn entry(&mut self, args: &[Arg], inputs: &[Loc]) {
         if self.unit.frames.inherited.is_some() {
             return self.resize_frame(self.unit.frames.own);
         }
@@ -310,8 +329,11 @@ where
         self.code.call_entry = self.asm.position();
         self.prologue();
         self.resize_frame(self.unit.frames.own);
-        for slot in inputs.iter().filter_map(|input| input.slot()) {
-            self.copy(Loc::Slot(slot), Loc::Data(DataWord::transfer(slot.0)));
+        for (arg, &to) in args.iter().zip(inputs) {
+            if let Loc::Slot(slot) = to {
+                let from = Loc::Data(DataWord::transfer(slot.0));
+                self.make_move(Move { to, from, class: arg.constraint.class });
+            }
         }
         self.code.jump_entry = self.asm.position();
     }
@@ -362,7 +384,10 @@ where
         self.slot_at(T::RESERVED_BYTES + Slot::BYTES * word)
     }
 
-    fn collect_errno(&mut self, abi: Abi) {
+    fn collect_outputs(&mut self, abi: Abi, result: Option<Scalar>) {
+        if let Some(scalar) = result.filter(|_| abi != Abi::Packed) {
+            self.fetch_result(scalar);
+        }
         if abi == Abi::CErrno {
             self.read_errno();
         }

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use super::Protection;
 use crate::environment::Helpers;
+use crate::helper::Helper;
 
 pub fn page_bytes() -> usize {
     // SAFETY: the function has no preconditions.
@@ -76,5 +77,6 @@ pub fn helpers() -> Helpers {
         memmove: libc::memmove as *const () as u64,
         memset: libc::memset as *const () as u64,
         rounding: [floor, ceil, trunc].map(|function| function as *const () as u64),
+        wide: Helper::address,
     }
 }

@@ -5,11 +5,11 @@ cfg_select! {
         mod unsupported;
         pub use unsupported::*;
     }
-    all(target_arch = "x86_64", target_os = "linux", target_pointer_width = "64") => {
+    all(target_os = "linux", any(all(target_arch = "x86_64", target_pointer_width = "64"), target_arch = "x86")) => {
         mod linux;
-        mod x86_64;
+        mod x86;
         pub use linux::{Mapping, helpers, page_bytes};
-        pub use x86_64::*;
+        pub use x86::*;
     }
     all(target_arch = "s390x", target_os = "linux") => {
         mod linux;

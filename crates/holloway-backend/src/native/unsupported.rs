@@ -16,11 +16,11 @@ use crate::stack::routines;
 use crate::x86::{Features, X86};
 
 /// Any will do.
-pub type Target = X86;
+pub type Target = X86<8>;
 
 pub const CAN_CALL_C: bool = false;
 
-pub fn target(_: Features) -> Result<X86, BackendError> {
+pub fn target(_: Features) -> Result<Target, BackendError> {
     Err(BackendError::NoBackend)
 }
 

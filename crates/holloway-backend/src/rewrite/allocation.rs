@@ -40,7 +40,7 @@ impl Rewriter<'_> {
             return self.bump(at);
         }
         let length = match self.source.args(at).first() {
-            Some(&length) => self.out.operand(length),
+            Some(&length) => self.length(length),
             None => self.out.word(0),
         };
         let is_inline = self.layout.nursery.is_some()
@@ -50,6 +50,21 @@ impl Rewriter<'_> {
             let detail = self.out.detail(at);
             self.define(at, Opcode::MallocGc, &[length], detail);
         }
+    }
+
+    /// A length, as a word. One that does not fit in that is still too large afterward.
+    fn length(&mut self, length: Operand) -> Operand {
+        let (length, word) = (self.out.operand(length), self.layout.word());
+        if self.out.trace.type_of(length).bits() <= word.bits() {
+            return length;
+        }
+        if let Some(known) = self.out.integer(length) {
+            return self.out.word(u32::try_from(known).unwrap_or(u32::MAX).into());
+        }
+        let most = self.out.trace.intern(Const::new(Type::I64, u32::MAX.into()));
+        let is_too_long = self.out.compute(Opcode::UintGt, word, &[length, most]);
+        let args = [is_too_long, self.out.word(-1), self.out.multiple(length, 1)];
+        self.out.compute(Opcode::Select, word, &args)
     }
 
     pub(super) fn object_descr(&self, at: Value) -> &NewDescr {

@@ -48,21 +48,23 @@ where
 
     /// Calls a C function of the back end's own, which may give a float.
     pub fn call_helper(&mut self, address: u64, passed: &[(Source, Class)], out: Option<Var>) {
-        let out = out.map(|out| Arg::write(out, Self::returned(Class::Float)));
-        self.call_function(address, passed, out, Safepoint::None);
+        self.call_function(address, passed, out.map(|out| (out, Scalar::F64)), Safepoint::None);
     }
 
-    /// Calls a C function whose arguments all fit in registers.
+    /// Calls a C function whose result needs no extension.
     pub fn call_function(
         &mut self,
         address: u64,
         passed: &[(Source, Class)],
-        out: Option<Arg>,
+        out: Option<(Var, Scalar)>,
         safepoint: Safepoint,
     ) {
-        let mut args: Args = out.into_iter().collect();
-        pass::<T>(&mut args, Abi::C, Source::Const(address), passed);
-        let call = Op::Call { abi: Abi::C, words: 0, can_force: false };
+        let written = |(var, scalar)| Arg::write(var, Self::returned(T::class_of(scalar)));
+        let mut args: Args = out.map(written).into_iter().collect();
+        let words = pass::<T>(&mut args, Abi::C, Source::Const(address), passed);
+        self.cx.reserve_call_words(words);
+        let result = out.map(|(_, scalar)| scalar);
+        let call = Op::Call { abi: Abi::C, result, words, can_force: false };
         self.cx.emit_call(call, &args, T::REGISTERS.volatile, safepoint);
     }
 
@@ -108,44 +110,52 @@ where
                     let bits = self.float_bits(operand);
                     (self.temporary(|s, low| s.copy(low, class, bits, Class::Int)), class)
                 }
-                Class::Int if descr.abi != Abi::Packed => {
+                // There it takes no more room than a pointer.
+                _ if is_on_stack && scalar == Scalar::F32 && T::LAYOUT.pointer_size == 4 => {
+                    (self.float_bits(operand), Class::Int)
+                }
+                _ if T::class_of(scalar) == Class::Int && descr.abi != Abi::Packed => {
                     (self.extended(scalar, operand), Class::Int)
                 }
-                class => (self.cx.source(operand), class),
+                _ => (self.cx.source(operand), class),
             });
         }
-        pass::<T>(args, descr.abi, self.cx.source(operands[0]), &passed)
+        pass::<T>(args, descr.abi, self.pointer(operands[0]), &passed)
     }
 
     fn plain_call(&mut self, at: Value, descr: &CallDescr, operands: &[Operand]) {
         let mut outputs = self.cx.trace.outputs(at);
         let mut args = Args::new();
-        let (mut narrow, mut result_words) = (None, 0);
+        let mut narrow: SmallVec<[(Scalar, Var, Value); 2]> = SmallVec::new();
+        let mut receive = |s: &mut Self, scalar: Scalar, reg: Reg, needs_extension: bool| {
+            let (output, class) = (outputs.next().expect("it has an output"), T::class_of(scalar));
+            let mut var = Var::from(output);
+            let is_short = 8 * scalar.size(8) < s.ty(output.into()).bits();
+            if (needs_extension && is_short) || class != s.cx.class(output) {
+                var = s.cx.new_var();
+                narrow.push((scalar, var, output));
+            }
+            Arg::write(var, Constraint::fixed(class, reg))
+        };
+        let (result, mut result_words) = (descr.results.first().copied(), 0);
         if descr.abi == Abi::Packed {
             args.push(Arg::write(at.into(), Self::returned(Class::Int)));
             result_words = descr.results.len() as u32;
-        } else if let Some(&scalar) = descr.results.first() {
-            let result = outputs.next().expect("the result has an output");
-            let mut var = Var::from(result);
-            if scalar != Scalar::Ref
-                && 8 * scalar.size(T::LAYOUT.pointer_size) < self.ty(result.into()).bits()
-            {
-                var = self.cx.new_var();
-                narrow = Some((scalar, var, result));
-            }
-            args.push(Arg::write(var, Self::returned(self.cx.class(result))));
+        } else if let Some(scalar) = result {
+            // Where no float is passed in a register, one comes back by way of the frame.
+            result_words = T::CONVENTION.arguments[Class::Float as usize].is_empty().into();
+            args.push(receive(self, scalar, T::CONVENTION.result(T::class_of(scalar)), true));
         }
         if descr.abi == Abi::CErrno {
-            let errno = outputs.next().expect("errno has an output");
-            args.push(Arg::write(errno.into(), Constraint::fixed(Class::Int, T::CONVENTION.errno)));
+            args.push(receive(self, Scalar::I32, T::CONVENTION.errno, false));
         }
         let words = self.arguments(&mut args, descr, operands).max(result_words);
         self.cx.reserve_call_words(words);
-        let call = Op::Call { abi: descr.abi, words, can_force: self.cx.can_be_forced() };
+        let call = Op::Call { abi: descr.abi, result, words, can_force: self.cx.can_be_forced() };
         self.cx.emit_call(call, &args, T::REGISTERS.volatile, self.cx.call_safepoint());
 
-        if let Some((scalar, raw, result)) = narrow {
-            let out = Arg::write(result.into(), INT);
+        for (scalar, raw, output) in narrow {
+            let out = Arg::write(output.into(), Constraint::register(self.cx.class(output)));
             self.cx.emit(Op::Extend(scalar), &[out, Arg::read(raw, INT.or_slot())]);
         }
         // Only a packed call has outputs left.
@@ -165,16 +175,20 @@ where
         operands: &[Operand],
     ) {
         let mut args = Args::new();
-        let mut result = |out: Var, if_skipped: Source| {
+        let mut result = |out: Var, if_skipped: Source, place: Constraint| {
             let reused = args.len() as u8 + 1;
-            args.extend([Arg::write(out, INT).reusing(reused), Arg::read(if_skipped, INT)]);
+            args.extend([Arg::write(out, place).reusing(reused), Arg::read(if_skipped, place)]);
         };
         if let Some(output) = self.cx.trace.outputs(at).next() {
-            result(output.into(), self.cx.source(tested));
+            result(
+                output.into(),
+                self.cx.source(tested),
+                Constraint::register(self.cx.class(output)),
+            );
         }
         let panicked = descr.abi == Abi::Packed && self.cx.is_wanted(at);
         if panicked {
-            result(at.into(), Source::Const(0));
+            result(at.into(), Source::Const(0), INT);
         }
         self.arguments(&mut args, descr, operands);
         let (nonzero, value) = (self.condition(tested), descr.outputs().next());

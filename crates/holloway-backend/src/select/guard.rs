@@ -25,7 +25,7 @@ where
     pub(super) fn guard(&mut self, at: Value) {
         use Opcode::*;
         let (opcode, args) = (self.cx.trace[at].opcode, self.cx.trace.args(at));
-        let source = |selector: &Self, index: usize| selector.cx.source(args[index]);
+        let object = |selector: &Self| selector.cx.source(args[0]);
         let passes = match opcode {
             GuardTrue | GuardNonnull => return self.require(self.test(args[0]), true),
             GuardFalse | GuardIsnull => return self.require(self.test(args[0]), false),
@@ -59,17 +59,16 @@ where
                 let test = if opcode == GuardNoException { IntEq } else { IntNe };
                 self.compare_values(test, Type::I32, Source::Var(call.into()), Source::Const(0))
             }
-            GuardClass => self.field_equals(source(self, 0), object::CLASS_OFFSET, source(self, 1)),
-            GuardNonnullClass => {
-                return self.leave_unless_instance(source(self, 0), source(self, 1));
+            GuardClass | GuardNonnullClass | GuardSubclass | GuardGcType => {
+                let (object, expected) = (object(self), self.pointer(args[1]));
+                match opcode {
+                    GuardClass => self.field_equals(object, object::CLASS_OFFSET, expected),
+                    GuardGcType => self.field_equals(object, object::HEADER_OFFSET, expected),
+                    GuardSubclass => self.subclass(object, expected),
+                    _ => return self.leave_unless_instance(object, expected),
+                }
             }
-            GuardSubclass => self.subclass(source(self, 0), source(self, 1)),
-            GuardGcType => {
-                self.field_equals(source(self, 0), object::HEADER_OFFSET, source(self, 1))
-            }
-            GuardIsObject => {
-                self.field_has(source(self, 0), object::HEADER_OFFSET, object::HAS_CLASS)
-            }
+            GuardIsObject => self.field_has(object(self), object::HEADER_OFFSET, object::HAS_CLASS),
             GuardAlwaysFails => return self.decided(false),
             GuardNotForced => {
                 return match self.cx.forcing_call().map(|call| self.cx.call_descr(call).abi) {

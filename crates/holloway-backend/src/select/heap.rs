@@ -5,7 +5,7 @@ use holloway_ir::{Opcode, Operand, Scalar, Value};
 use smallvec::SmallVec;
 
 use super::{INT, Select, Selector};
-use crate::location::{Class, RegSet};
+use crate::location::{Class, RegSet, Slot};
 use crate::mir::{Arg, Role, Safepoint, Source};
 use crate::op::Op;
 use crate::target::Target;
@@ -35,7 +35,7 @@ where
             self.cx.emit_call(Op::BumpArray(id), &args, RegSet::EMPTY, Safepoint::SlowPath);
         } else {
             let passed = [Source::Const(descr.header), length].map(|source| (source, Class::Int));
-            let out = Some(Arg::write(at.into(), Self::returned(Class::Int)));
+            let out = Some((at.into(), Scalar::Ref));
             self.call_function(environment.allocate, &passed, out, Safepoint::Native);
         }
     }
@@ -80,7 +80,7 @@ where
     }
 
     pub(super) fn copy_memory(&mut self, to: Operand, from: Operand, count: Operand) {
-        let (to, from) = (self.cx.source(to), self.cx.source(from));
+        let (to, from) = (self.pointer(to), self.pointer(from));
         if self.small(count).is_some_and(|bytes| bytes == 0 || self.copy_inline(to, from, bytes)) {
             return;
         }
@@ -92,7 +92,7 @@ where
 
     /// A way to [`copy_inline`](Select::copy_inline), if the bytes fit in a few registers.
     pub fn copy_through_registers(&mut self, to: Source, from: Source, bytes: u32) -> bool {
-        let word = T::LAYOUT.pointer_size;
+        let word = Slot::BYTES;
         let scalar = match bytes.min(word) {
             _ if bytes > word * COPY_REGISTERS as u32 => return false,
             1 => Scalar::U8,

@@ -129,7 +129,10 @@ where
             Opcode::ZeroArray => self.clear(args[0], args[1], args[2]),
             Opcode::Barrier | Opcode::BarrierArray | Opcode::BarrierRange => self.barrier(at),
             Opcode::ReadTimestamp => self.timestamp(at.into()),
-            Opcode::IncrementDebugCounter => self.increment(self.cx.source(args[0])),
+            Opcode::IncrementDebugCounter => {
+                let counter = self.pointer(args[0]);
+                self.increment(counter);
+            }
             opcode => unreachable!("{} is not an effect", opcode.name()),
         }
     }
@@ -166,6 +169,9 @@ where
             return Source::Const(constant.bits());
         }
         let held = self.cx.source(float);
+        if self.ty(float) == Type::F64 && T::REGISTERS.wide_integers == Class::Float {
+            return held;
+        }
         let bits = self.temporary(|s, bits| s.copy(bits, Class::Int, held, Class::Float));
         if self.ty(float) == Type::F32 { self.lower_single(bits) } else { bits }
     }
@@ -175,14 +181,19 @@ where
         let word = T::LAYOUT.pointer_size;
         match self.cx.source(operand) {
             Source::Const(bits) => Source::Const(scalar.extend(bits)),
-            whole if scalar.size(word) >= word => whole,
+            whole if scalar.size(word) >= word && self.cx.class(operand) == Class::Int => whole,
             _ => self.temporary(|s, out| s.extend(scalar, out, operand)),
         }
     }
 
-    /// An integer of either width, sign-extended to a whole word.
+    /// An integer of either width, sign-extended or cut to a whole word.
     pub fn widened(&mut self, operand: Operand) -> Source {
         self.extended(self.ty(operand).into(), operand)
+    }
+
+    /// An address, which may be given as a 64-bit integer.
+    pub fn pointer(&mut self, operand: Operand) -> Source {
+        self.widened(operand)
     }
 
     /// The integer or reference at an offset from `base`.

@@ -1,21 +1,23 @@
 //! What the shared emitter asks of x86. A frame lies just below its return address.
 
-use holloway_ir::{Abi, Scalar};
+use holloway_ir::Scalar;
 
 use super::X86;
 use super::encoding::Size::{Byte, Dword, Qword};
-use super::encoding::{Alu, Bitwise, Cond, Rm};
+use super::encoding::{Alu, Bitwise, Cond, Packed, Rm, Size, is_signed};
 use super::op::{Kind, Op};
-use super::registers::{CONVENTION, RAX, RDI, RSP, SCRATCH, is_float};
+use super::registers::{RAX, RSP, is_float, scratch};
 use crate::buffer::Site;
 use crate::data::{DataWord, Routine};
 use crate::emit::{self, ArrayBump, Emit, NativeCall, SlowPath, register};
 use crate::location::{Class, Loc, Reg, Slot};
+use crate::moves::Move;
 use crate::stack::FORCED;
+use crate::target::Target;
 
-pub(super) type Emitter<'a> = emit::Emitter<'a, X86>;
+pub(super) type Emitter<'a, const W: u32> = emit::Emitter<'a, X86<W>>;
 
-impl Emit for Emitter<'_> {
+impl<const W: u32> Emit for Emitter<'_, W> {
     type Own = Op;
     type Cond = Cond;
 
@@ -35,21 +37,34 @@ impl Emit for Emitter<'_> {
     }
 
     fn copy(&mut self, to: Loc, from: Loc) {
+        // Without a register to say otherwise, all of a slot may be in use.
+        let is_integer = [to, from].iter().any(|loc| loc.reg().is_some_and(|reg| !is_float(reg)));
+        self.make_move(Move {
+            to,
+            from,
+            class: if is_integer { Class::Int } else { Class::Float },
+        });
+    }
+
+    /// Reading more than was just stored would stall the processor.
+    fn make_move(&mut self, Move { to, from, class }: Move) {
+        let size = if class == Class::Int { Self::WORD } else { Qword };
         match (to, from) {
             _ if to == from => {}
             (Loc::Reg(to), Loc::Reg(from)) => self.asm.copy(to, from),
             (Loc::Reg(to), Loc::Const(bits)) if !is_float(to) => self.asm.constant(to, bits),
             (Loc::Reg(to), Loc::Const(0)) => self.asm.bitwise(Bitwise::Xor, to, to.into()),
-            (_, Loc::Reg(from)) => self.asm.store(Qword, self.rm(to), from),
-            (Loc::Slot(_) | Loc::Data(_), Loc::Const(bits)) if Dword.wrap(bits) == bits => {
-                self.asm.store_immediate(Qword, self.rm(to), bits as i32);
-            }
-            _ => self.fill(to, self.rm(from)),
+            (Loc::Reg(to), _) => self.asm.load(size.scalar(), to, self.rm(from)),
+            _ => self.put(size, self.rm(to), from),
         }
     }
 
     fn extend(&mut self, scalar: Scalar, to: Reg, from: Loc) {
-        self.asm.load(scalar, to, self.rm(from));
+        match (is_float(to), X86::<W>::class_of(scalar), from) {
+            (true, Class::Int, _) => self.extend_to_wide(scalar, to, self.rm(from)),
+            (true, Class::Float, Loc::Reg(_)) => self.copy(Loc::Reg(to), from),
+            _ => self.asm.load(scalar, to, self.rm(from)),
+        }
     }
 
     fn pad(&mut self) {
@@ -69,7 +84,7 @@ impl Emit for Emitter<'_> {
     }
 
     fn compare_stack(&mut self) -> Cond {
-        self.asm.alu(Alu::Cmp, Qword, RSP, self.unit.environment.stack_limit.into());
+        self.asm.alu(Alu::Cmp, Self::WORD, RSP, self.unit.environment.stack_limit.into());
         Cond::Below
     }
 
@@ -80,7 +95,8 @@ impl Emit for Emitter<'_> {
 
     /// They are passed through `rax`, which is never one of them.
     fn load_input(&mut self, to: Reg, index: u32) {
-        self.fill(Loc::Reg(to), Rm::at(RAX, (Slot::BYTES * index) as i32));
+        let size = if is_float(to) { Qword } else { Self::WORD };
+        self.asm.load(size.scalar(), to, Rm::at(RAX, (Slot::BYTES * index) as i32));
     }
 
     fn epilogue(&mut self, id: u32) {
@@ -90,7 +106,7 @@ impl Emit for Emitter<'_> {
 
     fn move_stack(&mut self, bytes: i32) {
         let alu = if bytes < 0 { Alu::Sub } else { Alu::Add };
-        self.asm.alu_immediate(alu, Qword, RSP.into(), bytes.abs());
+        self.asm.alu_immediate(alu, Self::WORD, RSP.into(), bytes.abs());
     }
 
     fn touch_stack(&mut self) {
@@ -109,27 +125,22 @@ impl Emit for Emitter<'_> {
     }
 
     fn drop_anchor(&mut self) {
-        self.asm.store(Qword, self.unit.environment.anchor.into(), RSP);
+        self.asm.store(Self::WORD, self.unit.environment.anchor.into(), RSP);
     }
 
     fn invoke(&mut self, call: &NativeCall) -> u32 {
-        let places = self.pass_arguments(call, 0);
-        if call.abi == Abi::CErrno {
-            self.asm.constant(RAX, self.unit.environment.helpers.errno);
-            self.asm.store_immediate(Dword, Rm::at(RAX, 0), 0);
-        }
-        if call.abi == Abi::Packed {
-            self.asm.copy(RDI, RSP);
-        } else {
-            // A variadic function is told how many float registers are in use.
-            self.asm.constant(RAX, places.taken[Class::Float as usize] as u64);
-        }
-        self.asm.call(CONVENTION.callee.into());
+        self.call_native(call);
         self.asm.position()
     }
 
+    fn fetch_result(&mut self, scalar: Scalar) {
+        if Self::WORD == Dword {
+            self.fetch_wide_result(scalar);
+        }
+    }
+
     fn read_errno(&mut self) {
-        let to = CONVENTION.errno;
+        let to = X86::<W>::CONVENTION.errno;
         self.asm.constant(to, self.unit.environment.helpers.errno);
         self.asm.load(Scalar::I32, to, Rm::at(to, 0));
     }
@@ -147,7 +158,14 @@ impl Emit for Emitter<'_> {
     }
 }
 
-impl Emitter<'_> {
+impl<const W: u32> Emitter<'_, W> {
+    pub(super) const WORD: Size = Size::word(W);
+    pub(super) const SCRATCH: Reg = scratch(W);
+
+    pub(super) fn size_of(scalar: Scalar) -> Size {
+        Size::of(scalar, Self::WORD)
+    }
+
     pub(super) fn rm(&self, loc: Loc) -> Rm {
         match loc {
             Loc::Reg(reg) => Rm::Reg(reg),
@@ -157,10 +175,31 @@ impl Emitter<'_> {
         }
     }
 
-    /// Copies a word from memory.
-    fn fill(&mut self, to: Loc, from: Rm) {
-        let reg = to.reg().unwrap_or(SCRATCH);
-        self.asm.load(if is_float(reg) { Scalar::F64 } else { Scalar::I64 }, reg, from);
-        self.copy(to, Loc::Reg(reg));
+    /// Stores the low part of what is in any place.
+    pub(super) fn put(&mut self, size: Size, to: Rm, from: Loc) {
+        match from {
+            Loc::Reg(from) => self.asm.store(size, to, from),
+            Loc::Const(bits) if size <= Self::WORD && Dword.wrap(bits) == size.wrap(bits) => {
+                self.asm.store_immediate(size, to, bits as i32);
+            }
+            _ => {
+                self.asm.load(size.scalar(), Self::SCRATCH, self.rm(from));
+                self.asm.store(size, to, Self::SCRATCH);
+            }
+        }
+    }
+
+    /// Makes one of x86-32's 64-bit integers of a narrower one, with no other register.
+    fn extend_to_wide(&mut self, scalar: Scalar, to: Reg, from: Rm) {
+        let size = Self::size_of(scalar);
+        self.asm.load(Scalar::U32, to, from);
+        if size < Dword {
+            self.asm.packed(Packed::And, to, Rm::Pool((1 << size.bits()) - 1));
+        }
+        if is_signed(scalar) {
+            let sign = Rm::Pool(1 << (size.bits() - 1));
+            self.asm.packed(Packed::Xor, to, sign);
+            self.asm.packed(Packed::Sub, to, sign);
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! The parts of an instruction, and how prefixes, opcode and operands are laid out in bytes.
 
-use holloway_ir::{Scalar, Type};
+use holloway_ir::Scalar;
 
 use super::registers::{RBP, RSP};
 use crate::data::DataWord;
@@ -12,7 +12,7 @@ use crate::target::Condition;
 pub const JUMP: u8 = 0xe9;
 
 /// The width of an operand. Floats use the last two.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum Size {
     Byte = 1,
     Word = 2,
@@ -21,17 +21,19 @@ pub enum Size {
 }
 
 impl Size {
-    pub fn of(ty: Type) -> Size {
-        if ty.bits() == 32 { Size::Dword } else { Size::Qword }
-    }
-
-    pub fn of_scalar(scalar: Scalar) -> Size {
-        match scalar.size(8) {
+    /// The size of a scalar, where pointers are of size `word`.
+    pub fn of(scalar: impl Into<Scalar>, word: Size) -> Size {
+        match scalar.into().size(word as u32) {
             1 => Size::Byte,
             2 => Size::Word,
             4 => Size::Dword,
             _ => Size::Qword,
         }
+    }
+
+    /// That of an address with so many bytes.
+    pub const fn word(bytes: u32) -> Size {
+        if bytes == 8 { Size::Qword } else { Size::Dword }
     }
 
     /// The integer of this size that has no sign.
@@ -53,6 +55,10 @@ impl Size {
         let unused = 64 - self.bits();
         ((word << unused) as i64 >> unused) as u64
     }
+}
+
+pub fn is_signed(scalar: Scalar) -> bool {
+    matches!(scalar, Scalar::I8 | Scalar::I16 | Scalar::I32 | Scalar::I64)
 }
 
 /// Declares a family of instructions that differ in one field, with its value and their names.
@@ -86,6 +92,24 @@ family!(FloatOp {
     Sqrt = 0x51 "sqrt", Add = 0x58 "add", Mul = 0x59 "mul", Sub = 0x5c "sub", Div = 0x5e "div",
 });
 family!(Bitwise { And = 0x54 "andps", Xor = 0x57 "xorps", });
+family!(
+    /// What SSE does to integers. `Multiply` reads only the low 32 bits of each operand, `Equal` compares
+    /// 32 bits at a time, and `Greater` needs SSE4.2.
+    Packed {
+        Add = 0x0fd4 "paddq", Sub = 0x0ffb "psubq", Multiply = 0x0ff4 "pmuludq",
+        And = 0x0fdb "pand", AndNot = 0x0fdf "pandn", Or = 0x0feb "por", Xor = 0x0fef "pxor",
+        ShiftLeft = 0x0ff3 "psllq", ShiftRight = 0x0fd3 "psrlq", Interleave = 0x0f62 "punpckldq",
+        Equal = 0x0f76 "pcmpeqd", Greater = 0x0f3837 "pcmpgtq",
+    }
+);
+family!(
+    /// Sets the zero flag if `a & b` is 0, and the carry flag if `!a & b` is.
+    PackedTest { Bits = 0x0f3817 "ptest", Signs = 0x0f380f "vtestpd", }
+);
+family!(
+    /// Collects the top bit of each part of an SSE register.
+    Gather { Signs = 0x0f50 "movmskpd", Bytes = 0x0fd7 "pmovmskb", }
+);
 family!(
     /// A condition on the flags.
     Cond {
@@ -254,15 +278,16 @@ impl Form {
 
     /// Appends the legacy encoding. `reg` may be an extension of the opcode instead.
     #[inline]
-    pub fn encode(self, bytes: &mut Vec<u8>, reg: Reg, rm: Rm) {
+    pub fn encode(self, bytes: &mut Vec<u8>, word: Size, reg: Reg, rm: Rm) {
         if matches!(rm, Rm::Thread(_)) {
-            bytes.push(0x64);
+            bytes.push(if word == Size::Qword { 0x64 } else { 0x65 });
         }
         if self.prefix != Prefix::None {
             bytes.push([0, 0x66, 0xf3, 0xf2][self.prefix as usize]);
         }
         let rex = u8::from(self.wide) << 3 | high(reg) << 2 | rm.extension();
         if rex != 0 || self.rex {
+            assert!(word == Size::Qword, "x86-32 has no such operand");
             bytes.push(0x40 | rex);
         }
         if self.opcode > 0xffff {
@@ -272,11 +297,11 @@ impl Form {
             bytes.push((self.opcode >> 8) as u8);
         }
         bytes.push(self.opcode as u8);
-        operands(bytes, reg, rm);
+        operands(bytes, word, reg, rm);
     }
 
     /// Appends the VEX encoding, which has a third operand.
-    pub fn encode_vex(self, bytes: &mut Vec<u8>, reg: Reg, third: Reg, rm: Rm) {
+    pub fn encode_vex(self, bytes: &mut Vec<u8>, word: Size, reg: Reg, third: Reg, rm: Rm) {
         let map = if self.opcode >> 8 == 0x0f38 { 2 } else { 1 };
         let tail = (!third.0 & 15) << 3 | self.prefix as u8;
         let inverted = !(high(reg) << 2 | rm.extension()) << 5;
@@ -286,23 +311,29 @@ impl Form {
             bytes.extend([0xc4, inverted | map, u8::from(self.wide) << 7 | tail]);
         }
         bytes.push(self.opcode as u8);
-        operands(bytes, reg, rm);
+        operands(bytes, word, reg, rm);
     }
 }
 
 /// Appends the ModRM byte, and what it calls for.
 #[inline]
-fn operands(bytes: &mut Vec<u8>, reg: Reg, rm: Rm) {
+fn operands(bytes: &mut Vec<u8>, word: Size, reg: Reg, rm: Rm) {
     /// As the r/m field it calls for a SIB byte, and as the index there it means none.
     const ESCAPE: u8 = 4;
-    /// As the base, with no displacement, it means no base.
+    /// As the base, with no displacement, it means no base. Without a SIB byte, x86-64 then counts
+    /// from the end of the instruction.
     const NO_BASE: u8 = 5;
     let fields = |top: u8, middle: u8, bottom: u8| top << 6 | middle << 3 | bottom;
     match rm {
         Rm::Reg(other) => bytes.push(fields(3, low(reg), low(other))),
         Rm::Pool(_) | Rm::Data(_) => bytes.extend([fields(0, low(reg), NO_BASE), 0, 0, 0, 0]),
         Rm::Thread(offset) => {
-            bytes.extend([fields(0, low(reg), ESCAPE), fields(0, ESCAPE, NO_BASE)]);
+            match word {
+                Size::Qword => {
+                    bytes.extend([fields(0, low(reg), ESCAPE), fields(0, ESCAPE, NO_BASE)])
+                }
+                _ => bytes.push(fields(0, low(reg), NO_BASE)),
+            }
             bytes.extend(offset.to_le_bytes());
         }
         Rm::Memory { base, index, displacement } => {

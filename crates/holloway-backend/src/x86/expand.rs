@@ -5,15 +5,16 @@ use holloway_ir::{Scalar, object};
 use super::emit::Emitter;
 use super::encoding::{Alu, Bitwise, Cond, FloatOp, Rm, Shift, Size, Unary};
 use super::op::{Address, Kind, Op};
-use super::registers::{RAX, RDX};
-use crate::emit::register;
+use super::registers::{RAX, RDX, is_float};
+use crate::emit::{Emit, register};
 use crate::location::{Loc, Reg};
+use crate::target::Condition;
 
 fn immediate(loc: Loc) -> Option<i32> {
     if let Loc::Const(bits) = loc { Some(bits as i32) } else { None }
 }
 
-impl Emitter<'_> {
+impl<const W: u32> Emitter<'_, W> {
     /// The `r/m` operand with which `locs` start.
     pub(super) fn operand(&self, op: Op, locs: &[Loc]) -> Rm {
         let Some(Address { scale, displacement }) = op.address else { return self.rm(locs[0]) };
@@ -28,10 +29,8 @@ impl Emitter<'_> {
         match op.kind {
             Kind::Load(scalar) => self.asm.load(scalar, reg(0), rm(self, 1)),
             Kind::Store(scalar) => match immediate(locs[0]) {
-                Some(value) => {
-                    self.asm.store_immediate(Size::of_scalar(scalar), rm(self, 1), value)
-                }
-                None => self.asm.store(Size::of_scalar(scalar), rm(self, 1), reg(0)),
+                Some(value) => self.asm.store_immediate(Self::size_of(scalar), rm(self, 1), value),
+                None => self.asm.store(Self::size_of(scalar), rm(self, 1), reg(0)),
             },
             Kind::StoreWide => self.asm.store_wide(rm(self, 1), reg(0)),
             Kind::Lea(size) => self.asm.lea(size, reg(0), rm(self, 1)),
@@ -74,6 +73,11 @@ impl Emitter<'_> {
                 self.asm.set(cond, reg(0));
                 self.asm.load(Scalar::U8, reg(0), reg(0).into());
             }
+            Kind::MoveIf(cond) if is_float(reg(0)) => {
+                let keep = self.asm.skip(Some(cond.negated()));
+                self.copy(locs[0], locs[2]);
+                self.asm.land(keep);
+            }
             Kind::MoveIf(cond) => self.asm.move_if(cond, reg(0), rm(self, 2)),
 
             Kind::Float(float, size) if self.target.features.avx => {
@@ -98,7 +102,15 @@ impl Emitter<'_> {
             }
             Kind::FloatToInt { int, float } => self.saturate(int, reg(0), float, reg(1)),
 
+            Kind::Packed(packed) if self.target.features.avx => {
+                self.asm.packed_avx(packed, reg(0), reg(1), rm(self, 2));
+            }
+            Kind::Packed(packed) => self.asm.packed(packed, reg(0), rm(self, 2)),
+            Kind::PackedTest(test) => self.asm.packed_test(test, reg(0), rm(self, 1)),
+            Kind::Gather(gather) => self.asm.gather(gather, reg(0), reg(1)),
+
             Kind::ThreadWord(offset) => self.asm.load(Scalar::Ref, reg(0), Rm::Thread(offset)),
+            Kind::Timestamp if Self::WORD == Size::Dword => self.asm.read_timestamp(),
             Kind::Timestamp => {
                 self.asm.read_timestamp();
                 self.asm.shift(Shift::Left, Size::Qword, RDX, Some(32));
@@ -112,9 +124,9 @@ impl Emitter<'_> {
                 self.defer(position, &[site]);
             }
             Kind::LeaveUnlessInstance => {
-                self.asm.test(Size::Qword, reg(0).into(), reg(0));
+                self.asm.test(Self::WORD, reg(0).into(), reg(0));
                 self.leave(Some(Cond::Equal));
-                self.asm.alu(Alu::Cmp, Size::Qword, reg(1), Rm::at(reg(0), object::CLASS_OFFSET));
+                self.asm.alu(Alu::Cmp, Self::WORD, reg(1), Rm::at(reg(0), object::CLASS_OFFSET));
                 self.leave(Some(Cond::NotEqual));
             }
         }

@@ -3,7 +3,7 @@
 use holloway_ir::object::{HEADER_BYTES, HEADER_OFFSET};
 
 use super::emit::Emitter;
-use super::encoding::Size::{Byte, Dword, Qword};
+use super::encoding::Size::{Byte, Dword};
 use super::encoding::{Alu, Cond, Rm, Shift};
 use super::op::Op;
 use crate::buffer::Site;
@@ -14,25 +14,25 @@ use crate::location::{Loc, Reg};
 
 const HEADER: i32 = HEADER_BYTES as i32;
 
-impl Emitter<'_> {
+impl<const W: u32> Emitter<'_, W> {
     pub(super) fn bump_fixed(&mut self, out: Reg, bytes: u32) -> Site {
         let (Nursery { top, end, .. }, asm) = (self.nursery(), &mut self.asm);
-        asm.load(Qword.scalar(), out, (*top).into());
-        asm.alu_immediate(Alu::Add, Qword, out.into(), bytes as i32);
-        asm.alu(Alu::Cmp, Qword, out, (*end).into());
+        asm.load(Self::WORD.scalar(), out, (*top).into());
+        asm.alu_immediate(Alu::Add, Self::WORD, out.into(), bytes as i32);
+        asm.alu(Alu::Cmp, Self::WORD, out, (*end).into());
         let full = asm.branch(Some(Cond::Above));
-        asm.store(Qword, (*top).into(), out);
-        asm.alu_immediate(Alu::Sub, Qword, out.into(), bytes as i32 - HEADER);
+        asm.store(Self::WORD, (*top).into(), out);
+        asm.alu_immediate(Alu::Sub, Self::WORD, out.into(), bytes as i32 - HEADER);
         full
     }
 
     pub(super) fn bump_varying(&mut self, bump: &ArrayBump) -> [Site; 2] {
         let ArrayBump { out, temp, length, longest, item, .. } = *bump;
         let (&Nursery { top, end, .. }, asm) = (self.nursery(), &mut self.asm);
-        asm.alu_immediate(Alu::Cmp, Qword, length.into(), longest as i32);
+        asm.alu_immediate(Alu::Cmp, Self::WORD, length.into(), longest as i32);
         let large = asm.branch(Some(Cond::Above));
 
-        asm.load(Qword.scalar(), out, top.into());
+        asm.load(Self::WORD.scalar(), out, top.into());
         let index = if matches!(item, 1 | 2 | 4 | 8) {
             (length, item as u8)
         } else {
@@ -40,18 +40,18 @@ impl Emitter<'_> {
             (temp, 1)
         };
         let displacement = bump.fixed as i32;
-        asm.lea(Qword, temp, Rm::Memory { base: out, index: Some(index), displacement });
+        asm.lea(Self::WORD, temp, Rm::Memory { base: out, index: Some(index), displacement });
         if bump.rounds {
-            asm.alu_immediate(Alu::And, Qword, temp.into(), -HEADER);
+            asm.alu_immediate(Alu::And, Self::WORD, temp.into(), -HEADER);
         }
-        asm.alu(Alu::Cmp, Qword, temp, end.into());
+        asm.alu(Alu::Cmp, Self::WORD, temp, end.into());
         let full = asm.branch(Some(Cond::Above));
-        asm.store(Qword, top.into(), temp);
+        asm.store(Self::WORD, top.into(), temp);
 
-        asm.alu_immediate(Alu::Add, Qword, out.into(), HEADER);
+        asm.alu_immediate(Alu::Add, Self::WORD, out.into(), HEADER);
         asm.constant(temp, bump.header);
-        asm.store(Qword, Rm::at(out, HEADER_OFFSET), temp);
-        asm.store(Qword, Rm::at(out, bump.length_offset), length);
+        asm.store(Self::WORD, Rm::at(out, HEADER_OFFSET), temp);
+        asm.store(Self::WORD, Rm::at(out, bump.length_offset), length);
         [large, full]
     }
 
@@ -60,7 +60,7 @@ impl Emitter<'_> {
         let (&Nursery { card_shift, card_mask, .. }, asm) = (self.nursery(), &mut self.asm);
         let index_bits = u32::from(card_shift) + card_mask.count_ones();
         // A narrow move drops the high bits for nothing.
-        let size = if index_bits <= 32 { Dword } else { Qword };
+        let size = if index_bits <= 32 { Dword } else { Self::WORD };
         match address {
             Rm::Memory { base, index: None, displacement: 0 } => {
                 asm.load(size.scalar(), temp, base.into());
@@ -83,7 +83,7 @@ impl Emitter<'_> {
 
     pub(super) fn slow_barrier(&mut self, path: &SlowPath, op: Op, locs: &[Loc]) {
         let temp = register(locs[0]);
-        self.asm.lea(Qword, temp, self.operand(op, &locs[2..]));
+        self.asm.lea(Self::WORD, temp, self.operand(op, &locs[2..]));
         self.asm.push_register(temp);
         self.asm.call(Rm::Data(DataWord::routine(Routine::Remember)));
         self.asm.pop_register(temp);

@@ -1,17 +1,18 @@
-//! x86-64, under the System V convention.
+//! x86-64 and x86-32, under the System V conventions.
 //!
 //! A 32-bit value leaves the upper part of its register or slot unspecified, so narrowing is free
-//! and only widening costs an instruction.
+//! and only widening costs an instruction. x86-32 keeps 64-bit integers in the SSE registers.
 //!
 //! | Module | Job |
 //! |---|---|
 //! | `registers` | the table of registers, and where calls take their arguments |
 //! | `op` | the instructions that selection chooses from |
 //! | `select` | from operations to those, with their constraints |
-//! | `emit`, `expand`, `heap` | from allocated instructions to the assembler |
+//! | `emit`, `expand`, `call`, `heap` | from allocated instructions to the assembler |
 //! | `assembler`, `encoding`, `syntax` | bytes, and their text |
 
 mod assembler;
+mod call;
 mod emit;
 mod encoding;
 mod expand;
@@ -32,12 +33,12 @@ use crate::op::Op;
 use crate::rewrite::Layout;
 use crate::target::{BRANCH_BYTES, MachineCode, Target, Unit};
 
-/// Extensions of x86-64 that code may use.
+/// Extensions of x86 that code may use.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Features {
-    /// Rounding without a call.
+    /// Rounding without a call, and tests of the bits in an SSE register.
     pub sse41: bool,
-    /// Float arithmetic that keeps both operands.
+    /// SSE arithmetic that keeps both operands, and comparisons of 64-bit integers there.
     pub avx: bool,
     /// Shifts by any register.
     pub bmi2: bool,
@@ -46,36 +47,41 @@ pub struct Features {
 impl Features {
     /// Every extension.
     pub const ALL: Features = Features { sse41: true, avx: true, bmi2: true };
-    /// Only what every x86-64 processor has.
+    /// Only SSE2, which every x86-64 processor has.
     pub const NONE: Features = Features { sse41: false, avx: false, bmi2: false };
 }
 
-pub struct X86 {
+/// The processor, in the mode in which addresses and integer registers have `W` bytes.
+pub struct X86<const W: u32> {
     pub features: Features,
 }
 
-impl Target for X86 {
+impl<const W: u32> Target for X86<W> {
     type Own = op::Op;
     type Cond = encoding::Cond;
-    type Assembler = assembler::Assembler;
+    type Assembler = assembler::Assembler<W>;
 
-    const REGISTERS: &'static Registers = &registers::TABLE;
-    const CONVENTION: &'static Convention = &registers::CONVENTION;
-    const LAYOUT: Layout<'static> = Layout::x86_64(None);
-    const RESERVED_BYTES: u32 = 0;
+    const REGISTERS: &'static Registers =
+        if W == 8 { &registers::TABLE_64 } else { &registers::TABLE_32 };
+    const CONVENTION: &'static Convention =
+        if W == 8 { &registers::CONVENTION_64 } else { &registers::CONVENTION_32 };
+    const LAYOUT: Layout<'static> = Layout { pointer_size: W, ..Layout::x86_64(None) };
+    /// What is left over below the last slot. It holds the argument of a packed call.
+    const RESERVED_BYTES: u32 = 8 - W;
     const JUMP_BYTES: u32 = 5;
-    const CODE_REACH: usize = 1 << 30;
+    /// x86-32 reaches everywhere, but its threads have few addresses to share.
+    const CODE_REACH: usize = if W == 8 { 1 << 30 } else { 64 << 20 };
 
     fn frame_bytes(least: usize) -> usize {
         // With the return address, it keeps the stack aligned.
-        (least + 8).next_multiple_of(16) - 8
+        (least + W as usize).next_multiple_of(16) - W as usize
     }
 
-    fn select(&self, lowering: &mut Lowering<Op<X86>>, at: Value) {
+    fn select(&self, lowering: &mut Lowering<Op<Self>>, at: Value) {
         select::Selector { target: self, cx: lowering }.select(at);
     }
 
-    fn emit(&self, unit: &Unit<X86>) -> MachineCode {
+    fn emit(&self, unit: &Unit<Self>) -> MachineCode {
         emit::Emitter::emit(self, unit)
     }
 

@@ -5,7 +5,9 @@
 
 use holloway_ir::Scalar;
 
-use super::encoding::{Alu, Cond, FloatOp, Rounding, Shift, Size, Unary};
+use super::encoding::{
+    Alu, Cond, FloatOp, Gather, Packed, PackedTest, Rounding, Shift, Size, Unary,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Op {
@@ -65,7 +67,7 @@ pub enum Kind {
     ShiftAny(Shift, Size),
     /// `out`: 1 or 0.
     Set(Cond),
-    /// `out=in, r/m`.
+    /// `out=in, r/m`, of either class.
     MoveIf(Cond),
 
     /// `out=in, r/m`, or with AVX `out, register, r/m`.
@@ -89,9 +91,16 @@ pub enum Kind {
     /// `out, register`: saturating.
     FloatToInt { int: Size, float: Size },
 
+    /// `out=in, register or constant`, or with AVX `out, register, register or constant`.
+    Packed(Packed),
+    /// `register, register or constant`.
+    PackedTest(PackedTest),
+    /// `out, float register`.
+    Gather(Gather),
+
     /// `out`: the word at this offset from the thread pointer.
     ThreadWord(i32),
-    /// `rax, temporary rdx`.
+    /// `rax, rdx`. On x86-64 the first has both halves.
     Timestamp,
 
     /// `temporary, card table, address`.

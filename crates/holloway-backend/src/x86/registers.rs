@@ -18,7 +18,12 @@ pub const fn xmm(number: u8) -> Reg {
 }
 
 /// The one register that is kept from the allocator. It carries moves from memory to memory.
-pub const SCRATCH: Reg = xmm(15);
+pub const fn scratch(word_bytes: u32) -> Reg {
+    xmm(2 * word_bytes as u8 - 1)
+}
+
+/// Those whose low byte x86-32 can name.
+pub const WITH_BYTE_FORMS: RegSet = RegSet::span(RAX, RBX);
 
 pub fn is_float(reg: Reg) -> bool {
     reg.0 >= xmm(0).0
@@ -26,7 +31,7 @@ pub fn is_float(reg: Reg) -> bool {
 
 const FLOATS: RegSet = RegSet::span(xmm(0), xmm(14));
 
-pub const TABLE: Registers = Registers {
+pub const TABLE_64: Registers = Registers {
     allocatable: [RegSet::span(RAX, RBX).with(RegSet::span(RBP, Reg(15))), FLOATS],
     volatile: RegSet::span(RAX, RDX).with(RegSet::span(RSI, R11)).with(FLOATS),
     // First those that survive calls. Those that shifts and divisions need stay free.
@@ -50,7 +55,7 @@ pub const TABLE: Registers = Registers {
     singles_are_high: false,
 };
 
-pub const CONVENTION: Convention = Convention {
+pub const CONVENTION_64: Convention = Convention {
     arguments: [
         &[RDI, RSI, RDX, RCX, Reg(8), Reg(9)],
         &[xmm(0), xmm(1), xmm(2), xmm(3), xmm(4), xmm(5), xmm(6), xmm(7)],
@@ -58,5 +63,24 @@ pub const CONVENTION: Convention = Convention {
     results: [RAX, xmm(0)],
     callee: R11,
     errno: RDX,
-    spare: [RAX, SCRATCH],
+    spare: [RAX, scratch(8)],
+};
+
+const FLOATS_32: RegSet = RegSet::span(xmm(0), xmm(6));
+
+pub const TABLE_32: Registers = Registers {
+    allocatable: [RegSet::span(RAX, RBX).with(RegSet::span(RBP, RDI)), FLOATS_32],
+    volatile: RegSet::span(RAX, RDX).with(FLOATS_32),
+    inputs: [&[RSI, RDI, RBP, RBX, RDX], &[xmm(6), xmm(5), xmm(4), xmm(3), xmm(2)]],
+    wide_integers: Class::Float,
+    singles_are_high: false,
+};
+
+/// All arguments are on the stack. A result in `st0` or `edx:eax` is moved to `xmm0` at once.
+pub const CONVENTION_32: Convention = Convention {
+    arguments: [&[], &[]],
+    results: [RAX, xmm(0)],
+    callee: RCX,
+    errno: RDX,
+    spare: [RAX, scratch(4)],
 };

@@ -11,6 +11,8 @@ use crate::location::Reg;
 pub const DESTINATION: &str = "<destination>";
 /// Stands for the distance to a constant, until the pool is placed.
 const DISTANCE: &str = "<distance>";
+/// The same for its address.
+const ADDRESS: &str = "<address>";
 
 /// Fills in the displacement with which an instruction ends.
 pub fn complete(line: &mut Line) {
@@ -21,6 +23,7 @@ pub fn complete(line: &mut Line) {
     };
     let destination = (line.address + line.bytes.len() as u32).wrapping_add_signed(displacement);
     line.text = line.text.replace(DESTINATION, &format!("{destination:#06x}"));
+    line.text = line.text.replace(ADDRESS, &format!("{displacement:#x}"));
     line.text = line.text.replace(DISTANCE, &displacement.to_string());
 }
 
@@ -29,28 +32,31 @@ pub fn precision(size: Size) -> char {
     if size == Size::Dword { 's' } else { 'd' }
 }
 
-/// An operand of some size.
-pub fn show(size: Size, operand: impl Into<Rm>) -> impl fmt::Display {
+/// An operand of some size, where addresses are of size `word`.
+pub fn show(word: Size, size: Size, operand: Rm) -> impl fmt::Display {
     let name = ["byte", "word", "dword", "qword"][(size as u32).ilog2() as usize];
-    let operand = operand.into();
     fmt::from_fn(move |f| match operand {
         Rm::Reg(reg) => register(f, size, reg),
-        _ => write!(f, "{name} ptr {}", address(operand)),
+        _ => write!(f, "{name} ptr {}", address(word, operand)),
     })
 }
 
 /// An operand with no size of its own.
-pub fn address(operand: Rm) -> impl fmt::Display {
-    fmt::from_fn(move |f| match operand {
-        Rm::Reg(reg) => register(f, Size::Qword, reg),
-        Rm::Pool(_) => write!(f, "[rip+{DISTANCE}]"),
-        Rm::Data(word) => write!(f, "[rip+{word}]"),
-        Rm::Thread(offset) => write!(f, "fs:[{offset}]"),
-        Rm::Memory { base, index, displacement } => {
-            write!(f, "[{}", show(Size::Qword, base))?;
+pub fn address(word: Size, operand: Rm) -> impl fmt::Display {
+    let name = move |reg| fmt::from_fn(move |f| register(f, word, reg));
+    fmt::from_fn(move |f| match (operand, word) {
+        (Rm::Reg(reg), _) => register(f, word, reg),
+        (Rm::Pool(_), Size::Qword) => write!(f, "[rip+{DISTANCE}]"),
+        (Rm::Data(data), Size::Qword) => write!(f, "[rip+{data}]"),
+        (Rm::Thread(offset), Size::Qword) => write!(f, "fs:[{offset}]"),
+        (Rm::Pool(_), _) => write!(f, "[{ADDRESS}]"),
+        (Rm::Data(data), _) => write!(f, "[{data}]"),
+        (Rm::Thread(offset), _) => write!(f, "gs:[{offset}]"),
+        (Rm::Memory { base, index, displacement }, _) => {
+            write!(f, "[{}", name(base))?;
             match index {
-                Some((index, 1)) => write!(f, "+{}", show(Size::Qword, index))?,
-                Some((index, scale)) => write!(f, "+{}*{scale}", show(Size::Qword, index))?,
+                Some((index, 1)) => write!(f, "+{}", name(index))?,
+                Some((index, scale)) => write!(f, "+{}*{scale}", name(index))?,
                 None => {}
             }
             if displacement != 0 {

@@ -144,12 +144,15 @@ impl Builder<'_> {
     fn cleared(&mut self, ty: Ty, variant: &Variant, memory: &Memory) -> Vec<Payload> {
         let types = &self.writer.types;
         let ends = variant.fields.iter().map(|field| field.offset + types.facts(field.ty).size);
-        let unused = ends.max().unwrap_or(1).next_multiple_of(8)..types.facts(ty).size / 8 * 8;
+        let (end, size) = (ends.max().unwrap_or(1), types.facts(ty).size);
+        // The widest payloads end where the enum does, but need not start at a multiple of 8.
+        let pieces = (size % 8..size).step_by(8);
+        let unfilled = pieces.filter(|&start| start >= POINTER_SIZE && end < start + 8);
         let zero = |offset| {
             let (descr, _) = self.access(&memory.within(offset, 0), Scalar::I64, Ty::UNIT);
             Payload { descr, leaf: None, folds: false }
         };
-        unused.step_by(8).filter(|_| memory.tracing == Tracing::Traced).map(zero).collect()
+        unfilled.filter(|_| memory.tracing == Tracing::Traced).map(zero).collect()
     }
 
     fn settle_tag(&mut self, data: &Enum, tag: Arg) -> Arg {

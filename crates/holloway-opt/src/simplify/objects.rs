@@ -243,6 +243,8 @@ impl Builder<'_> {
     #[inline]
     pub(super) fn fill(&mut self, allocation: Value, old: Range<usize>, slot: Slot) {
         let position = self.objects.position(allocation);
+        let clears = self.out.constant(slot.held).is_some_and(|held| held.bits() == 0)
+            && object_descr(&self.out, self.context.descrs, allocation).is_cleared;
         let Objects { all, last_observer, overwritten, .. } = &mut self.objects;
         let object = &mut all[position];
         let mut remnants: SmallVec<[Operand; 2]> = SmallVec::new();
@@ -255,6 +257,8 @@ impl Builder<'_> {
         }
         object.is_plain &= remnants.is_empty();
         match &mut object.slots[old.clone()] {
+            // The bytes are as new, so a narrower store that follows leaves no remnant.
+            _ if clears && object.is_plain => _ = object.slots.drain(old),
             [] => object.slots.insert(old.start, slot),
             [same] => *same = slot,
             _ => _ = object.slots.splice(old, [slot]),

@@ -78,11 +78,11 @@ impl Fresh {
         first..first + count
     }
 
-    fn store(&mut self, field: Field) {
+    fn store(&mut self, field: Field, is_zero: bool) {
         let replaced = self.overlapping(&field);
         let is_covered = |other: &Field| field.start <= other.start && other.end() <= field.end();
         self.is_cleared &= self.fields[replaced.clone()].iter().all(is_covered);
-        self.fields.splice(replaced, [field]);
+        self.fields.splice(replaced, Some(field).filter(|_| !(is_zero && self.is_cleared)));
     }
 
     /// After a store to some item of an array, whose first item is at `start`.
@@ -104,6 +104,10 @@ pub(super) struct Contents {
 /// A narrow store drops bits. The optimiser knows when there are none to drop.
 fn survives(trace: &Trace, stored: Operand, scalar: Scalar) -> bool {
     stored.is_constant() || scalar == Scalar::from(trace.type_of(stored))
+}
+
+fn is_zero(trace: &Trace, operand: Operand) -> bool {
+    trace.constant(operand).is_some_and(|constant| constant.bits() == 0)
 }
 
 impl Contents {
@@ -185,7 +189,7 @@ impl Contents {
             let field = self.field(trace, place, descr, stored);
             let object = &mut self.objects[object as usize];
             match field {
-                Some(field) => object.store(field),
+                Some(field) => object.store(field, is_zero(trace, stored)),
                 // A raw pointer's index may be negative.
                 None if descr.class == AliasClass::ANY => object.forget_from(0),
                 None => object.forget_from(offset.saturating_add(descr.offset)),
@@ -330,13 +334,11 @@ impl Contents {
         else {
             return false;
         };
-        let is_zero =
-            |operand| trace.constant(operand).is_some_and(|constant| constant.bits() == 0);
         match &object.fields[object.overlapping(&field)] {
-            [] => object.is_cleared && is_zero(stored),
+            [] => object.is_cleared && is_zero(trace, stored),
             [old] => {
                 (old.start, old.scalar, old.stored) == (field.start, field.scalar, stored)
-                    && (field.scalar != Scalar::Ref || is_zero(stored))
+                    && (field.scalar != Scalar::Ref || is_zero(trace, stored))
             }
             _ => false,
         }

@@ -10,8 +10,8 @@ use crate::x86::encoding::Size::{Dword, Qword};
 use crate::x86::encoding::{Alu, Cond, FloatOp, Rounding, Shift, Size};
 use crate::x86::op::Kind;
 
-impl Selector<'_, '_> {
-    fn float(&mut self, op: FloatOp, size: Size, out: Var, left: Source, right: Place) {
+impl<const W: u32> Selector<'_, '_, W> {
+    pub(super) fn float(&mut self, op: FloatOp, size: Size, out: Var, left: Source, right: Place) {
         let mut args = overwriting(FLOAT, out, left);
         if self.target.features.avx {
             args[0].reuses = None;

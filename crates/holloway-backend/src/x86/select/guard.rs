@@ -3,27 +3,32 @@
 use holloway_ir::{Opcode, Operand};
 
 use super::memory::Place;
-use super::{INT, INT_OR_IMM, INT_RM, Selector};
+use super::{INT, INT_RM, Selector};
 use crate::mir::{Arg, Source};
-use crate::x86::encoding::{Alu, Cond, Size};
+use crate::x86::encoding::{Alu, Cond, Size, is_signed};
 use crate::x86::op::Kind;
 
-impl Selector<'_, '_> {
-    /// Sets the zero flag if an operand is 0.
-    pub(super) fn test_zero(&mut self, operand: Operand) {
+impl<const W: u32> Selector<'_, '_, W> {
+    /// The condition that an operand is not 0.
+    pub(super) fn test_zero(&mut self, operand: Operand) -> Cond {
         let size = self.size(operand);
-        if let Some(load) = self.cx.foldable_load(operand) {
-            let (size, memory) =
-                (Size::of_scalar(self.cx.memory_descr(load).scalar), self.address(load));
+        if let Some(load) = self.cx.foldable_load(operand)
+            && let size = Self::size_of(self.cx.memory_descr(load).scalar)
+            && size <= Self::WORD
+        {
+            let memory = self.address(load);
             self.emit_with(Kind::TestZero(size), &[], memory, INT_RM);
+        } else if self.is_wide(operand) {
+            return self.wide_nonzero(operand);
         } else if let Some((Opcode::IntAnd, &[a, b])) = self.cx.sole_producer(operand) {
             let (value, mask) = if a.is_constant() { (b, a) } else { (a, b) };
             let (mask, value) =
-                (Arg::read(self.cx.source(mask), INT_OR_IMM), self.place(value, size));
+                (Arg::read(self.cx.source(mask), Self::INT_OR_IMM), self.place(value, size));
             self.emit_with(Kind::Test(size), &[mask], value, INT_RM);
         } else {
             self.emit(Kind::TestZero(size), &[Arg::read(self.cx.source(operand), INT_RM)]);
         }
+        Cond::NotEqual
     }
 
     /// Compares two integers, and gives the condition that then means `a cond b`.
@@ -34,13 +39,15 @@ impl Selector<'_, '_> {
         if let Some(constant) = self.cx.integer(b)
             && let Some(load) = self.cx.foldable_load(a)
             && let scalar = self.cx.memory_descr(load).scalar
-            && scalar.size(8) < size as u32
+            && Self::size_of(scalar) < size
             && scalar.extend(constant as u64) == constant as u64
         {
             let memory = self.address(load);
-            self.compare_with(Size::of_scalar(scalar), memory, self.cx.source(b));
-            let has_sign = scalar.extend(u64::MAX) == u64::MAX;
-            return if has_sign { cond } else { cond.unsigned() };
+            self.compare_with(Self::size_of(scalar), memory, self.cx.source(b));
+            return if is_signed(scalar) { cond } else { cond.unsigned() };
+        }
+        if self.is_wide(a) {
+            return self.compare_wide(cond, self.cx.source(a), self.cx.source(b));
         }
         match (self.place(a, size), self.cx.source(b)) {
             (Place::Value(left), Source::Var(_)) => {
@@ -59,7 +66,7 @@ impl Selector<'_, '_> {
         };
         self.emit_with(
             Kind::AluInto(Alu::Cmp, size),
-            &[Arg::read(right, INT_OR_IMM)],
+            &[Arg::read(right, Self::INT_OR_IMM)],
             left,
             INT_RM,
         );

@@ -3,7 +3,7 @@
 use holloway_ir::{Opcode, Scalar, Value};
 
 use super::memory::Place;
-use super::{FLOAT, INT, INT_OR_IMM, INT_RM, Selector};
+use super::{FLOAT, INT, INT_RM, Selector};
 use crate::mir::{Arg, Role, Source};
 use crate::x86::op::Kind;
 
@@ -11,7 +11,7 @@ use crate::x86::op::Kind;
 const INLINE_CLEAR_BYTES: i32 = 256;
 const WIDE_BYTES: i32 = 16;
 
-impl Selector<'_, '_> {
+impl<const W: u32> Selector<'_, '_, W> {
     pub(super) fn test_card(&mut self, at: Value) {
         let nursery = self.cx.environment.nursery.as_ref().expect("there is a nursery");
         let address = match self.cx.trace[at].opcode {
@@ -19,7 +19,7 @@ impl Selector<'_, '_> {
             _ => self.address(at),
         };
         let temp = Arg::new(Role::Temp, self.cx.new_var(), INT);
-        let cards = Arg::read(Source::Const(nursery.cards), INT_OR_IMM);
+        let cards = Arg::read(Source::Const(nursery.cards), Self::INT_OR_IMM);
         self.emit_with(Kind::Barrier, &[temp, cards], address, INT_RM);
     }
 
@@ -31,10 +31,11 @@ impl Selector<'_, '_> {
         while done < bytes {
             let size = 1 << (bytes - done).min(WIDE_BYTES).ilog2();
             let (kind, zero) = match size {
-                1 => (Kind::Store(Scalar::U8), INT_OR_IMM),
-                2 => (Kind::Store(Scalar::U16), INT_OR_IMM),
-                4 => (Kind::Store(Scalar::U32), INT_OR_IMM),
-                8 => (Kind::Store(Scalar::I64), INT_OR_IMM),
+                1 => (Kind::Store(Scalar::U8), Self::INT_OR_IMM),
+                2 => (Kind::Store(Scalar::U16), Self::INT_OR_IMM),
+                4 => (Kind::Store(Scalar::U32), Self::INT_OR_IMM),
+                8 if W == 8 => (Kind::Store(Scalar::I64), Self::INT_OR_IMM),
+                8 => (Kind::Store(Scalar::I64), FLOAT),
                 _ => (Kind::StoreWide, FLOAT),
             };
             let to = Place::at(base, offset + done);

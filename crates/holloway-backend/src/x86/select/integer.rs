@@ -3,7 +3,7 @@
 use holloway_ir::{Opcode, Operand, Scalar};
 
 use super::memory::Place;
-use super::{IMM32, IN_RAX, IN_RDX, INT, INT_OR_IMM, INT_RM, Selector, overwriting};
+use super::{FLOAT, FLOAT_RM, IN_RAX, IN_RDX, INT, INT_RM, Selector, overwriting};
 use crate::location::Class;
 use crate::mir::{Arg, Constraint, Immediate, Role, Source, Var};
 use crate::select::Select;
@@ -11,10 +11,10 @@ use crate::x86::encoding::{Alu, Cond, Shift, Size, Unary};
 use crate::x86::op::Kind;
 use crate::x86::registers::RCX;
 
-impl Selector<'_, '_> {
+impl<const W: u32> Selector<'_, '_, W> {
     pub(super) fn alu(&mut self, alu: Alu, size: Size, out: Var, left: Source, right: Place) {
         let args = overwriting(INT, out, left);
-        self.emit_with(Kind::Alu(alu, size), &args, right, INT_RM.or_immediate(IMM32));
+        self.emit_with(Kind::Alu(alu, size), &args, right, INT_RM.or_immediate(Self::IMMEDIATE));
     }
 
     pub(super) fn binary(&mut self, alu: Alu, size: Size, out: Var, left: Operand, right: Operand) {
@@ -28,7 +28,7 @@ impl Selector<'_, '_> {
     }
 
     pub(super) fn sum(&mut self, size: Size, out: Var, left: Source, right: Source) {
-        let args = [Arg::write(out, INT), Arg::read(left, INT), Arg::read(right, INT_OR_IMM)];
+        let args = [Arg::write(out, INT), Arg::read(left, INT), Arg::read(right, Self::INT_OR_IMM)];
         self.emit(Kind::Add(size), &args);
     }
 
@@ -79,7 +79,7 @@ impl Selector<'_, '_> {
             Some(factor @ (2 | 3 | 5 | 9)) if !checked => {
                 self.lea(size, out, left, left, factor as u8 - 1)
             }
-            Some(factor) if IMM32.admits(factor as u64) => {
+            Some(factor) if Self::IMMEDIATE.admits(factor as u64) => {
                 let left = self.place(left, size);
                 self.multiply_by(size, out, left, factor as u64);
             }
@@ -93,8 +93,8 @@ impl Selector<'_, '_> {
 
     pub(super) fn multiply_by(&mut self, size: Size, out: Var, left: Place, factor: u64) {
         let constant = Source::Const(factor);
-        if IMM32.admits(factor) {
-            let args = [Arg::write(out, INT), Arg::read(constant, INT_OR_IMM)];
+        if Self::IMMEDIATE.admits(factor) {
+            let args = [Arg::write(out, INT), Arg::read(constant, Self::INT_OR_IMM)];
             self.emit_with(Kind::MultiplyBy(size), &args, left, INT_RM);
         } else {
             self.emit_with(Kind::Multiply(size), &overwriting(INT, out, constant), left, INT_RM);
@@ -161,8 +161,17 @@ impl Selector<'_, '_> {
         self.choose(Cond::GreaterEqual, Class::Int, out, value, Source::Const(0));
     }
 
-    /// `yes` if the flags meet the condition, and else `no`. Floats go by way of their bits.
+    /// `yes` if the flags meet the condition, and else `no`. Floats go by way of their bits,
+    /// if those fit in a register.
     pub(super) fn choose(&mut self, cond: Cond, class: Class, out: Var, yes: Source, no: Source) {
+        if class == Class::Float && Self::WORD == Size::Dword {
+            return self.emit_with(
+                Kind::MoveIf(cond),
+                &overwriting(FLOAT, out, no),
+                yes.into(),
+                FLOAT_RM,
+            );
+        }
         if class == Class::Float {
             let [yes, no] = [yes, no]
                 .map(|float| self.temporary(|s, bits| s.copy(bits, Class::Int, float, class)));
@@ -178,10 +187,11 @@ impl Selector<'_, '_> {
             2 => self.extend(Scalar::I16, out, value),
             4 => self.extend(Scalar::I32, out, value),
             bytes => {
-                let (value, unused) = (self.cx.source(value), Source::Const(64 - 8 * bytes as u64));
+                let (value, unused) =
+                    (self.cx.source(value), Source::Const(8 * (u64::from(W) - bytes as u64)));
                 let raised =
-                    self.temporary(|s, up| s.shift(Shift::Left, Size::Qword, up, value, unused));
-                self.shift(Shift::Arithmetic, Size::Qword, out, raised, unused);
+                    self.temporary(|s, up| s.shift(Shift::Left, Self::WORD, up, value, unused));
+                self.shift(Shift::Arithmetic, Self::WORD, out, raised, unused);
             }
         }
     }

@@ -5,34 +5,38 @@ mod guard;
 mod heap;
 mod integer;
 mod memory;
+mod wide;
+mod wide_conditions;
 
 use holloway_ir::{Opcode, Operand, Scalar, Type, Value};
 
 use self::memory::Place;
 use super::X86;
-use super::encoding::{Alu, Cond, FloatOp, Rounding, Shift, Size, Unary};
+use super::encoding::{Alu, Cond, FloatOp, Packed, Rounding, Shift, Size, Unary};
 use super::op::Kind;
-use super::registers::{RAX, RDX};
+use super::registers::{RAX, RDX, WITH_BYTE_FORMS};
 use crate::location::Class;
-use crate::mir::{Arg, Constraint, Immediate, Role, Source, Var};
+use crate::mir::{Arg, Constraint, Immediate, Source, Var};
 use crate::op::Op as Shared;
 use crate::select::{self, FLOAT, INT, Select, overwriting};
+use crate::target::Target;
 
-const IMM32: Immediate = Immediate::Signed(32);
 const INT_RM: Constraint = INT.or_slot();
-const INT_OR_IMM: Constraint = INT.or_immediate(IMM32);
 /// A float constant is read from the pool.
 const FLOAT_RM: Constraint = Constraint::anywhere(Class::Float);
 const IN_RAX: Constraint = Constraint::fixed(Class::Int, RAX);
 const IN_RDX: Constraint = Constraint::fixed(Class::Int, RDX);
 
-pub(super) type Selector<'a, 't> = select::Selector<'a, 't, X86>;
+pub(super) type Selector<'a, 't, const W: u32> = select::Selector<'a, 't, X86<W>>;
 
-impl Select for Selector<'_, '_> {
+impl<const W: u32> Select for Selector<'_, '_, W> {
     type Cond = Cond;
 
     fn value(&mut self, at: Value) {
         use Opcode::*;
+        if Self::WORD == Size::Dword && self.wide_value(at) {
+            return;
+        }
         let (opcode, args) = (self.cx.trace[at].opcode, self.cx.trace.args(at));
         let (out, size, x) = (Var::from(at), self.size(at.into()), self.cx.source(args[0]));
         let (a, b) = (args[0], args[args.len() - 1]);
@@ -56,13 +60,11 @@ impl Select for Selector<'_, '_> {
             IntSignext => self.sign_extend(out, a, b),
             IntExtend => self.extend(Scalar::I32, out, a),
             UintExtend => self.extend(Scalar::U32, out, a),
-            IntToPtr if self.size(a) == Size::Dword => self.extend(Scalar::U32, out, a),
+            IntToPtr if self.size(a) < Self::WORD => self.extend(Scalar::U32, out, a),
             IntTruncate | IntToPtr | PtrToInt | SameAs | FloatToBits | BitsToFloat => {
                 self.copy(out, self.cx.class(at), x, self.cx.class(a));
             }
-            PtrAdd | NurseryPtrIncrement if self.size(b) == Size::Qword => {
-                self.add(size, out, a, b)
-            }
+            PtrAdd | NurseryPtrIncrement if self.size(b) == Self::WORD => self.add(size, out, a, b),
             PtrAdd | NurseryPtrIncrement => {
                 let bytes = self.widened(b);
                 self.sum(size, out, x, bytes);
@@ -99,9 +101,7 @@ impl Select for Selector<'_, '_> {
     }
 
     fn load(&mut self, at: Value) {
-        let out = Arg::write(at.into(), Constraint::register(self.cx.class(at)));
-        let from = self.address(at);
-        self.emit_with(Kind::Load(self.cx.memory_descr(at).scalar), &[out], from, INT_RM);
+        self.load_extended(at);
     }
 
     fn store(&mut self, at: Value) {
@@ -109,12 +109,21 @@ impl Select for Selector<'_, '_> {
     }
 
     fn timestamp(&mut self, out: Var) {
-        let high = Arg::new(Role::Temp, self.cx.new_var(), IN_RDX);
-        self.emit(Kind::Timestamp, &[Arg::write(out, IN_RAX), high]);
+        let low = if Self::WORD == Size::Qword { out } else { self.cx.new_var() };
+        let high = self.cx.new_var();
+        self.emit(Kind::Timestamp, &[Arg::write(low, IN_RAX), Arg::write(high, IN_RDX)]);
+        if low != out {
+            self.join(out, [low, high]);
+        }
     }
 
     fn increment(&mut self, counter: Source) {
-        let one = Arg::read(Source::Const(1), INT_OR_IMM);
+        if Self::WORD == Size::Dword {
+            let old = self.field(Scalar::I64, counter, 0);
+            let new = self.packed(Packed::Add, old, Source::Const(1));
+            return self.store_field(Scalar::I64, new, counter, 0);
+        }
+        let one = Arg::read(Source::Const(1), Self::INT_OR_IMM);
         self.emit_with(Kind::AluInto(Alu::Add, Size::Qword), &[one], Place::at(counter, 0), INT_RM);
     }
 
@@ -126,44 +135,57 @@ impl Select for Selector<'_, '_> {
     }
 
     fn nonzero(&mut self, operand: Operand) -> Cond {
-        self.test_zero(operand);
-        Cond::NotEqual
+        self.test_zero(operand)
     }
 
     fn compare_values(&mut self, opcode: Opcode, ty: Type, a: Source, b: Source) -> Cond {
-        self.compare_with(Size::of(ty), Place::Value(a), b);
-        guard::integer_condition(opcode).expect("it compares integers")
+        let (cond, size) =
+            (guard::integer_condition(opcode).expect("it compares integers"), Self::size_of(ty));
+        if size > Self::WORD {
+            return self.compare_wide(cond, a, b);
+        }
+        self.compare_with(size, Place::Value(a), b);
+        cond
     }
 
     fn field_equals(&mut self, base: Source, offset: i32, expected: Source) -> Cond {
-        self.compare_with(Size::Qword, Place::at(base, offset), expected);
+        self.compare_with(Self::WORD, Place::at(base, offset), expected);
         Cond::Equal
     }
 
     fn field_has(&mut self, base: Source, offset: i32, bits: u32) -> Cond {
-        let bits = Arg::read(Source::Const(bits.into()), INT_OR_IMM);
+        let bits = Arg::read(Source::Const(bits.into()), Self::INT_OR_IMM);
         self.emit_with(Kind::Test(Size::Dword), &[bits], Place::at(base, offset), INT_RM);
         Cond::NotEqual
     }
 
     fn overflow(&mut self, checked: Value) -> Cond {
         match self.cx.trace[checked].opcode {
+            _ if self.is_wide(checked.into()) => self.wide_overflow(checked),
             Opcode::UintAddOvf | Opcode::UintSubOvf => Cond::Below,
             _ => Cond::Overflow,
         }
     }
 
     fn set(&mut self, at: Value, cond: Cond) {
-        self.emit(Kind::Set(cond), &[Arg::write(at.into(), INT)]);
+        let set = |s: &mut Self, out| {
+            s.emit(Kind::Set(cond), &[Arg::write(out, Self::holder(Size::Byte))])
+        };
+        if !self.is_wide(at.into()) {
+            return set(self, at.into());
+        }
+        let flag = self.temporary(set);
+        self.widen(at.into(), flag.into(), false);
     }
 
     fn leave_undoing(&mut self, checked: Value, overflow: Cond) -> bool {
-        let Some((old, other)) = self.cx.undoable_operand(checked) else { return false };
+        let undoable = self.cx.undoable_operand(checked).filter(|_| !self.is_wide(checked.into()));
+        let Some((old, other)) = undoable else { return false };
         let adds = self.cx.trace[checked].opcode.unchecked() == Some(Opcode::IntAdd);
         let undo = if adds { Alu::Sub } else { Alu::Add };
         let op = Shared::Own(Kind::UndoAndLeaveIf(overflow, undo, self.size(other)).into());
         let result = Source::Var(checked.into());
-        let other = Arg::read(self.cx.source(other), INT_RM.or_immediate(IMM32));
+        let other = Arg::read(self.cx.source(other), INT_RM.or_immediate(Self::IMMEDIATE));
         self.cx.emit_exit_with(op, &[Arg::read(result, INT), other], Some((old, result)));
         true
     }
@@ -174,24 +196,33 @@ impl Select for Selector<'_, '_> {
     }
 
     fn extend(&mut self, scalar: Scalar, out: Var, operand: Operand) {
-        let size = Size::of_scalar(scalar);
+        let size = Self::size_of(scalar).min(Self::WORD);
         let low = self.cx.low_bytes(operand, size as u32);
-        let place = self.place(low, size);
-        self.emit_with(Kind::Load(scalar), &[Arg::write(out, INT)], place, INT_RM);
+        if size == Self::WORD && self.cx.foldable_load(low).is_none() {
+            return self.copy(out, Class::Int, self.cx.source(low), self.cx.class(low));
+        }
+        let (scalar, place) =
+            (if size == Self::WORD { Scalar::Ref } else { scalar }, self.place(low, size));
+        self.emit_with(
+            Kind::Load(scalar),
+            &[Arg::write(out, INT)],
+            place,
+            Self::holder(size).or_slot(),
+        );
     }
 
     fn add_words(&mut self, out: Var, left: Source, right: Source) {
-        self.sum(Size::Qword, out, left, right);
+        self.sum(Self::WORD, out, left, right);
     }
 
     fn subtract_words(&mut self, out: Var, left: Source, right: Source) {
-        self.alu(Alu::Sub, Size::Qword, out, left, Place::Value(right));
+        self.alu(Alu::Sub, Self::WORD, out, left, Place::Value(right));
     }
 
     fn load_field(&mut self, scalar: Scalar, out: Var, base: Source, offset: i32) {
         self.emit_with(
             Kind::Load(scalar),
-            &[Arg::write(out, INT)],
+            &[Arg::write(out, Constraint::register(X86::<W>::class_of(scalar)))],
             Place::at(base, offset),
             INT_RM,
         );
@@ -200,7 +231,7 @@ impl Select for Selector<'_, '_> {
     fn store_field(&mut self, scalar: Scalar, value: Source, base: Source, offset: i32) {
         self.emit_with(
             Kind::Store(scalar),
-            &[Arg::read(value, INT)],
+            &[Arg::read(value, Self::holder(Self::size_of(scalar)))],
             Place::at(base, offset),
             INT_RM,
         );
@@ -219,9 +250,27 @@ impl Select for Selector<'_, '_> {
     }
 }
 
-impl Selector<'_, '_> {
+impl<const W: u32> Selector<'_, '_, W> {
+    const WORD: Size = Size::word(W);
+    /// x86-64 extends an immediate from 32 bits, and x86-32 needs no more than those.
+    const IMMEDIATE: Immediate = if W == 8 { Immediate::Signed(32) } else { Immediate::Any };
+    const INT_OR_IMM: Constraint = INT.or_immediate(Self::IMMEDIATE);
+
+    fn size_of(scalar: impl Into<Scalar>) -> Size {
+        Size::of(scalar, Self::WORD)
+    }
+
     fn size(&self, operand: Operand) -> Size {
-        Size::of(self.ty(operand))
+        Self::size_of(self.ty(operand))
+    }
+
+    /// The registers in which an instruction can name an integer of this size.
+    fn holder(size: Size) -> Constraint {
+        match (Self::WORD, size) {
+            (Size::Dword, Size::Byte) => Constraint { regs: WITH_BYTE_FORMS, ..INT },
+            (Size::Dword, Size::Qword) => FLOAT,
+            _ => INT,
+        }
     }
 
     fn in_place(&mut self, kind: Kind, register: Constraint, out: Var, input: Source) {

@@ -1,5 +1,8 @@
 //! One method for each form of instruction. Each appends its bytes and, if asked, its text.
 
+mod sse;
+
+use std::fmt::Display;
 use std::ops::{Deref, DerefMut};
 
 use holloway_ir::Scalar;
@@ -7,11 +10,9 @@ use rustc_hash::FxHashMap;
 
 use super::X86;
 use super::encoding::Size::{Byte, Dword, Qword, Word};
-use super::encoding::{
-    Alu, Bitwise, Cond, FloatOp, Form, JUMP, Prefix, Rm, Rounding, Shift, Size, Unary, high, low,
-};
+use super::encoding::{Alu, Cond, Form, JUMP, Prefix, Rm, Shift, Size, Unary, high, low};
 use super::registers::is_float;
-use super::syntax::{DESTINATION, address, complete, number, precision, show};
+use super::syntax::{self, DESTINATION, complete, number, precision};
 use crate::buffer::{Buffer, Site, list};
 use crate::location::Reg;
 use crate::target::BRANCH_BYTES;
@@ -23,20 +24,21 @@ const POOL_ENTRY_BYTES: u32 = 16;
 #[must_use]
 pub struct Skip(u32);
 
-pub struct Assembler {
+/// Addresses and integer registers have `W` bytes.
+pub struct Assembler<const W: u32> {
     buffer: Buffer,
     pool_uses: Vec<(Site, u64)>,
     /// The register that the zero flag speaks of, if the code still ends at this position.
     pub zero_flag: Option<(Reg, Size, u32)>,
 }
 
-impl From<Buffer> for Assembler {
-    fn from(buffer: Buffer) -> Assembler {
+impl<const W: u32> From<Buffer> for Assembler<W> {
+    fn from(buffer: Buffer) -> Self {
         Assembler { buffer, pool_uses: Vec::new(), zero_flag: None }
     }
 }
 
-impl Deref for Assembler {
+impl<const W: u32> Deref for Assembler<W> {
     type Target = Buffer;
 
     fn deref(&self) -> &Buffer {
@@ -44,27 +46,50 @@ impl Deref for Assembler {
     }
 }
 
-impl DerefMut for Assembler {
+impl<const W: u32> DerefMut for Assembler<W> {
     fn deref_mut(&mut self) -> &mut Buffer {
         &mut self.buffer
     }
 }
 
-impl Assembler {
-    fn encode(&mut self, form: Form, reg: Reg, rm: Rm) {
-        form.encode(&mut self.bytes, reg, rm);
-        self.note_relative(rm);
+impl<const W: u32> Assembler<W> {
+    pub const WORD: Size = Size::word(W);
+
+    fn show(size: Size, operand: impl Into<Rm>) -> impl Display {
+        syntax::show(Self::WORD, size, operand.into())
     }
 
-    fn note_relative(&mut self, rm: Rm) {
+    fn address(operand: Rm) -> impl Display {
+        syntax::address(Self::WORD, operand)
+    }
+
+    fn encode(&mut self, form: Form, reg: Reg, rm: Rm) {
+        form.encode(&mut self.bytes, Self::WORD, reg, rm);
+        self.note_place(rm);
+    }
+
+    fn encode_vex(&mut self, form: Form, reg: Reg, third: Reg, rm: Rm) {
+        form.encode_vex(&mut self.bytes, Self::WORD, reg, third, rm);
+        self.note_place(rm);
+    }
+
+    /// x86-64 names constants and data words by their distances, and x86-32 by their addresses.
+    fn note_place(&mut self, rm: Rm) {
         match rm {
             Rm::Pool(bits) => self.pool_uses.push((self.last_site(), bits)),
+            Rm::Data(word) if Self::WORD == Dword => self.locate(self.last_site(), word.offset()),
             Rm::Data(word) => {
                 let site = self.last_site().offset;
                 self.data_sites.push((site, word.offset()));
             }
             _ => {}
         }
+    }
+
+    /// Writes the address that is at an offset from the start of code memory.
+    fn locate(&mut self, site: Site, offset: i32) {
+        let address = (self.code_base as u32).wrapping_add_signed(offset);
+        self.bytes[site.offset as usize..][..BRANCH_BYTES].copy_from_slice(&address.to_le_bytes());
     }
 
     fn last_site(&self) -> Site {
@@ -99,7 +124,12 @@ impl Assembler {
                 list!(self, ".octa {bits:#x}");
                 self.position() - POOL_ENTRY_BYTES
             });
-            self.aim::<X86>(site, position);
+            if Self::WORD == Qword {
+                self.aim::<X86<W>>(site, position);
+            } else {
+                self.locate(site, position as i32);
+                self.own_addresses.push(site.offset);
+            }
         }
     }
 
@@ -107,46 +137,53 @@ impl Assembler {
 
     /// Reads a scalar, extended by its own sign to the whole register.
     pub fn load(&mut self, scalar: Scalar, to: Reg, from: Rm) {
+        let (word, read) = (Self::WORD, Size::of(scalar, Self::WORD));
         let (name, size, form) = match scalar {
-            Scalar::I8 => ("movsx", Qword, Form::sized(Qword, 0x0fbe)),
+            Scalar::F32 => ("movss", read, Form::float(read, 0x0f10)),
+            _ if is_float(to) && read == Qword => ("movsd", read, Form::float(read, 0x0f10)),
+            Scalar::U32 if is_float(to) => ("movd", read, Form::new(Prefix::X66, 0x0f6e)),
+            Scalar::I8 => ("movsx", word, Form::sized(word, 0x0fbe)),
             Scalar::U8 => ("movzx", Dword, Form::sized(Dword, 0x0fb6)),
-            Scalar::I16 => ("movsx", Qword, Form::sized(Qword, 0x0fbf)),
+            Scalar::I16 => ("movsx", word, Form::sized(word, 0x0fbf)),
             Scalar::U16 => ("movzx", Dword, Form::sized(Dword, 0x0fb7)),
-            Scalar::I32 => ("movsxd", Qword, Form::sized(Qword, 0x63)),
-            Scalar::U32 => ("mov", Dword, Form::sized(Dword, 0x8b)),
-            Scalar::I64 | Scalar::Ref => ("mov", Qword, Form::sized(Qword, 0x8b)),
-            Scalar::F32 => ("movss", Dword, Form::float(Dword, 0x0f10)),
-            Scalar::F64 => ("movsd", Qword, Form::float(Qword, 0x0f10)),
+            Scalar::I32 if word == Qword => ("movsxd", word, Form::sized(word, 0x63)),
+            _ => ("mov", read, Form::sized(read, 0x8b)),
         };
-        let read = Size::of_scalar(scalar);
         self.encode(form.naming(read, from), to, from);
-        list!(self, "{name} {}, {}", show(size, to), show(read, from));
+        list!(self, "{name} {}, {}", Self::show(size, to), Self::show(read, from));
     }
 
     pub fn store(&mut self, size: Size, to: Rm, from: Reg) {
         if is_float(from) {
             self.encode(Form::float(size, 0x0f11), from, to);
-            list!(self, "movs{} {}, {}", precision(size), show(size, to), show(size, from));
+            list!(
+                self,
+                "movs{} {}, {}",
+                precision(size),
+                Self::show(size, to),
+                Self::show(size, from)
+            );
         } else {
             self.encode(Form::any_size(size, 0x89).naming(size, from).naming(size, to), from, to);
-            list!(self, "mov {}, {}", show(size, to), show(size, from));
+            list!(self, "mov {}, {}", Self::show(size, to), Self::show(size, from));
         }
     }
 
     /// Stores all of a float register, at any alignment.
     pub fn store_wide(&mut self, to: Rm, from: Reg) {
         self.encode(Form::new(Prefix::None, 0x0f11), from, to);
-        list!(self, "movups {}, {}", address(to), show(Qword, from));
+        list!(self, "movups {}, {}", Self::address(to), Self::show(Qword, from));
     }
 
     pub fn store_immediate(&mut self, size: Size, to: Rm, value: i32) {
         self.encode(Form::any_size(size, 0xc7).naming(size, to), Reg(0), to);
         self.immediate(size, value);
-        list!(self, "mov {}, {}", show(size, to), number(value.into()));
+        list!(self, "mov {}, {}", Self::show(size, to), number(value.into()));
     }
 
     /// Sets an integer register, and leaves the flags alone.
     pub fn constant(&mut self, to: Reg, bits: u64) {
+        let bits = bits & u64::MAX >> (64 - Self::WORD.bits());
         let size = if u32::try_from(bits).is_ok() { Dword } else { Qword };
         if let (Qword, Ok(negative)) = (size, i32::try_from(bits as i64)) {
             return self.store_immediate(Qword, to.into(), negative);
@@ -155,35 +192,41 @@ impl Assembler {
         self.bytes.extend((rex != 0).then_some(0x40 | rex));
         self.bytes.push(0xb8 | low(to));
         self.bytes.extend(&bits.to_le_bytes()[..size as usize]);
-        list!(self, "mov {}, {}", show(size, to), number(bits as i64));
+        list!(self, "mov {}, {}", Self::show(size, to), number(bits as i64));
     }
 
     /// Copies a word between registers of any classes.
     pub fn copy(&mut self, to: Reg, from: Reg) {
-        let across = |opcode| Form::new(Prefix::X66, opcode).wide(Qword);
+        let (word, across) = (Self::WORD, if Self::WORD == Qword { "movq" } else { "movd" });
         let (name, form, reg, rm) = match (is_float(to), is_float(from)) {
-            (false, false) => ("mov", Form::sized(Qword, 0x8b), to, from),
+            (false, false) => ("mov", Form::sized(word, 0x8b), to, from),
             (true, true) => ("movaps", Form::new(Prefix::None, 0x0f28), to, from),
-            (true, false) => ("movq", across(0x0f6e), to, from),
-            (false, true) => ("movq", across(0x0f7e), from, to),
+            (true, false) => (across, Form::new(Prefix::X66, 0x0f6e).wide(word), to, from),
+            (false, true) => (across, Form::new(Prefix::X66, 0x0f7e).wide(word), from, to),
         };
         self.encode(form, reg, rm.into());
-        list!(self, "{name} {}, {}", show(Qword, to), show(Qword, from));
+        list!(self, "{name} {}, {}", Self::show(word, to), Self::show(word, from));
     }
 
     pub fn lea(&mut self, size: Size, to: Reg, of: Rm) {
         self.encode(Form::sized(size, 0x8d), to, of);
-        list!(self, "lea {}, {}", show(size, to), address(of));
+        list!(self, "lea {}, {}", Self::show(size, to), Self::address(of));
     }
 
     pub fn move_if(&mut self, cond: Cond, to: Reg, from: Rm) {
-        self.encode(Form::sized(Qword, 0x0f40 | cond as u32), to, from);
-        list!(self, "cmov{} {}, {}", cond.name(), show(Qword, to), show(Qword, from));
+        self.encode(Form::sized(Self::WORD, 0x0f40 | cond as u32), to, from);
+        list!(
+            self,
+            "cmov{} {}, {}",
+            cond.name(),
+            Self::show(Self::WORD, to),
+            Self::show(Self::WORD, from)
+        );
     }
 
     pub fn set(&mut self, cond: Cond, to: Reg) {
         self.encode(Form::sized(Byte, 0x0f90 | cond as u32).naming(Byte, to), Reg(0), to.into());
-        list!(self, "set{} {}", cond.name(), show(Byte, to));
+        list!(self, "set{} {}", cond.name(), Self::show(Byte, to));
     }
 
     pub fn push(&mut self, value: i32) {
@@ -196,13 +239,13 @@ impl Assembler {
     pub fn push_register(&mut self, reg: Reg) {
         self.bytes.extend((high(reg) != 0).then_some(0x41));
         self.bytes.push(0x50 | low(reg));
-        list!(self, "push {}", show(Qword, reg));
+        list!(self, "push {}", Self::show(Self::WORD, reg));
     }
 
     pub fn pop_register(&mut self, reg: Reg) {
         self.bytes.extend((high(reg) != 0).then_some(0x41));
         self.bytes.push(0x58 | low(reg));
-        list!(self, "pop {}", show(Qword, reg));
+        list!(self, "pop {}", Self::show(Self::WORD, reg));
     }
 
     // Integer arithmetic.
@@ -210,13 +253,13 @@ impl Assembler {
     pub fn alu(&mut self, op: Alu, size: Size, to: Reg, from: Rm) {
         let form = Form::any_size(size, (op as u32) << 3 | 3);
         self.encode(form.naming(size, to).naming(size, from), to, from);
-        list!(self, "{} {}, {}", op.name(), show(size, to), show(size, from));
+        list!(self, "{} {}, {}", op.name(), Self::show(size, to), Self::show(size, from));
     }
 
     pub fn alu_into(&mut self, op: Alu, size: Size, to: Rm, from: Reg) {
         let form = Form::any_size(size, (op as u32) << 3 | 1);
         self.encode(form.naming(size, to).naming(size, from), from, to);
-        list!(self, "{} {}, {}", op.name(), show(size, to), show(size, from));
+        list!(self, "{} {}, {}", op.name(), Self::show(size, to), Self::show(size, from));
     }
 
     pub fn alu_immediate(&mut self, op: Alu, size: Size, to: Rm, value: i32) {
@@ -224,35 +267,41 @@ impl Assembler {
         let form = Form::any_size(size, if short { 0x83 } else { 0x81 });
         self.encode(form.naming(size, to), Reg(op as u8), to);
         self.immediate(if short { Byte } else { size }, value);
-        list!(self, "{} {}, {}", op.name(), show(size, to), number(value.into()));
+        list!(self, "{} {}, {}", op.name(), Self::show(size, to), number(value.into()));
     }
 
     pub fn test(&mut self, size: Size, left: Rm, right: Reg) {
         self.encode(Form::any_size(size, 0x85).naming(size, left).naming(size, right), right, left);
-        list!(self, "test {}, {}", show(size, left), show(size, right));
+        list!(self, "test {}, {}", Self::show(size, left), Self::show(size, right));
     }
 
     pub fn test_immediate(&mut self, size: Size, left: Rm, mask: i32) {
         self.encode(Form::any_size(size, 0xf7).naming(size, left), Reg(0), left);
         self.immediate(size, mask);
-        list!(self, "test {}, {}", show(size, left), number(mask.into()));
+        list!(self, "test {}, {}", Self::show(size, left), number(mask.into()));
     }
 
     pub fn unary(&mut self, op: Unary, size: Size, operand: Rm) {
         self.encode(Form::sized(size, 0xf7), Reg(op as u8), operand);
-        list!(self, "{} {}", op.name(), show(size, operand));
+        list!(self, "{} {}", op.name(), Self::show(size, operand));
     }
 
     pub fn multiply(&mut self, size: Size, to: Reg, by: Rm) {
         self.encode(Form::sized(size, 0x0faf), to, by);
-        list!(self, "imul {}, {}", show(size, to), show(size, by));
+        list!(self, "imul {}, {}", Self::show(size, to), Self::show(size, by));
     }
 
     pub fn multiply_immediate(&mut self, size: Size, to: Reg, from: Rm, by: i32) {
         let short = i8::try_from(by).is_ok();
         self.encode(Form::sized(size, if short { 0x6b } else { 0x69 }), to, from);
         self.immediate(if short { Byte } else { size }, by);
-        list!(self, "imul {}, {}, {}", show(size, to), show(size, from), number(by.into()));
+        list!(
+            self,
+            "imul {}, {}, {}",
+            Self::show(size, to),
+            Self::show(size, from),
+            number(by.into())
+        );
     }
 
     /// Shifts by a constant, or else by `cl`.
@@ -264,7 +313,7 @@ impl Assembler {
             self,
             "{} {}, {}",
             op.name(),
-            show(size, reg),
+            Self::show(size, reg),
             count.map_or("cl".into(), |n| n.to_string())
         );
     }
@@ -275,15 +324,14 @@ impl Assembler {
             Shift::Logical => Prefix::Xf2,
             Shift::Arithmetic => Prefix::Xf3,
         };
-        Form::new(prefix, 0x0f38f7).wide(size).encode_vex(&mut self.bytes, to, count, from);
-        self.note_relative(from);
+        self.encode_vex(Form::new(prefix, 0x0f38f7).wide(size), to, count, from);
         list!(
             self,
             "{}x {}, {}, {}",
             op.name(),
-            show(size, to),
-            show(size, from),
-            show(size, count)
+            Self::show(size, to),
+            Self::show(size, from),
+            Self::show(size, count)
         );
     }
 
@@ -297,65 +345,6 @@ impl Assembler {
     pub fn read_timestamp(&mut self) {
         self.bytes.extend([0x0f, 0x31]);
         list!(self, "rdtsc");
-    }
-
-    // Floats.
-
-    pub fn float(&mut self, op: FloatOp, size: Size, to: Reg, from: Rm) {
-        self.encode(Form::float(size, 0x0f00 | op as u32), to, from);
-        list!(self, "{}s{} {}, {}", op.name(), precision(size), show(size, to), show(size, from));
-    }
-
-    pub fn float_avx(&mut self, op: FloatOp, size: Size, to: Reg, left: Reg, right: Rm) {
-        Form::float(size, 0x0f00 | op as u32).encode_vex(&mut self.bytes, to, left, right);
-        self.note_relative(right);
-        let (to, left, right) = (show(size, to), show(size, left), show(size, right));
-        list!(self, "v{}s{} {to}, {left}, {right}", op.name(), precision(size));
-    }
-
-    pub fn bitwise(&mut self, op: Bitwise, to: Reg, from: Rm) {
-        self.encode(Form::new(Prefix::None, 0x0f00 | op as u32), to, from);
-        list!(self, "{} {}, {}", op.name(), show(Qword, to), address(from));
-    }
-
-    pub fn float_compare(&mut self, size: Size, left: Reg, right: Rm) {
-        let prefix = if size == Dword { Prefix::None } else { Prefix::X66 };
-        self.encode(Form::new(prefix, 0x0f2e), left, right);
-        list!(self, "ucomis{} {}, {}", precision(size), show(size, left), show(size, right));
-    }
-
-    pub fn float_equal(&mut self, size: Size, to: Reg, from: Reg) {
-        self.encode(Form::float(size, 0x0fc2), to, from.into());
-        self.bytes.push(0);
-        list!(self, "cmpeqs{} {}, {}", precision(size), show(size, to), show(size, from));
-    }
-
-    pub fn round(&mut self, mode: Rounding, size: Size, reg: Reg) {
-        let opcode = if size == Dword { 0x0f3a0a } else { 0x0f3a0b };
-        self.encode(Form::new(Prefix::X66, opcode), reg, reg.into());
-        self.bytes.push(mode as u8);
-        list!(self, "rounds{} {1}, {1}, {2}", precision(size), show(size, reg), mode as u8);
-    }
-
-    /// Converts a float of this size to the other.
-    pub fn float_resize(&mut self, size: Size, reg: Reg) {
-        self.encode(Form::float(size, 0x0f5a), reg, reg.into());
-        list!(
-            self,
-            "{} {1}, {1}",
-            if size == Dword { "cvtss2sd" } else { "cvtsd2ss" },
-            show(size, reg)
-        );
-    }
-
-    pub fn int_to_float(&mut self, float: Size, to: Reg, int: Size, from: Rm) {
-        self.encode(Form::float(float, 0x0f2a).wide(int), to, from);
-        list!(self, "cvtsi2s{} {}, {}", precision(float), show(float, to), show(int, from));
-    }
-
-    pub fn float_to_int(&mut self, int: Size, to: Reg, float: Size, from: Reg) {
-        self.encode(Form::float(float, 0x0f2c).wide(int), to, from.into());
-        list!(self, "cvtts{}2si {}, {}", precision(float), show(int, to), show(float, from));
     }
 
     // Control. A branch with no condition is always taken.
@@ -372,12 +361,12 @@ impl Assembler {
 
     pub fn call(&mut self, function: Rm) {
         self.encode(Form::sized(Dword, 0xff), Reg(2), function);
-        list!(self, "call {}", show(Qword, function));
+        list!(self, "call {}", Self::show(Self::WORD, function));
     }
 
     pub fn jump_through(&mut self, pointer: Rm) {
         self.encode(Form::sized(Dword, 0xff), Reg(4), pointer);
-        list!(self, "jmp {}", show(Qword, pointer));
+        list!(self, "jmp {}", Self::show(Self::WORD, pointer));
     }
 
     /// A branch that can be aimed, and aimed again, anywhere in code memory.
@@ -401,7 +390,7 @@ impl Assembler {
             Ok(displacement) => self.short_branch(cond, displacement),
             Err(_) => {
                 let site = self.branch(cond);
-                self.aim::<X86>(site, position);
+                self.aim::<X86<W>>(site, position);
             }
         }
     }
