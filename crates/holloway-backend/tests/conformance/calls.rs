@@ -18,15 +18,26 @@ pub fn trample() {
     assert!(black_box(&raw const aligned).is_aligned());
     // SAFETY: all that is written is declared as clobbered.
     unsafe {
-        std::arch::asm!(
-            ".irp r, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11",
-            "mov \\r, -77",
-            ".endr",
-            ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15",
-            "pcmpeqd xmm\\n, xmm\\n",
-            ".endr",
-            clobber_abi("C"),
-        );
+        cfg_select! {
+            target_arch = "x86_64" => { std::arch::asm!(
+                ".irp r, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11",
+                "mov \\r, -77",
+                ".endr",
+                ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15",
+                "pcmpeqd xmm\\n, xmm\\n",
+                ".endr",
+                clobber_abi("C"),
+            ); }
+            target_arch = "s390x" => { std::arch::asm!(
+                ".irp n, 0, 1, 2, 3, 4, 5, 14",
+                "lghi %r\\n, -77",
+                ".endr",
+                ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
+                "ldgr %f\\n, %r0",
+                ".endr",
+                clobber_abi("C"),
+            ); }
+        }
     }
 }
 

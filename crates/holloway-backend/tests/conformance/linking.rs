@@ -164,7 +164,10 @@ fn a_callee_may_compile_patch_and_run() {
 fn code_is_never_writable_while_it_runs() {
     #[unsafe(naked)]
     extern "C" fn caller() -> u64 {
-        std::arch::naked_asm!("mov rax, [rsp]", "ret")
+        cfg_select! {
+            target_arch = "x86_64" => { std::arch::naked_asm!("mov rax, [rsp]", "ret") }
+            target_arch = "s390x" => { std::arch::naked_asm!("lgr %r2, %r14", "br %r14") }
+        }
     }
     let backend = backend(Features::ALL);
     let compiled = Compiled::from_text(
