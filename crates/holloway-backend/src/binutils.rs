@@ -39,13 +39,18 @@ impl Binutils {
     /// Each line is one instruction. `source` gives its text for `as`, in which any place must be
     /// given by its distance, since the lines are spread out.
     pub fn agree(&self, lines: &[Line], source: impl Fn(&Line) -> String) {
-        let bytes =
-            |line: &Line| format!(".byte {}", format!("{:?}", line.bytes).trim_matches(['[', ']']));
-        let (ours, theirs) = (self.disassemble(lines, bytes), self.disassemble(lines, source));
+        let (ours, theirs) = (self.read(lines), self.disassemble(lines, source));
         for ((line, ours), theirs) in lines.iter().zip(&ours).zip(&theirs) {
             assert_eq!(ours, theirs, "{} as {:02x?}", line.text, line.bytes);
         }
         assert_eq!((ours.len(), theirs.len()), (lines.len(), lines.len()));
+    }
+
+    /// What `objdump` makes of our bytes for each line.
+    pub fn read(&self, lines: &[Line]) -> Vec<String> {
+        self.disassemble(lines, |line| {
+            format!(".byte {}", format!("{:?}", line.bytes).trim_matches(['[', ']']))
+        })
     }
 
     /// What `objdump` reads when each line is assembled from `text`.

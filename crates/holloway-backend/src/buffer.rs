@@ -30,8 +30,9 @@ pub struct Buffer {
     pub code_base: u64,
     /// As [`MachineCode::own_addresses`](crate::target::MachineCode::own_addresses).
     pub own_addresses: Vec<u32>,
+    /// The last position that can be reached other than from the instruction before it.
+    pub joined: u32,
     /// Whether to use only forms that reach any point of the trace.
-    #[allow(dead_code)]
     pub is_long: bool,
     /// Whether a shorter form has failed to. The code is then written again.
     pub falls_short: bool,
@@ -48,6 +49,29 @@ macro_rules! list {
 }
 pub(crate) use list;
 
+/// Declares a family of instructions that differ in one field, with its value and their names.
+macro_rules! family {
+    ($(#[$doc:meta])* $family:ident { $($member:ident = $field:literal $name:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, Debug)]
+        pub enum $family {
+            $($member = $field,)*
+        }
+
+        impl $family {
+            #[cfg(all(test, target_os = "linux"))]
+            pub const ALL: &[$family] = &[$($family::$member,)*];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $($family::$member => $name,)*
+                }
+            }
+        }
+    };
+}
+pub(crate) use family;
+
 impl Buffer {
     pub fn new(capacity: usize, wants_listing: bool) -> Buffer {
         Buffer {
@@ -57,6 +81,7 @@ impl Buffer {
             data_sites: Vec::new(),
             code_base: 0,
             own_addresses: Vec::new(),
+            joined: 0,
             is_long: false,
             falls_short: false,
         }
@@ -64,6 +89,12 @@ impl Buffer {
 
     pub fn position(&self) -> u32 {
         self.bytes.len() as u32
+    }
+
+    /// The same, for a point that something else will lead to.
+    pub fn join(&mut self) -> u32 {
+        self.joined = self.position();
+        self.joined
     }
 
     /// `complete` finishes the text once the code is placed and its branches are aimed.

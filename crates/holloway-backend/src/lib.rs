@@ -24,6 +24,7 @@
 //!
 //! Only `memory`, `stack`, `native` and `host` hold `unsafe` code.
 
+mod aarch64;
 mod backend;
 #[cfg(all(test, target_os = "linux"))]
 mod binutils;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use holloway_ir::{Descrs, Trace, Type, Value};
 
+use crate::aarch64::AArch64;
 use crate::code::Code;
 use crate::compiler::Compiler;
 use crate::environment::Environment;
@@ -112,7 +113,7 @@ pub struct Lister {
 impl Lister {
     /// The names of the targets. The levels are those of the x86-64 ABI.
     pub const TARGETS: &[&str] =
-        &["x86_64", "x86_64-v2", "x86_64-v3", "i686", "i686-v2", "i686-v3", "s390x"];
+        &["x86_64", "x86_64-v2", "x86_64-v3", "i686", "i686-v2", "i686-v3", "aarch64", "s390x"];
 
     /// A lister for one of [`TARGETS`](Self::TARGETS).
     pub fn for_target(name: &str) -> Option<Lister> {
@@ -127,6 +128,7 @@ impl Lister {
                 Self::new(X86::<4> { features: Features { sse41: true, ..Features::NONE } })
             }
             "i686-v3" => Self::new(X86::<4> { features: Features::ALL }),
+            "aarch64" => Self::new(AArch64),
             "s390x" => Self::new(S390x),
             _ => return None,
         })

@@ -22,7 +22,6 @@ pub struct NativeCall<'a> {
     /// Registers to clear, or the callee would save them where they pin what they refer to.
     pub hidden: RegSet,
     /// Whether the callee may look for the return address, in the place that `native` knows.
-    #[allow(dead_code)]
     pub is_safepoint: bool,
 }
 

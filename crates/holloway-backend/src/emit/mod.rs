@@ -196,9 +196,9 @@ where
                 Flow::Entry => self.entry(function.args_of(inst), locs),
                 Flow::Label => {
                     self.make_room_to_invalidate();
-                    self.code.label = Some(self.asm.position());
+                    self.code.label = Some(self.asm.join());
                     allocation.hoisted.iter().for_each(|&step| self.make_move(step));
-                    self.code.head = Some(self.asm.position());
+                    self.code.head = Some(self.asm.join());
                     self.code.alignment = LOOP_ALIGNMENT;
                 }
                 Flow::Jump => self.jump(),
@@ -284,7 +284,7 @@ where
         self.slow_paths.push(SlowPath {
             position,
             sites: sites.into(),
-            resume: self.asm.position(),
+            resume: self.asm.join(),
             next_exit: self.next_exit(),
             safepoints: self.code.safepoints.len(),
         });
@@ -292,6 +292,7 @@ where
 
     fn slow_path(&mut self, path: &SlowPath) {
         self.asm.part = Part::SlowPath(self.unit.function.insts[path.position].origin);
+        self.asm.join();
         path.sites.iter().for_each(|&site| self.land(site));
         match self.unit.ops[path.position] {
             Op::Own(op) => self.expand_slow(path, op, self.operands(path.position).1),
@@ -306,7 +307,7 @@ where
 
     /// Aims a branch at the next instruction.
     pub fn land(&mut self, site: Site) {
-        let position = self.asm.position();
+        let position = self.asm.join();
         self.asm.aim::<T>(site, position);
     }
 
@@ -326,7 +327,7 @@ where
         for (index, input) in (0..).zip(inputs) {
             input.reg().into_iter().for_each(|reg| self.load_input(reg, index));
         }
-        self.code.call_entry = self.asm.position();
+        self.code.call_entry = self.asm.join();
         self.prologue();
         self.resize_frame(self.unit.frames.own);
         for (arg, &to) in args.iter().zip(inputs) {
@@ -335,7 +336,7 @@ where
                 self.make_move(Move { to, from, class: arg.constraint.class });
             }
         }
-        self.code.jump_entry = self.asm.position();
+        self.code.jump_entry = self.asm.join();
     }
 
     fn jump(&mut self) {

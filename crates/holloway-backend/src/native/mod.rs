@@ -12,10 +12,20 @@ cfg_select! {
         pub use x86::*;
     }
     all(target_arch = "s390x", target_os = "linux") => {
+        mod call;
         mod linux;
         mod s390x;
+        pub use call::call_c;
         pub use linux::{Mapping, helpers, page_bytes};
         pub use s390x::*;
+    }
+    all(target_arch = "aarch64", target_os = "linux", target_endian = "little", target_pointer_width = "64") => {
+        mod aarch64;
+        mod call;
+        mod linux;
+        pub use aarch64::*;
+        pub use call::call_c;
+        pub use linux::{Mapping, helpers, page_bytes};
     }
     _ => {
         mod unsupported;

@@ -4,15 +4,10 @@ use std::arch::{asm, naked_asm};
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use holloway_ir::{Abi, CallDescr};
-use smallvec::SmallVec;
-
-use super::linux::errno;
-use crate::convention::Argument;
 use crate::data::Routine;
-use crate::location::{Class, Reg};
+use crate::location::Reg;
 use crate::s390x::S390x;
-use crate::s390x::registers::{CONVENTION, SAVE_AREA_BYTES, SCRATCH, STACK, TABLE};
+use crate::s390x::registers::{SAVE_AREA_BYTES, SCRATCH, STACK};
 use crate::stack::routines;
 use crate::{BackendError, Features};
 
@@ -220,41 +215,11 @@ pub fn watermark() -> usize {
     pass_watermark as *const () as usize
 }
 
-/// Calls a C function whose signature is known only now.
-///
-/// # Safety
-///
-/// `function` must have that signature, and be safe to call with these arguments.
-#[inline]
-pub unsafe fn call_c(descr: &CallDescr, function: u64, args: &[u64], outputs: &mut [u64]) {
-    let (mut registers, mut stack) = ([0_u64; REGISTERS], SmallVec::<[u64; 8]>::new());
-    let mut places = CONVENTION.arguments(Abi::C);
-    for (param, &word) in descr.params.iter().zip(args) {
-        let (ty, word) = (param.widest(), param.extend(word));
-        match places.next(Class::of(ty)) {
-            Argument::Reg(reg) => registers[reg.index()] = TABLE.held(ty, word),
-            Argument::Stack(_) => stack.push(word),
-        }
-    }
-    let errno = (descr.abi == Abi::CErrno).then(errno);
-    // SAFETY: the caller vouches for the call, and `errno` is this thread's.
-    let errno = unsafe {
-        errno.inspect(|errno| errno.write(0));
-        call_with(function, &mut registers, stack.as_ptr(), size_of_val(&stack[..]));
-        errno.map(|errno| errno.read() as u64)
-    };
-    let results = descr.results.iter().map(|result| {
-        let ty = result.widest();
-        result.extend(TABLE.canonical(ty, registers[CONVENTION.result(Class::of(ty)).index()]))
-    });
-    outputs.iter_mut().zip(results.chain(errno)).for_each(|(output, word)| *output = word);
-}
-
 /// Calls with some bytes on the stack, and with registers from an array, which gets the result.
 #[unsafe(naked)]
-unsafe extern "C" fn call_with(
+pub(super) unsafe extern "C" fn call_with(
     function: u64,
-    registers: &mut [u64; REGISTERS],
+    registers: &mut [u64; Reg::COUNT],
     stack: *const u64,
     bytes: usize,
 ) {

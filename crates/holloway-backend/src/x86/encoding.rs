@@ -3,6 +3,7 @@
 use holloway_ir::Scalar;
 
 use super::registers::{RBP, RSP};
+use crate::buffer::family;
 use crate::data::DataWord;
 use crate::environment::ThreadWord;
 use crate::location::Reg;
@@ -59,28 +60,6 @@ impl Size {
 
 pub fn is_signed(scalar: Scalar) -> bool {
     matches!(scalar, Scalar::I8 | Scalar::I16 | Scalar::I32 | Scalar::I64)
-}
-
-/// Declares a family of instructions that differ in one field, with its value and their names.
-macro_rules! family {
-    ($(#[$doc:meta])* $family:ident { $($member:ident = $field:literal $name:literal,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-        pub enum $family {
-            $($member = $field,)*
-        }
-
-        impl $family {
-            #[cfg(all(test, target_os = "linux"))]
-            pub const ALL: &[$family] = &[$($family::$member,)*];
-
-            pub fn name(self) -> &'static str {
-                match self {
-                    $($family::$member => $name,)*
-                }
-            }
-        }
-    };
 }
 
 family!(Alu { Add = 0 "add", Or = 1 "or", And = 4 "and", Sub = 5 "sub", Xor = 6 "xor", Cmp = 7 "cmp", });

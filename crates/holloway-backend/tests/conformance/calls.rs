@@ -1,44 +1,14 @@
 //! Calls under each convention, from compiled code and from the native host.
 
-use std::hint::black_box;
-
 use holloway_backend::Features;
 use holloway_ir::eval::Outcome;
 use holloway_ir::{Abi, CallDescr, Const, Descrs, Detail, Effects, Opcode, Scalar, Type};
 
+use crate::processor::trample;
 use crate::{Builder, Compiled, Place, backend, edges, words};
 
 fn address(function: *const ()) -> u64 {
     function.expose_provenance() as u64
-}
-
-/// Checks that the stack is aligned, and destroys every register that a callee may.
-pub fn trample() {
-    let aligned = 0_u128;
-    assert!(black_box(&raw const aligned).is_aligned());
-    // SAFETY: all that is written is declared as clobbered.
-    unsafe {
-        cfg_select! {
-            target_arch = "x86_64" => { std::arch::asm!(
-                ".irp r, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11",
-                "mov \\r, -77",
-                ".endr",
-                ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15",
-                "pcmpeqd xmm\\n, xmm\\n",
-                ".endr",
-                clobber_abi("C"),
-            ); }
-            target_arch = "s390x" => { std::arch::asm!(
-                ".irp n, 0, 1, 2, 3, 4, 5, 14",
-                "lghi %r\\n, -77",
-                ".endr",
-                ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
-                "ldgr %f\\n, %r0",
-                ".endr",
-                clobber_abi("C"),
-            ); }
-        }
-    }
 }
 
 fn digest(words: &[u64]) -> u64 {

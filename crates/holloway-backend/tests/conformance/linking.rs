@@ -3,6 +3,7 @@
 use holloway_backend::{Backend, BackendError, CodeId, ExitId, Features, Linkage, Options};
 use holloway_ir::Trace;
 
+use crate::processor::caller;
 use crate::{Compiled, backend, names, parse, run, words};
 
 fn compile(
@@ -162,17 +163,10 @@ fn a_callee_may_compile_patch_and_run() {
 
 #[test]
 fn code_is_never_writable_while_it_runs() {
-    #[unsafe(naked)]
-    extern "C" fn caller() -> u64 {
-        cfg_select! {
-            target_arch = "x86_64" => { std::arch::naked_asm!("mov rax, [rsp]", "ret") }
-            target_arch = "s390x" => { std::arch::naked_asm!("lgr %r2, %r14", "br %r14") }
-        }
-    }
     let backend = backend(Features::ALL);
     let compiled = Compiled::from_text(
         &backend,
-        "call f = c () -> (i64)\n[p0]\ni1 = call(p0, descr=f)\nfinish(i1)",
+        "call f = c () -> (ref)\n[p0]\np1 = call(p0, descr=f)\nfinish(p1)",
     );
     let address = words(&compiled.run(&[caller as *const () as u64]))[0];
     let maps = std::fs::read_to_string("/proc/self/maps").unwrap();

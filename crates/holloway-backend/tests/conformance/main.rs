@@ -18,6 +18,7 @@ mod invalidation;
 mod linking;
 mod memory;
 mod operations;
+mod processor;
 mod roots;
 mod world;
 

@@ -100,7 +100,7 @@ extern "C" fn native(word: &mut u64) -> u32 {
     let world = CURRENT.with_borrow(Weak::upgrade).unwrap();
     let mut words = Words::from_slice(&[*word]);
     let outcome = world.on(Event::Native, &mut words);
-    crate::calls::trample();
+    crate::processor::trample();
     *word = words[0];
     outcome.is_err().into()
 }
