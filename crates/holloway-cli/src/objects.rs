@@ -48,11 +48,15 @@ pub fn declare(ty: &ObjectType) -> Result<u64, String> {
     let has_traced_items = descr.items.is_some_and(|items| items.are_traced);
     let mut aligned: Vec<usize> = fields.iter().map(|field| field.offset).collect();
     aligned.extend(info.length_offset);
+    if aligned.iter().chain(ty.has_class.then_some(&0)).any(|offset| offset + WORD > info.size) {
+        return Err(format!("a field lies past the object's {} bytes", info.size));
+    }
     aligned.extend(has_traced_items.then_some([info.size, info.item_size]).into_iter().flatten());
     if !aligned.iter().all(|offset| offset.is_multiple_of(WORD)) {
         return Err("to run, references, lengths and traced items must be aligned".into());
     }
-    let last_word = info.item_size.checked_sub(WORD).filter(|_| has_traced_items);
+    // A file means the same whatever the size of a pointer.
+    let last_word = (has_traced_items && info.item_size != 0).then(|| info.item_size.saturating_sub(8));
     let item = last_word.map(|offset| Slot { offset, tag: (offset != 0).then_some(0) });
     info.holds_references = item.is_some() || !fields.is_empty();
 
@@ -64,7 +68,7 @@ pub fn declare(ty: &ObjectType) -> Result<u64, String> {
 
 unsafe fn trace(payload: *mut u8, items: Range<usize>, tracer: &mut Tracer) {
     // SAFETY: the collector passes an object whose header came from `declare`, and items that it has.
-    // The parser and `declare` have checked that each slot lies inside it, aligned.
+    // `declare` has checked that each slot lies inside it, aligned.
     unsafe {
         let info = TypeInfo::from_header(payload.sub(HEADER_BYTES).cast::<usize>().read());
         let declared = &*ptr::with_exposed_provenance::<Declared>(ptr::from_ref(info).addr());

@@ -141,7 +141,7 @@ fn bad_text_names_its_line_and_fault() {
         ("object a = 8\ninstance b = a length=1", "line 2: expected the end of the line"),
         ("object a = 8 young\ninstance b = a old", "line 2: `a` stays young"),
         ("object a = 8 header=8 young", "line 1: `has_class` and `young` describe a header"),
-        ("object a = 4 has_class", "line 1: a field lies past"),
+        ("object a = 3 has_class", "line 1: a field lies past"),
         ("buffer a = 8\nobject a = 8", "line 2: `a` is declared twice"),
         ("[]\nfinish()\ntrace 2 []", "line 3: traces are numbered in order, so this is trace 1"),
         (

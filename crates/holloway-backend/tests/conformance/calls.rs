@@ -19,9 +19,10 @@ fn digest(words: &[u64]) -> u64 {
 /// Takes its integers as whole words, to see how they were extended.
 #[rustfmt::skip]
 extern "C" fn many(
-    a: u64, b: f64, c: u64, d: f32, e: u64, f: u64, g: u64, h: u64, i: f64, j: f64, k: f64, l: f64,
-    m: f64, n: f64, o: u64, p: f32, q: u64, r: f64, s: u64,
+    a: isize, b: f64, c: usize, d: f32, e: isize, f: usize, g: u64, h: usize, i: f64, j: f64, k: f64,
+    l: f64, m: f64, n: f64, o: isize, p: f32, q: usize, r: f64, s: isize,
 ) -> u64 {
+    let ([a, e, o, s], [c, f, h, q]) = ([a, e, o, s].map(|it| it as u64), [c, f, h, q].map(|it| it as u64));
     let floats = [b, i, j, k, l, m, n, r].map(f64::to_bits);
     digest(&[&[a, c, e, f, g, h, o, q, s, d.to_bits().into(), p.to_bits().into()], &floats[..]].concat())
 }
@@ -97,7 +98,7 @@ fn errno_is_captured_and_starts_at_zero() {
     let backend = backend(Features::ALL);
     let compiled = Compiled::from_text(&backend, text);
     let strtol = |text: &std::ffi::CStr| {
-        words(&compiled.agree(&[address(libc::strtol as _), address(text.as_ptr().cast())]))
+        words(&compiled.agree(&[address(libc::strtoll as _), address(text.as_ptr().cast())]))
     };
     assert_eq!(strtol(c"99999999999999999999"), [i64::MAX as u64, libc::ERANGE as u64]);
     assert_eq!(strtol(c"12"), [12, 0]);
@@ -105,7 +106,7 @@ fn errno_is_captured_and_starts_at_zero() {
 
 #[test]
 fn a_variadic_function_gets_its_floats() {
-    let text = "call f = c (ref, i64, ref, f64, i32) -> (i32)\n[p0, p1, p2]
+    let text = "call f = c (ref, ref, ref, f64, i32) -> (i32)\n[p0, p1, p2]
         i3 = call(p0, p1, 8, p2, 2.5, -4, descr=f)\nfinish(i3)";
     let mut buffer = [0_u8; 8];
     let args =

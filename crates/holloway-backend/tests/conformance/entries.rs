@@ -38,7 +38,7 @@ fn recursion_ends_in_the_handler_and_then_in_a_bridge() {
     world.bridge(fibonacci.guards[0], "[i0]\nfinish(i0)", None);
     assert_eq!(world.run(&fibonacci, &[25]), (None, vec![75025]));
     assert_eq!(world.events(), []);
-    assert_eq!(world.backend.statistics(fibonacci.id).frame_bytes, 24);
+    assert_eq!(world.backend.statistics(fibonacci.id).frame_bytes, if crate::WORD == 8 { 24 } else { 28 });
 }
 
 #[test]
@@ -173,7 +173,9 @@ fn values_outlive_a_call_in_a_loop() {
     ));
     let sum = 14 * 55 + 10 * 91;
     assert_eq!(world.run(&root, &[10, 0, 1, 2, 3, 4, 5, 6]).1, [1, 2, 3, 4, 5, 6, sum]);
-    assert_eq!(world.backend.statistics(root.id).spills, 8, "none is stored twice");
+    // On x86-32 three arrive in the frame.
+    let stored = if crate::WORD == 8 { 8 } else { 5 };
+    assert_eq!(world.backend.statistics(root.id).spills, stored, "none is stored twice");
 }
 
 #[test]

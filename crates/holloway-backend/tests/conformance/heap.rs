@@ -9,7 +9,7 @@ use holloway_ir::eval::Host;
 
 use crate::roots::{collect_on_every_call, scrub};
 use crate::world::World;
-use crate::{host, parse};
+use crate::{WORD, host, parse};
 
 #[repr(transparent)]
 struct Link(usize);
@@ -24,10 +24,14 @@ unsafe impl Trace for Link {
     }
 }
 
+/// It lies at the same offset on every target.
+#[repr(align(8))]
+struct Number(#[expect(dead_code, reason = "only traces read it")] u64);
+
 #[repr(C)]
 struct Node {
     next: Link,
-    number: u64,
+    number: Number,
 }
 
 // SAFETY: it traces its one reference.
@@ -46,11 +50,11 @@ pub fn typed(trace: &str) -> String {
     let triples = const { &TypeInfo::array::<[u8; 3], ()>() }.header();
     format!(
         "object node = 16 header={node} traced=[0:ref]
-        object links = 8 header={links} items=8 length=0 traced_items
-        object triples = 8 header={triples} items=3 length=0 cleared
+        object links = {WORD} header={links} items={WORD} length=0 traced_items
+        object triples = {WORD} header={triples} items=3 length=0 cleared
         memory next = ref barrier
         memory number = i64 offset=8
-        memory item = ref scale=8 offset=8 barrier
+        memory item = ref scale={WORD} offset={WORD} barrier
         call native = packed (i64) -> (i64) collects
         {trace}"
     )
@@ -130,16 +134,16 @@ fn arrays_of_any_length_are_made_and_cleared() {
     for settings in modes() {
         on_heap(settings, |world| {
             litter(world, if settings.stress == 0 { 30_000 } else { 3 });
-            for (ty, size) in [("links", 8), ("triples", 3)] {
+            for (ty, size) in [("links", WORD), ("triples", 3)] {
                 let text = text.replace("TYPE", ty);
                 let variable = world.root(&text);
                 for length in (0..12).chain([31, 33, 1000, 16_382, 16_383, 43_685, 43_686]) {
                     let constant = text.replace("new_array(i0", &format!("new_array({length}"));
                     for code in [&variable, &world.root(&constant)] {
                         let (None, made) = world.run(code, &[length]) else { panic!("no array") };
-                        assert_eq!(host().load(made[0], Scalar::I64), length);
-                        assert_eq!(host().load(made[1] + 8, Scalar::Ref), made[0]);
-                        let mut bytes = made[0] + 8..made[0] + 8 + size * length;
+                        assert_eq!(host().load(made[0], Scalar::Ref), length);
+                        assert_eq!(host().load(made[1] + WORD, Scalar::Ref), made[0]);
+                        let mut bytes = made[0] + WORD..made[0] + WORD + size * length;
                         assert!(bytes.all(|byte| host().load(byte, Scalar::U8) == 0), "{length}");
                     }
                 }
@@ -187,7 +191,7 @@ fn each_barrier_keeps_a_young_object_that_only_an_old_one_holds() {
             let array = world.run(&world.root(&text), &[index]).1[0];
             scrub();
             holloway_gc::collect_step();
-            let item = host().load(std::hint::black_box(array) + 8 + 8 * index, Scalar::Ref);
+            let item = host().load(std::hint::black_box(array) + WORD * (1 + index), Scalar::Ref);
             assert!(!holloway_gc::is_young(item as usize), "{store}");
             assert_eq!(host().load(item + 8, Scalar::I64), 77);
         });

@@ -70,7 +70,7 @@ fn both_branches_of_a_guard_are_patched() {
     let backend = backend(Features::ALL);
     let root = compile(&backend, "[p0]\nguard_nonnull_class(p0, 8) []\nfinish(0)", None, None);
     compile(&backend, "[]\nfinish(1)", first_guard(&root), None);
-    let object = [0_u64, 16];
+    let object = [0_usize, 16];
     for pointer in [0, object.as_ptr().expose_provenance() as u64] {
         assert_eq!(run(&backend, root.0, &[pointer]).1, [1]);
     }

@@ -21,11 +21,15 @@ mod operations;
 mod processor;
 mod roots;
 mod world;
+mod x86_32;
 
 use holloway_backend::{Backend, CodeId, ExitId, Features, Linkage, NativeHost, Options};
 use holloway_ir::eval::{self, Outcome};
 use holloway_ir::text::{self, Module, Placeholders};
 use holloway_ir::{Const, Descrs, Detail, Kind, Opcode, Operand, Trace, Type, Value, verify};
+
+/// The bytes of a pointer.
+const WORD: u64 = size_of::<usize>() as u64;
 
 fn backend(features: Features) -> Backend {
     Backend::for_host(Options { check: true, features, ..Options::default() }).unwrap()

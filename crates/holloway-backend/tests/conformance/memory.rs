@@ -166,16 +166,16 @@ fn debug_counters_count() {
 
 #[test]
 fn thread_locals_are_read() {
-    thread_local!(static WORD: Cell<u64> = const { Cell::new(0) });
+    thread_local!(static WORD: Cell<usize> = const { Cell::new(0) });
     let offset = WORD.with(|word| thread_offset(word.as_ptr().cast())).unwrap();
     let backend = backend(Features::ALL);
     let compiled = Compiled::from_text(
         &backend,
         &format!("[]\np0 = threadlocalref_get({offset})\nfinish(p0)"),
     );
-    for word in [7, u64::MAX] {
+    for word in [7, usize::MAX] {
         WORD.set(word);
-        assert_eq!(words(&compiled.agree(&[])), [word]);
+        assert_eq!(words(&compiled.agree(&[])), [word as u64]);
     }
 }
 

@@ -11,7 +11,7 @@ use holloway_ir::object::HEADER_BYTES;
 use holloway_ir::text::{Module, SymbolKind};
 use holloway_ir::{Const, Kind as Sort, Scalar, Type};
 
-use crate::kinds::{Content, Kind, MIN_LENGTH, PAYLOAD, Tag};
+use crate::kinds::{Content, Kind, LENGTH, MIN_LENGTH, PAYLOAD, Tag};
 
 /// A value, as far as a trace defines it.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -148,7 +148,7 @@ impl Walk {
 
     fn object(&mut self, payload: u64, kind: Kind) -> Object {
         let at = |offset: u32| payload + u64::from(offset);
-        let length = kind.length().map_or(0, |field| self.host.load(at(field.offset), Scalar::I64));
+        let length = kind.length().map_or(0, |field| self.host.load(at(field.offset), LENGTH));
         let mut object = Object { kind, length: length.try_into().unwrap(), contents: Vec::new() };
         let mut note = |offset, seen| {
             if seen != Seen::Bits(0) {

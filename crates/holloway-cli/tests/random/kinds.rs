@@ -6,6 +6,8 @@ use holloway_ir::Scalar;
 pub const MIN_LENGTH: i64 = 4;
 /// An array of so many references is past every limit of the nursery.
 pub const LARGE_LENGTH: i64 = 17_000;
+/// What holds the length of an array.
+pub const LENGTH: Scalar = if usize::BITS == 64 { Scalar::I64 } else { Scalar::U32 };
 /// Where a [`Content::Tagged`] has its payload.
 pub const PAYLOAD: u32 = 8;
 
@@ -142,7 +144,7 @@ impl Kind {
     }
 
     pub fn length(self) -> Option<Field> {
-        self.items().map(|items| fixed("length", items.offset - 8, Content::Number(Scalar::I64)))
+        self.items().map(|items| fixed("length", items.offset - 8, Content::Number(LENGTH)))
     }
 
     /// Every field and item of an object, with its offset.

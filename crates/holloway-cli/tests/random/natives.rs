@@ -58,20 +58,21 @@ extern "C" fn hold(words: &mut [u64; 2]) -> u32 {
     0
 }
 
-extern "C" fn link(node: u64, next: u64) {
+extern "C" fn link(node: usize, next: usize) {
+    let (node, next) = (node as u64, next as u64);
     host().store(at(node, NEXT), Scalar::Ref, next);
     host().remember(at(node, NEXT), 1);
 }
 
 /// Adds up the first few values of a list.
-extern "C" fn sum(node: u64) -> u64 {
+extern "C" fn sum(node: usize) -> u64 {
     let next = |&node: &u64| Some(host().load(at(node, NEXT), Scalar::Ref)).filter(|&it| it != 0);
-    let nodes = std::iter::successors(Some(node), next).take(3);
+    let nodes = std::iter::successors(Some(node as u64), next).take(3);
     nodes.map(|node| host().load(at(node, VALUE), Scalar::I64)).fold(0, u64::wrapping_add)
 }
 
 /// Allocates as native code does: it may ask for a poll, but never collects.
-extern "C" fn prepend(header: usize, class: u64, next: u64) -> u64 {
+extern "C" fn prepend(header: usize, class: usize, next: usize) -> usize {
     // SAFETY: the header is that of nodes, and the new one is cleared at once.
     let node = unsafe {
         let info = TypeInfo::from_header(header);
@@ -79,7 +80,7 @@ extern "C" fn prepend(header: usize, class: u64, next: u64) -> u64 {
         payload.write_bytes(0, info.size);
         payload.as_ptr().expose_provenance() as u64
     };
-    host().store(at(node, CLASS), Scalar::Ref, class);
-    host().store(at(node, NEXT), Scalar::Ref, next);
-    node
+    host().store(at(node, CLASS), Scalar::Ref, class as u64);
+    host().store(at(node, NEXT), Scalar::Ref, next as u64);
+    node as usize
 }

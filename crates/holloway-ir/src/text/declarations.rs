@@ -143,7 +143,8 @@ pub(super) fn parse_object(line: &mut Line) -> Parsed<ObjectType> {
         }
     }
     let length = descr.items.map(|items| (items.length_offset, Scalar::Ref));
-    let end = |&(offset, scalar): &(u32, Scalar)| offset.saturating_add(scalar.size(8));
+    // The file may be for a target with the smallest pointers.
+    let end = |&(offset, scalar): &(u32, Scalar)| offset.saturating_add(scalar.size(4));
     let class = has_class.then_some((CLASS_OFFSET.cast_unsigned(), Scalar::Ref));
     if descr.traced.iter().chain(&length).chain(&class).any(|field| end(field) > size) {
         return Err(format!("a field lies past the object's {size} bytes"));
