@@ -18,40 +18,6 @@ const TREATMENTS: [(&str, Treatment); 5] = [
     ("elidable", Treatment::Elidable),
 ];
 
-const INTRINSICS: &[Intrinsic] = {
-    use Intrinsic::*;
-    &[
-        Promote,
-        PromoteStr,
-        WeAreJitted,
-        IsConstant,
-        IsVirtual,
-        AssumeNonNull,
-        KeepAlive,
-        ColdPath,
-        DebugMarker,
-        EnterFunction,
-        LeaveFunction,
-        ConditionalCall,
-        ConditionalCallValue,
-        Timestamp,
-        CallC,
-        Watched,
-        BeginCatch,
-        FrameAddress,
-        BeginExpose,
-        Retype,
-        NewZeroed,
-        Vacate,
-        Sample,
-        PromoteHeader,
-        PromoteClass,
-        AssumeClass,
-        HasKnownClass,
-        GuardSubclass,
-    ]
-};
-
 impl Options {
     pub fn parse(arguments: TokenStream) -> syn::Result<Options> {
         let mut options = Options { treatment: Treatment::Default, look_inside_if: None };
@@ -64,7 +30,7 @@ impl Options {
                 options.treatment = Treatment::Unroll;
             } else if meta.path.is_ident("__intrinsic") {
                 let name: syn::Ident = meta.value()?.parse()?;
-                let found = INTRINSICS.iter().copied().find(|known| name == format!("{known:?}"));
+                let found = Intrinsic::named(&name.to_string());
                 options.treatment =
                     Treatment::Intrinsic(found.ok_or_else(|| meta.error("unknown"))?);
             } else {

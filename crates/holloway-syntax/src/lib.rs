@@ -9,6 +9,7 @@
 
 pub mod methods;
 
+use serde::de::value::{Error, StrDeserializer};
 use serde::{Deserialize, Serialize};
 
 macro_rules! nodes {
@@ -307,5 +308,12 @@ impl Function {
 
     pub fn from_bytes(bytes: &[u8]) -> Function {
         postcard::from_bytes(bytes).expect("the macro and the codewriter have one version")
+    }
+}
+
+impl Intrinsic {
+    /// The one whose variant has this name.
+    pub fn named(name: &str) -> Option<Intrinsic> {
+        Intrinsic::deserialize(StrDeserializer::<Error>::new(name)).ok()
     }
 }

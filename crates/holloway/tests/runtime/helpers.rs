@@ -4,12 +4,15 @@ use holloway::jit;
 
 use crate::harness::{compare, on_state};
 
+// An optimised build would give each of these small functions several addresses.
 #[jit]
+#[inline(never)]
 fn double(value: i64) -> i64 {
     value * 2
 }
 
 #[jit]
+#[inline(never)]
 fn square(value: i64) -> i64 {
     value * value
 }

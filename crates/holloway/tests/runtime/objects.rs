@@ -158,7 +158,8 @@ fn arrays_are_filled_copied_and_removed() {
         on_state(|state| arrays(state, 0, 5000, all));
         all.iter().flat_map(|item| numbers(item.get())).collect::<Vec<_>>()
     });
-    report.body().has(&[("call", 0), ("new_array", 2)]);
+    report.body().has(&[("call", 0), ("copy_items", 1)]);
+    assert!(report.body().count("new_array") <= 2, "the array of constant length is removed");
 }
 
 #[derive(Jit, Trace)]
