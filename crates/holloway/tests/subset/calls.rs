@@ -229,11 +229,13 @@ fn triangle(n: i64, calls: &mut i64) -> i64 {
 }
 
 #[jit]
+#[inline(never)]
 fn grow(vector: &mut Vector, by: i64) {
     vector.x += by;
 }
 
 #[jit]
+#[inline(never)]
 fn shrink(vector: &mut Vector, by: i64) {
     vector.y -= by;
 }

@@ -92,7 +92,9 @@ macro_rules! signed {
     ($($test:ident $ty:ident $unsigned:ident,)*) => {$(
         agree! {
             inline fn $test(op: u8 = 0..3, a: $ty) -> ([i64; 7], bool, bool) {
-                let (first, bits) = (if op == 0 { -a } else if op == 1 { a.abs() } else { a }, a.cast_unsigned());
+                // Native code takes the least number's `abs`, which panics only where overflow is checked.
+                let has_abs = op == 1 && (a != $ty::MIN || cfg!(debug_assertions));
+                let (first, bits) = (if op == 0 { -a } else if has_abs { a.abs() } else { a }, a.cast_unsigned());
                 let numbers = [
                     first as i64, a.signum() as i64, a.wrapping_abs() as i64,
                     a.unsigned_abs() as i64, bits.cast_signed() as i64,

@@ -48,6 +48,7 @@ fn sign(n: i64) -> i64 {
 
 /// Calls a private function.
 #[jit]
+#[inline(never)]
 pub fn away_from_zero(n: i64) -> i64 {
     n + sign(n)
 }
