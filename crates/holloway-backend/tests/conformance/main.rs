@@ -20,6 +20,7 @@ mod memory;
 mod operations;
 mod processor;
 mod roots;
+mod s390x;
 mod world;
 mod x86_32;
 
