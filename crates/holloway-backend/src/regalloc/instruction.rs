@@ -236,7 +236,10 @@ impl Allocator<'_> {
         if held != Some(reg) {
             self.emit(Loc::Reg(reg), self.locate(arg.source), arg.constraint.class);
         }
-        if result.is_none() && self.homes[var.index()].reg.is_none() {
+        // Where the instruction destroys the original, the copy can take its place.
+        let (home, written) = (self.homes[var.index()].reg, self.claims.written);
+        if result.is_none() && home.is_none_or(|home| written.contains(home) && !written.contains(reg)) {
+            self.unbind(var);
             self.bind(var, Loc::Reg(reg));
         }
         reg

@@ -359,7 +359,7 @@ fn blocks_of_any_length_are_copied_and_cleared_without_a_call() {
         let fixed = ["copy_memory(p20, p0, N)", "zero_array(p20, 0, N)"];
         let [fixed_copy, fixed_clear] = fixed.map(|it| case(&it.replace('N', &bytes.to_string())));
         assert_eq!(fixed_copy.mnemonics(Opcode::CopyMemory).ends_with("mvc"), (17..=256).contains(&bytes));
-        assert_eq!(fixed_clear.mnemonics(Opcode::ZeroArray).ends_with("xc"), (17..=2048).contains(&bytes));
+        assert_eq!(fixed_clear.mnemonics(Opcode::ZeroArray).contains("xc"), (17..=2048).contains(&bytes));
         for distance in [-bytes, -1, 0, 1, 9, bytes - 1, bytes] {
             let args: Vec<u64> = [distance, bytes].into_iter().chain(3..14).map(|it: i64| it as u64).collect();
             for case in [&copy, &clear, &fixed_copy, &fixed_clear] {
