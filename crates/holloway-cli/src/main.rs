@@ -61,7 +61,7 @@ enum Command {
     Asm {
         /// A file of trace text
         file: PathBuf,
-        /// x86_64, x86_64-v2, x86_64-v3, i686, aarch64 or s390x [default: this processor]
+        /// x86_64, x86_64-v2, x86_64-v3, i686, i686-v2, i686-v3, aarch64 or s390x [default: this processor]
         #[arg(long, value_name = "T")]
         target: Option<String>,
     },

@@ -56,7 +56,8 @@ pub fn declare(ty: &ObjectType) -> Result<u64, String> {
         return Err("to run, references, lengths and traced items must be aligned".into());
     }
     // A file means the same whatever the size of a pointer.
-    let last_word = (has_traced_items && info.item_size != 0).then(|| info.item_size.saturating_sub(8));
+    let last_word =
+        (has_traced_items && info.item_size != 0).then(|| info.item_size.saturating_sub(8));
     let item = last_word.map(|offset| Slot { offset, tag: (offset != 0).then_some(0) });
     info.holds_references = item.is_some() || !fields.is_empty();
 

@@ -137,7 +137,7 @@ fn a_file_that_does_not_fit_together_is_refused() {
         (calling("() panics collects", "call(1", "[i0]\nfinish()"), "does not pass what"),
         (calling("() panics collects", "call(1", "[]\nfinish(1)"), "does not take what"),
         (declaring("8 header=8"), "line 1: to run, an object must leave its header"),
-        (declaring("12 traced=[4:ref]"), "line 1: to run, references, lengths and"),
+        (declaring("12 traced=[2:ref]"), "line 1: to run, references, lengths and"),
         (declaring("16 traced=[0:i32, 8:ref]"), "line 1: to run, a traced field must be"),
         ("call d = c ()\n[]\ncall(@collect, descr=d)".into(), "`c () -> () collects`"),
         ("[]\np0 = call_malloc_nursery(16)\nfinish()".into(), "lowered for a nursery"),
@@ -173,7 +173,7 @@ fn refused_code_memory_is_an_error() {
     let output = Command::new("sh")
         .args([
             "-c",
-            "ulimit -v 100000 && exec \"$0\" run \"$1\" 1 2",
+            "ulimit -v 60000 && exec \"$0\" run \"$1\" 1 2",
             env!("CARGO_BIN_EXE_holloway"),
         ])
         .arg(file.path())

@@ -24,7 +24,7 @@ jitcode! {
     fn copies_and_idle_casts_vanish(a: i64) -> i64 {
         let b = a;
         let (c, _) = (b as u64, b);
-        c as isize as i64
+        c as i64 as u64 as i64
     }
     "
     0: return(i0)

@@ -1,7 +1,7 @@
 //! What bumps have in common. Their slow path calls a routine that keeps every register.
 
 use holloway_ir::NewId;
-use holloway_ir::object::{HEADER_BYTES, MIN_BYTES};
+use holloway_ir::object::HEADER_BYTES;
 
 use super::{Emit, Emitter, SlowPath, register};
 use crate::data::{DataWord, Routine};
@@ -38,7 +38,8 @@ where
     pub(super) fn array_bump(&self, id: NewId, locs: &[Loc]) -> ArrayBump {
         let descr = &self.unit.descrs[id];
         let items = descr.items.expect("only an array has a length");
-        let fixed = (HEADER_BYTES + descr.size).max(MIN_BYTES);
+        // With its length, and rounded up, no array is smaller than an object may be.
+        let fixed = HEADER_BYTES + descr.size;
         let rounds = !(fixed | items.size).is_multiple_of(HEADER_BYTES);
         ArrayBump {
             out: register(locs[0]),

@@ -1,6 +1,6 @@
 //! What the GC rewrite leaves: bumps, calls of the collector, barriers, clearing and copying.
 
-use holloway_ir::object::{HEADER_BYTES, MIN_BYTES};
+use holloway_ir::object::HEADER_BYTES;
 use holloway_ir::{Opcode, Operand, Scalar, Value};
 use smallvec::SmallVec;
 
@@ -28,7 +28,7 @@ where
         let (descr, environment) = (&self.cx.descrs[id], self.cx.environment);
         let limit = environment.nursery.as_ref().map_or(0, |nursery| nursery.object_limit);
         let can_bump = opcode == Opcode::MallocNurseryVarsize
-            && (MIN_BYTES..=limit).contains(&HEADER_BYTES.saturating_add(descr.size));
+            && (1..=limit.saturating_sub(HEADER_BYTES)).contains(&descr.size);
         if can_bump {
             let temp = Arg::new(Role::Temp, self.cx.new_var(), INT);
             let args = [out, temp, Arg::new(Role::Late, length, INT)];

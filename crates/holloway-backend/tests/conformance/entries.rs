@@ -38,7 +38,10 @@ fn recursion_ends_in_the_handler_and_then_in_a_bridge() {
     world.bridge(fibonacci.guards[0], "[i0]\nfinish(i0)", None);
     assert_eq!(world.run(&fibonacci, &[25]), (None, vec![75025]));
     assert_eq!(world.events(), []);
-    assert_eq!(world.backend.statistics(fibonacci.id).frame_bytes, if crate::WORD == 8 { 24 } else { 28 });
+    assert_eq!(
+        world.backend.statistics(fibonacci.id).frame_bytes,
+        if crate::WORD == 8 { 24 } else { 28 }
+    );
 }
 
 #[test]

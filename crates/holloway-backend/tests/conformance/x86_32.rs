@@ -79,7 +79,8 @@ fn wide_arithmetic_is_in_line_when_every_register_is_taken() {
     let tests = "int_eq int_ne int_lt int_le int_gt int_ge uint_lt uint_le uint_gt uint_ge";
     let plain = "int_add int_sub int_mul int_and int_or int_xor int_lshift int_rshift uint_rshift
         int_mul_high uint_mul_high";
-    let groups = [(checked, "guard_no_overflow()"), (tests, "guard_true(i9)"), (plain, "guard_true(i9)")];
+    let groups =
+        [(checked, "guard_no_overflow()"), (tests, "guard_true(i9)"), (plain, "guard_true(i9)")];
     let crowd = lines(8, |n| format!("iw{n} = int_xor(i0, 1{n})\nin{n} = int_mul_32(i2, 1{n})"));
     let kept = list(8, |n| format!("iw{n}, in{n}"));
     let values: Vec<u64> = edges(Type::I64).iter().map(|edge| edge.bits()).collect();
@@ -150,7 +151,9 @@ fn wide_values_cross_calls_on_the_stack_and_come_back_in_other_registers() {
         [p0, p1, i2:i32, i3, f4:f32, f5]\nf6 = call(p0, i2, i3, f4, f5, descr=f)
         f7 = call(p0, i2, i3, f4, f5, descr=f)\ni8 = call(p1, f6, descr=g)\nfinish(i8, i3, f5)";
     let code = code("i686", text).0.join("\n");
-    for place in ["dword ptr [esp],", "qword ptr [esp+4],", "dword ptr [esp+12],", "qword ptr [esp+16],"] {
+    for place in
+        ["dword ptr [esp],", "qword ptr [esp+4],", "dword ptr [esp+12],", "qword ptr [esp+16],"]
+    {
         assert!(code.contains(place), "{place}\n{code}");
     }
     assert_eq!(code.matches("fstp qword").count(), 2, "even a result that is not wanted is popped");
@@ -177,7 +180,10 @@ fn wide_values_cross_jumps_guards_and_compiled_calls() {
     );
     let (code, _) = code("i686", &text);
     let in_frame: Vec<_> = code.iter().filter(|line| line.contains("[esp")).collect();
-    assert!(!in_frame.is_empty() && in_frame.iter().all(|line| line.starts_with("movsd")), "{code:#?}");
+    assert!(
+        !in_frame.is_empty() && in_frame.iter().all(|line| line.starts_with("movsd")),
+        "{code:#?}"
+    );
 
     let bits: Vec<u64> = (1..=12).map(|n| 0x0123_4567_89ab_cdef * n).collect();
     let args = [&[2], &bits[..]].concat();

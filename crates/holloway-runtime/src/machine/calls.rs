@@ -85,7 +85,7 @@ impl Machine {
             results: portal.results.iter().map(|&ty| ty.into()).collect(),
             effects: Effects::WORST,
         };
-        args.insert(0, Tracked::constant(Type::WORD, jit.entry(place).index() as u64));
+        args.insert(0, Tracked::constant(Type::I64, jit.entry(place).index() as u64));
         (jit.writer.borrow_mut().descrs.call(descr), args)
     }
 
