@@ -10,6 +10,7 @@
     )
 ))]
 
+mod aarch64;
 mod calls;
 mod entries;
 mod forcing;

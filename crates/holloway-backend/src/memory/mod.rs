@@ -208,3 +208,6 @@ impl CodeMemory {
         outcome
     }
 }
+
+#[cfg(test)]
+mod tests;
