@@ -41,7 +41,8 @@ fn every_write_and_patch_is_synchronised() {
         |code| SYNCHRONISED.with_borrow_mut(|all| all.push((code.as_ptr().addr(), code.to_vec())));
     let compile = |text: &str, origin| {
         let module = text::parse(text, &mut Placeholders::default()).unwrap();
-        let code = backend.compile(&module.root, &module.descrs, Linkage { origin, ..Linkage::default() });
+        let code =
+            backend.compile(&module.root, &module.descrs, Linkage { origin, ..Linkage::default() });
         let code = code.unwrap();
         (code, module.root.guards().map(|(at, _)| ExitId { code, at }).collect::<Vec<_>>())
     };

@@ -238,7 +238,9 @@ impl Allocator<'_> {
         }
         // Where the instruction destroys the original, the copy can take its place.
         let (home, written) = (self.homes[var.index()].reg, self.claims.written);
-        if result.is_none() && home.is_none_or(|home| written.contains(home) && !written.contains(reg)) {
+        if result.is_none()
+            && home.is_none_or(|home| written.contains(home) && !written.contains(reg))
+        {
             self.unbind(var);
             self.bind(var, Loc::Reg(reg));
         }

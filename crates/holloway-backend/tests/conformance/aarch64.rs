@@ -21,7 +21,10 @@ fn expect_code(text: &str, expected: &str) {
     let fits = |(found, expected): (&String, &&str)| {
         found == expected || (expected.ends_with(' ') && found.starts_with(expected))
     };
-    assert!(found.len() == expected.len() && found.iter().zip(&expected).all(fits), "{text}\n{found:#?}");
+    assert!(
+        found.len() == expected.len() && found.iter().zip(&expected).all(fits),
+        "{text}\n{found:#?}"
+    );
 }
 
 /// Checks operations that make `i9` of `i0` and `i1`, which arrive in `x19` and `x20`.
@@ -76,7 +79,10 @@ fn shifts_extensions_and_products_are_taken_in() {
     for (operations, expected) in [
         ("i2 = int_lshift(i1, 67); i9 = int_add(i2, i0)", "add x19, x19, x20, lsl #3"),
         ("i2 = int_rshift(i0, 5); i9 = uint_ge(i2, i1)", "cmp x20, x19, asr #5; cset w19, ls"),
-        ("i2 = int_truncate(i1); i3 = int_extend(i2); i4 = int_mul(i3, 16); i9 = int_sub(i0, i4)", "sub x19, x19, w20, sxtw #4"),
+        (
+            "i2 = int_truncate(i1); i3 = int_extend(i2); i4 = int_mul(i3, 16); i9 = int_sub(i0, i4)",
+            "sub x19, x19, w20, sxtw #4",
+        ),
         ("i2 = int_mul(i0, i1); i9 = int_sub(i0, i2)", "msub x19, x19, x20, x19"),
         ("i2 = int_invert(i1); i9 = int_and(i2, i0)", "bic x19, x19, x20"),
         ("i2 = int_rshift(i0, 56); i9 = int_and(i2, 255)", "ubfx x19, x19, #56, #8"),
@@ -97,7 +103,11 @@ fn a_branch_tests_a_register_a_bit_or_a_sign() {
     ] {
         expect(Type::I64, &format!("{test}; guard_true(i2) []; i9 = same_as(i0)"), expected);
     }
-    expect(Type::I32, "i2 = int_lt_32(i0, 0); guard_true(i2) []; i9 = same_as(i0)", "tbz w19, #31, ");
+    expect(
+        Type::I32,
+        "i2 = int_lt_32(i0, 0); guard_true(i2) []; i9 = same_as(i0)",
+        "tbz w19, #31, ",
+    );
 }
 
 #[test]
@@ -113,7 +123,9 @@ fn addresses_are_scaled() {
         ("i1", "i64 scale=0 offset=-256", "ldur x19, [x19, #-256]"),
         ("i1", "i64 scale=0 offset=257", "mov w16, #257; ldr x19, [x19, x16]"),
     ] {
-        let text = format!("memory d = {descr}\n[p0, {index}]\ni2 = raw_load_i(p0, i1, descr=d)\nfinish(i2)");
+        let text = format!(
+            "memory d = {descr}\n[p0, {index}]\ni2 = raw_load_i(p0, i1, descr=d)\nfinish(i2)"
+        );
         expect_code(&text, expected);
         let base = memory[1024..].as_ptr().expose_provenance() as u64;
         Compiled::from_text(&backend(Features::ALL), &text).agree(&[base, -3_i64 as u64]);
@@ -137,9 +149,14 @@ const GUARDS: &str = "i2 = int_and(i1, 1)\nguard_false(i2) [p0]\nguard_true(i1) 
     i3 = int_ne(i1, 2)\nguard_true(i3) [p0]\n";
 const FAILURES: [u64; 3] = [1, 0, 2];
 
-fn link(backend: &Backend, text: &str, origin: Option<ExitId>) -> (holloway_backend::CodeId, Vec<ExitId>) {
+fn link(
+    backend: &Backend,
+    text: &str,
+    origin: Option<ExitId>,
+) -> (holloway_backend::CodeId, Vec<ExitId>) {
     let module = parse(text);
-    let code = backend.compile(&module.root, &module.descrs, Linkage { origin, ..Linkage::default() });
+    let code =
+        backend.compile(&module.root, &module.descrs, Linkage { origin, ..Linkage::default() });
     let code = code.unwrap();
     (code, module.root.guards().map(|(at, _)| ExitId { code, at }).collect())
 }

@@ -17,7 +17,11 @@ impl<'a> Case<'a> {
         let compiled = Compiled::from_text(backend, text);
         let mut lister = Lister::for_target("s390x").unwrap();
         let code = lister.compile(&compiled.trace, &compiled.descrs, Linkage::default()).unwrap();
-        Case { compiled, lines: lister.listing(code).into(), spills: lister.statistics(code).spills }
+        Case {
+            compiled,
+            lines: lister.listing(code).into(),
+            spills: lister.statistics(code).spills,
+        }
     }
 
     fn lines(&self, is_chosen: impl Fn(Part) -> bool) -> Vec<&str> {
@@ -55,7 +59,10 @@ impl<'a> Case<'a> {
 fn crowded(extra: usize, operation: &str, kept: impl Iterator<Item = usize>) -> String {
     let more: String = (9..9 + extra).map(|n| format!("i{n} = int_add(i0, {n})\n")).collect();
     let kept: String = kept.map(|n| format!(", i{n}")).collect();
-    format!("[{}]\n{more}i20 = {operation}\nguard_always_fails() [i20{kept}]\nfinish()", names(0..9))
+    format!(
+        "[{}]\n{more}i20 = {operation}\nguard_always_fails() [i20{kept}]\nfinish()",
+        names(0..9)
+    )
 }
 
 #[test]
@@ -68,18 +75,27 @@ fn a_pair_is_found_however_full_the_registers_are() {
         // A whole pair is free.
         (crowded(0, "uint_mod(i2, i0)", all_but(9, &[])), 0, &["lgr %r3, %r10", "dlgr %r2, %r12"]),
         // The divisor is in the other half, and moves out of the way.
-        (crowded(1, "uint_mod(i1, i2)", all_but(10, &[1])), 0, &["lgr %r3, %r10", "dlgr %r10, %r3"]),
+        (
+            crowded(1, "uint_mod(i1, i2)", all_but(10, &[1])),
+            0,
+            &["lgr %r3, %r10", "dlgr %r10, %r3"],
+        ),
         // No register is free, and the other half is live.
         (crowded(3, "uint_mod(i1, i0)", all_but(12, &[1])), 1, &["stg %r10", "dlgr %r10, %r12"]),
         // Both halves are live, and one holds the dividend.
-        (crowded(3, "uint_mod(i1, i0)", all_but(12, &[])), 2, &["stg %r10", "stg %r11", "dlgr %r10"]),
+        (
+            crowded(3, "uint_mod(i1, i0)", all_but(12, &[])),
+            2,
+            &["stg %r10", "stg %r11", "dlgr %r10"],
+        ),
         // Both are live, and neither holds an operand.
         (crowded(3, "int_mul_high(i0, i0)", all_but(12, &[])), 2, &["stg", "stg", "mgrk"]),
     ];
     for (text, spills, expected) in cases {
         let case = Case::new(&backend, &text);
         let code = [case.code(Opcode::UintMod), case.code(Opcode::IntMulHigh)].concat();
-        let is_about_pairs = |line: &&&str| ["lgr", "stg", "dlgr", "mgrk"].iter().any(|it| line.starts_with(it));
+        let is_about_pairs =
+            |line: &&&str| ["lgr", "stg", "dlgr", "mgrk"].iter().any(|it| line.starts_with(it));
         let found: Vec<_> = code.iter().filter(is_about_pairs).collect();
         let is_expected = found.len() == expected.len()
             && found.iter().zip(expected).all(|(line, start)| line.starts_with(start));
@@ -137,9 +153,15 @@ fn the_pool_holds_each_constant_once_and_aligned() {
     let case = Case::new(&backend, text);
     let pool: Vec<_> = case.lines.iter().filter(|line| line.text.starts_with(".quad")).collect();
     let expected = [0x1_2345_6789, 1.5_f64.to_bits(), u64::from(1.5_f32.to_bits()) << 32];
-    assert_eq!(pool.iter().map(|it| &it.bytes[..]).collect::<Vec<_>>(), expected.map(u64::to_be_bytes));
+    assert_eq!(
+        pool.iter().map(|it| &it.bytes[..]).collect::<Vec<_>>(),
+        expected.map(u64::to_be_bytes)
+    );
     assert!(pool.iter().all(|line| line.address.is_multiple_of(8)));
-    assert_eq!(case.code(Opcode::IntLt)[0].split(", ").last(), Some(&*format!("{:#06x}", pool[0].address)));
+    assert_eq!(
+        case.code(Opcode::IntLt)[0].split(", ").last(),
+        Some(&*format!("{:#06x}", pool[0].address))
+    );
     case.compiled.agree(&[1, 2.0_f64.to_bits(), 3.0_f32.to_bits().into()]);
 }
 
@@ -151,14 +173,52 @@ fn each_edge_of_each_immediate() {
     let cases: [(Opcode, &[(i64, &str)]); 8] = [
         (IntAdd, &[(0x7fff, "aghi"), (0x8000, "agfi"), (-0x8000, "aghi"), (-0x8001, "agfi")]),
         (IntAdd, &[(0x7fff_ffff, "agfi"), (1 << 31, "llilh agrk"), (-1 << 31, "agfi")]),
-        (IntSubOvf, &[(0x8000, "aghi"), (-0x8000, "agfi"), (1 << 31, "agfi"), (-1 << 31, "lgfi sgrk")]),
+        (
+            IntSubOvf,
+            &[(0x8000, "aghi"), (-0x8000, "agfi"), (1 << 31, "agfi"), (-1 << 31, "lgfi sgrk")],
+        ),
         (UintAddOvf, &[(0xffff_ffff, "algfi"), (1 << 32, "llihl algrk"), (-1, "lghi algrk")]),
-        (IntMul, &[(0x7fff, "mghi"), (0x8001, "msgfi"), (-1 << 31, "msgfi"), (0x8000_0001, "llilf msgr")]),
-        (IntOr, &[(0xffff, "oill"), (0x1_0000, "oilf"), (1 << 32, "oihf"), (0x1_0000_0001, "lgrl ogrk")]),
-        (IntAnd, &[(0xffff, "llghr"), (0x1_ffff, "risbgz"), (-6, "nill"), (-0x1_0002, "nilf"), (5, "lghi ngrk")]),
-        (IntLt, &[(0x7fff, "cghi"), (0x8000, "cgfi"), (-0x8001, "cgfi"), (1 << 31, "cgrl"), (0, "ltgr")]),
+        (
+            IntMul,
+            &[
+                (0x7fff, "mghi"),
+                (0x8001, "msgfi"),
+                (-1 << 31, "msgfi"),
+                (0x8000_0001, "llilf msgr"),
+            ],
+        ),
+        (
+            IntOr,
+            &[
+                (0xffff, "oill"),
+                (0x1_0000, "oilf"),
+                (1 << 32, "oihf"),
+                (0x1_0000_0001, "lgrl ogrk"),
+            ],
+        ),
+        (
+            IntAnd,
+            &[
+                (0xffff, "llghr"),
+                (0x1_ffff, "risbgz"),
+                (-6, "nill"),
+                (-0x1_0002, "nilf"),
+                (5, "lghi ngrk"),
+            ],
+        ),
+        (
+            IntLt,
+            &[
+                (0x7fff, "cghi"),
+                (0x8000, "cgfi"),
+                (-0x8001, "cgfi"),
+                (1 << 31, "cgrl"),
+                (0, "ltgr"),
+            ],
+        ),
     ];
-    let unsigned: [(_, &[_]); 1] = [(UintLt, &[(0xffff_ffff, "clgfi"), (1 << 32, "clgrl"), (-1, "clgrl")])];
+    let unsigned: [(_, &[_]); 1] =
+        [(UintLt, &[(0xffff_ffff, "clgfi"), (1 << 32, "clgrl"), (-1, "clgrl")])];
     for (opcode, edges) in cases.into_iter().chain(unsigned) {
         for &(constant, expected) in edges {
             let guard = if opcode.unchecked().is_some() { "guard_no_overflow() []\n" } else { "" };
@@ -192,7 +252,11 @@ fn each_edge_of_each_displacement() {
             ("i32", "raw_store(p0, AT, i1, descr=m)\nfinish()", Opcode::Store),
             ("i32", "raw_store(p0, AT, -2, descr=m)\nfinish()", Opcode::Store),
             ("u8", "raw_store(p0, AT, -2, descr=m)\nfinish()", Opcode::Store),
-            ("f64", "f3 = raw_load(p0, AT, descr=m)\nf4 = float_add(f2, f3)\nfinish(f4)", Opcode::FloatAdd),
+            (
+                "f64",
+                "f3 = raw_load(p0, AT, descr=m)\nf4 = float_add(f2, f3)\nfinish(f4)",
+                Opcode::FloatAdd,
+            ),
         ];
         let found = operations.map(|(scalar, body, opcode)| {
             let body = body.replace("AT", &offset.to_string());
@@ -207,8 +271,11 @@ fn each_edge_of_each_displacement() {
 
 #[test]
 fn slots_beyond_a_short_displacement() {
-    let floats = |op: &str| (1..700).map(|n| format!("f{n} = {op}\n").replace('N', &n.to_string())).collect::<String>();
-    let sums: String = (1..700).map(|n| format!("f{} = float_sub(f{}, f{n})\n", 1000 + n, 999 + n)).collect();
+    let floats = |op: &str| {
+        (1..700).map(|n| format!("f{n} = {op}\n").replace('N', &n.to_string())).collect::<String>()
+    };
+    let sums: String =
+        (1..700).map(|n| format!("f{} = float_sub(f{}, f{n})\n", 1000 + n, 999 + n)).collect();
     let text = format!("[f1000]\n{}{sums}finish(f1699)", floats("float_mul(f1000, N.5)"));
     let backend = backend(Features::ALL);
     let case = Case::new(&backend, &text);
@@ -219,16 +286,16 @@ fn slots_beyond_a_short_displacement() {
 
 #[test]
 fn a_trace_too_long_for_short_branches_reaches_its_head_its_pool_and_its_stubs() {
-    let steps: String = (3..12_000)
-        .map(|n| format!("i{n} = int_xor(i{}, {})\n", n - 1, 0x1_0000 + n))
-        .collect();
+    let steps: String =
+        (3..12_000).map(|n| format!("i{n} = int_xor(i{}, {})\n", n - 1, 0x1_0000 + n)).collect();
     let text = format!(
         "[i0, i1]\nguard_true(i0) [i1]\ni2 = int_mul(i1, 0x123456789)\n{steps}\
         i20000 = int_sub(i0, 1)\njump(i20000, i11999)"
     );
     let backend = backend(Features::ALL);
     let case = Case::new(&backend, &text);
-    let target = |line: &Line| u32::from_str_radix(line.text.rsplit_once("0x").unwrap().1, 16).unwrap();
+    let target =
+        |line: &Line| u32::from_str_radix(line.text.rsplit_once("0x").unwrap().1, 16).unwrap();
     for start in ["jge ", "lgrl ", "jg "] {
         let line = case.lines.iter().find(|line| line.text.starts_with(start)).unwrap();
         assert!(target(line).abs_diff(line.address) > 1 << 16, "{line:?}");
@@ -252,7 +319,8 @@ fn the_low_bytes_of_a_word_are_its_last() {
         ("i3 = int_and(i1, 0x8100)\ni2 = int_is_true(i3)", Opcode::IntIsTrue, "tm 6(%r12), 129"),
     ];
     for (operation, opcode, expected) in cases {
-        let text = format!("memory m = i64\n[p0]\ni1 = raw_load(p0, 0, descr=m)\n{operation}\nfinish(i2)");
+        let text =
+            format!("memory m = i64\n[p0]\ni1 = raw_load(p0, 0, descr=m)\n{operation}\nfinish(i2)");
         let case = Case::new(&backend, &text);
         assert_eq!(case.code(opcode)[0], expected);
         case.agree_on_memory(16, &[]);
@@ -321,8 +389,12 @@ fn a_condition_goes_straight_to_its_branch() {
         i6 = int_mul_ovf(i1, i1)\nguard_no_overflow() []\nfinish(i6)";
     let backend = backend(Features::ALL);
     let case = Case::new(&backend, text);
-    let found = [Opcode::GuardValue, Opcode::GuardFalse, Opcode::IntMulOvf, Opcode::GuardNoOverflow];
-    assert_eq!(found.map(|it| case.mnemonics(it)), ["cli jgne", "lzdr cdbr jgl tmlh jgne", "msgrkc", "jgo"]);
+    let found =
+        [Opcode::GuardValue, Opcode::GuardFalse, Opcode::IntMulOvf, Opcode::GuardNoOverflow];
+    assert_eq!(
+        found.map(|it| case.mnemonics(it)),
+        ["cli jgne", "lzdr cdbr jgl tmlh jgne", "msgrkc", "jgo"]
+    );
     for (int, float) in [(3, f64::NAN), (3, -1.0), (1 << 17, 0.0), (1 << 32, 0.0)] {
         case.agree_on_memory(16, &[int, float.to_bits()]);
     }
@@ -358,10 +430,17 @@ fn blocks_of_any_length_are_copied_and_cleared_without_a_call() {
     for bytes in [0, 1, 17, 255, 256, 257, 2048, 2049, 9000] {
         let fixed = ["copy_memory(p20, p0, N)", "zero_array(p20, 0, N)"];
         let [fixed_copy, fixed_clear] = fixed.map(|it| case(&it.replace('N', &bytes.to_string())));
-        assert_eq!(fixed_copy.mnemonics(Opcode::CopyMemory).ends_with("mvc"), (17..=256).contains(&bytes));
-        assert_eq!(fixed_clear.mnemonics(Opcode::ZeroArray).contains("xc"), (17..=2048).contains(&bytes));
+        assert_eq!(
+            fixed_copy.mnemonics(Opcode::CopyMemory).ends_with("mvc"),
+            (17..=256).contains(&bytes)
+        );
+        assert_eq!(
+            fixed_clear.mnemonics(Opcode::ZeroArray).contains("xc"),
+            (17..=2048).contains(&bytes)
+        );
         for distance in [-bytes, -1, 0, 1, 9, bytes - 1, bytes] {
-            let args: Vec<u64> = [distance, bytes].into_iter().chain(3..14).map(|it: i64| it as u64).collect();
+            let args: Vec<u64> =
+                [distance, bytes].into_iter().chain(3..14).map(|it: i64| it as u64).collect();
             for case in [&copy, &clear, &fixed_copy, &fixed_clear] {
                 case.agree_on_memory(18_100, &args);
             }
