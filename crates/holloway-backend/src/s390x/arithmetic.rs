@@ -2,7 +2,7 @@
 
 use holloway_ir::{Scalar, Type};
 
-use super::assembler::{Assembler, Input, put};
+use super::assembler::{Assembler, Fusible, Input, put};
 use super::encoding::{Cond, Memory, Operand};
 use super::mnemonic::Mnemonic::{self, *};
 use super::registers::{ADDRESS, SCRATCH};
@@ -254,6 +254,7 @@ impl Assembler {
             (false, Size::Wide) => (Clgr, &[Clgfi], &[Clg]),
         };
         let scalar = if signed { size.signed() } else { size.unsigned() };
+        let start = self.position();
         match right {
             Input::Reg(right) => put!(self, between, left, right),
             Input::Const(0) if signed => put!(self, size.pick(Ltr, Ltgr), left, left),
@@ -268,6 +269,17 @@ impl Assembler {
                 self.access(with_memory, left, memory);
             }
         }
+        let (form, right) = match (right, signed) {
+            (Input::Reg(right), true) => (size.pick(Crj, Cgrj), right.into()),
+            (Input::Reg(right), false) => (size.pick(Clrj, Clgrj), right.into()),
+            (Input::Const(bits), _) => {
+                let form = if signed { size.pick(Cij, Cgij) } else { size.pick(Clij, Clgij) };
+                (form, (scalar.extend(bits) as i64).into())
+            }
+            _ => return,
+        };
+        let span = start..self.position();
+        self.fusible = Some(Fusible { span, form, operands: [left.into(), right] });
     }
 
     /// Compares a scalar in memory, once it is extended to `size`, with a constant.

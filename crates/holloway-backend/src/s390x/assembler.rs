@@ -1,7 +1,7 @@
 //! Appends instructions, and their text if that is asked for. It keeps the literal pool, and picks
 //! the shortest form that reaches an address or holds a constant.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 
 use holloway_ir::{Kind, Scalar};
 use rustc_hash::FxHashMap;
@@ -19,6 +19,9 @@ use crate::location::Reg;
 const POOL_ENTRY_BYTES: u32 = 8;
 /// How far into a relative instruction its distance is.
 pub const SITE_OFFSET: u32 = 2;
+
+/// The first byte of every compare-and-branch.
+const COMPARE_AND_BRANCH: u8 = 0xec;
 
 /// Stands for where a relative instruction leads, until the code is placed.
 const DESTINATION: &str = "<destination>";
@@ -55,11 +58,20 @@ pub struct Assembler {
     pool_uses: Vec<(Site, u64)>,
     /// The instructions that `exrl` runs from the pool.
     templates: Vec<(Site, Mnemonic, [Operand; 2])>,
+    /// The last comparison that a branch could make by itself.
+    pub fusible: Option<Fusible>,
+}
+
+/// A comparison, and the form of branch that can take its place.
+pub struct Fusible {
+    pub span: Range<u32>,
+    pub form: Mnemonic,
+    pub operands: [Operand; 2],
 }
 
 impl From<Buffer> for Assembler {
     fn from(buffer: Buffer) -> Assembler {
-        Assembler { buffer, pool_uses: Vec::new(), templates: Vec::new() }
+        Assembler { buffer, pool_uses: Vec::new(), templates: Vec::new(), fusible: None }
     }
 }
 
@@ -80,8 +92,8 @@ impl DerefMut for Assembler {
 /// Fills in where a relative instruction leads.
 fn complete(line: &mut Line) {
     let halfwords = match line.bytes[..] {
+        [COMPARE_AND_BRANCH, _, a, b, _, _] | [_, _, a, b] => i16::from_be_bytes([a, b]).into(),
         [_, _, a, b, c, d] => i32::from_be_bytes([a, b, c, d]),
-        [_, _, a, b] => i16::from_be_bytes([a, b]).into(),
         _ => return,
     };
     let destination = line.address.wrapping_add_signed(halfwords.wrapping_mul(2));
@@ -287,8 +299,28 @@ impl Assembler {
         }
     }
 
-    /// A branch that can be aimed, and aimed again, anywhere in code memory.
+    /// Turns the comparison that was just written, if there is one, into a branch. Its site is odd,
+    /// which tells it from those of the long forms.
+    fn fuse(&mut self, cond: Cond) -> Option<Site> {
+        let Fusible { span, form, operands: [left, right] } = self.fusible.take()?;
+        // Integers are never unordered, and the instruction has no bit for that.
+        let mask = Operand::from(Cond(cond.0 & !Cond::OVERFLOW.0));
+        let bytes = form.encode(&[left, right, mask, Operand::Number(0)])?;
+        if span.end != self.position() || cond == Cond::ALWAYS || self.is_long {
+            return None;
+        }
+        self.bytes.truncate(span.start as usize);
+        self.listing.as_mut().map(Vec::pop);
+        self.append(&bytes, || format!("{} {left}, {right}, {mask}, {DESTINATION}", form.name()));
+        Some(Site { offset: span.start + 1, reach: 15 })
+    }
+
+    /// A branch that can be aimed, and aimed again. Nothing after it may read the condition code.
     pub fn branch(&mut self, cond: Cond) -> Site {
+        self.fuse(cond).unwrap_or_else(|| self.long_branch(cond))
+    }
+
+    fn long_branch(&mut self, cond: Cond) -> Site {
         self.relative(Brcl, cond.into(), || format!("jg{} {DESTINATION}", cond.suffix()))
     }
 
@@ -319,13 +351,16 @@ impl Assembler {
 
     /// The shortest branch to an earlier position.
     pub fn branch_back(&mut self, cond: Cond, position: u32) {
+        if let Some(site) = self.fuse(cond) {
+            return self.aim(site, position);
+        }
         match i16::try_from((i64::from(position) - i64::from(self.position())) / 2) {
             Ok(halfwords) => {
                 let branch = self.skip(cond);
                 self.aim_short(branch, halfwords);
             }
             Err(_) => {
-                let site = self.branch(cond);
+                let site = self.long_branch(cond);
                 self.aim(site, position);
             }
         }

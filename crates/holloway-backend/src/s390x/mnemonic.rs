@@ -135,6 +135,11 @@ mnemonics! {
     // Relative to the instruction, in halfwords.
     [mask(8), signed(16, 16)] { Brc 0xa704_0000 }
     [mask(8), signed(16, 32)] { Brcl 0xc004_0000_0000 }
+    [gpr(8), gpr(12), mask(32), signed(16, 16)] {
+        Cgrj 0xec00_0000_0064, Clgrj 0xec00_0000_0065, Crj 0xec00_0000_0076, Clrj 0xec00_0000_0077,
+    }
+    [gpr(8), signed(32, 8), mask(12), signed(16, 16)] { Cgij 0xec00_0000_007c, Cij 0xec00_0000_007e }
+    [gpr(8), unsigned(32, 8), mask(12), signed(16, 16)] { Clgij 0xec00_0000_007d, Clij 0xec00_0000_007f }
     [gpr(8), signed(16, 32)] {
         Larl 0xc000_0000_0000, Lgrl 0xc408_0000_0000, Stgrl 0xc40b_0000_0000,
         Exrl 0xc600_0000_0000, Cgrl 0xc608_0000_0000, Clgrl 0xc60a_0000_0000,

@@ -67,8 +67,15 @@ impl Target for S390x {
 
     fn aim(bytes: &mut [u8], site: u32, to: i32) {
         // A distance counts halfwords from the start of its instruction.
-        let halfwords = (to - (site - SITE_OFFSET) as i32) / 2;
-        bytes[..BRANCH_BYTES].copy_from_slice(&halfwords.to_be_bytes());
+        if site.is_multiple_of(2) {
+            let halfwords = (to - (site - SITE_OFFSET) as i32) / 2;
+            bytes[..BRANCH_BYTES].copy_from_slice(&halfwords.to_be_bytes());
+        } else {
+            // This is the second byte of a compare-and-branch.
+            let halfwords =
+                i16::try_from((to - (site - 1) as i32) / 2).expect("the branch reaches");
+            bytes[1..3].copy_from_slice(&halfwords.to_be_bytes());
+        }
     }
 
     fn write_jump(bytes: &mut [u8], distance: i32) {

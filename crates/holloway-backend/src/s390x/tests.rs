@@ -1,6 +1,7 @@
 //! The encoder against GNU binutils.
 
 use super::S390x;
+use super::arithmetic::Size::{Narrow, Wide};
 use super::assembler::{Assembler, Input};
 use super::encoding::{Cond, Field, Memory, Operand};
 use super::mnemonic::Mnemonic::{self, *};
@@ -74,13 +75,19 @@ fn operands(field: Field, needs_pairs: bool) -> Vec<Operand> {
     all
 }
 
+fn is_fused(name: &str) -> bool {
+    name.ends_with('j')
+}
+
 /// Our text, for `as`. A place is given by its distance, since the lines are spread out.
 fn source(line: &Line) -> String {
     let from_here = |to: i64| format!(".{:+}", to - i64::from(line.address));
     let name = line.text.split(' ').next().unwrap();
     match line.text.rsplit_once(" 0x") {
         Some((start, to))
-            if name.starts_with('j') || RELATIVE.iter().any(|it| it.name() == name) =>
+            if name.starts_with('j')
+                || is_fused(name)
+                || RELATIVE.iter().any(|it| it.name() == name) =>
         {
             format!("{start} {}", from_here(i64::from_str_radix(to, 16).unwrap()))
         }
@@ -91,7 +98,9 @@ fn source(line: &Line) -> String {
 #[test]
 fn binutils_agrees_with_every_form() {
     let mut asm = Assembler::from(Buffer::new(0, true));
-    for form in Mnemonic::all().filter(|it| !RELATIVE.contains(it) && !matches!(it, Brc | Brcl)) {
+    for form in Mnemonic::all()
+        .filter(|it| !RELATIVE.contains(it) && !matches!(it, Brc | Brcl) && !is_fused(&it.name()))
+    {
         let needs_pairs = matches!(form, Mlr | Mlgr | Mgrk | Dsgr | Dsgfr | Dlr | Dlgr | Mvcle);
         let lists: Vec<_> = form.fields().iter().map(|&it| operands(it, needs_pairs)).collect();
         // Each list starts at a place of its own, so that two fields that were swapped would show.
@@ -105,6 +114,15 @@ fn binutils_agrees_with_every_form() {
         asm.land(skip);
         asm.aim(site, 1 << 30);
         asm.branch_back(cond, asm.position() - 2);
+    }
+    for (signed, size) in [(true, Narrow), (true, Wide), (false, Narrow), (false, Wide)] {
+        let constants = if signed { edges(-128, 127) } else { edges(0, 255) };
+        let constants = constants.into_iter().map(|it| Input::Const(it as u64));
+        for (n, right) in (0..).zip((0..16).map(|n| Input::Reg(Reg(n))).chain(constants)) {
+            asm.compare(signed, size, Reg((n + 5) % 16), right);
+            asm.branch_back(Cond(n % 6 * 2 + 2), asm.position() - (8 << (n % 10)));
+            assert_eq!(asm.bytes[asm.bytes.len() - 6], 0xec, "the two are fused");
+        }
     }
     for (form, reg) in RELATIVE.into_iter().flat_map(|form| (0..16).map(move |n| (form, Reg(n)))) {
         let site = asm.refer(form, reg);

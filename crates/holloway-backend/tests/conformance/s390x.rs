@@ -401,6 +401,41 @@ fn a_condition_goes_straight_to_its_branch() {
 }
 
 #[test]
+fn a_compare_and_branch_takes_small_constants_and_reaches_a_bridge_at_any_distance() {
+    let backend = backend(Features::ALL);
+    let steps: String =
+        (1..6000).map(|n| format!("i{n} = int_xor(i{}, 0x10001)\n", n - 1)).collect();
+    let filler = format!("[i0]\n{steps}finish(i5999)");
+    let cases = [
+        ("int_gt(i0, 127)", "cgij"),
+        ("int_gt(i0, 128)", "cghi jgnh"),
+        ("int_gt(i0, -128)", "cgij"),
+        ("int_gt(i0, -129)", "cghi jgnh"),
+        ("uint_gt(i0, 255)", "clgij"),
+        ("uint_gt(i0, 256)", "clgfi jgnh"),
+        ("int_gt(i0, i1)", "cgrj"),
+    ];
+    let cases = cases.map(|(comparison, expected)| {
+        let text = format!("[i0, i1]\ni2 = {comparison}\nguard_true(i2) [i0]\nfinish(0)");
+        let case = Case::new(&backend, &text);
+        assert_eq!(case.mnemonics(Opcode::GuardTrue), expected);
+        for arg in [-129_i64, -128, -127, 127, 128, 129, 255, 256, 257] {
+            case.compiled.agree(&[arg as u64, 128]);
+        }
+        case
+    });
+    let bridge = parse("[i0]\ni1 = int_add(i0, 1)\nfinish(i1)");
+    for case in [&cases[0], &cases[4], &cases[6]] {
+        let (guard, _) = run(&backend, case.compiled.code, &[5, 5]);
+        let linkage = Linkage { origin: Some(guard), ..Linkage::default() };
+        backend.compile(&bridge.root, &bridge.descrs, linkage).unwrap();
+        assert_eq!(run(&backend, case.compiled.code, &[5, 5]).1, [6]);
+        // The next bridge is further from its guard.
+        Compiled::from_text(&backend, &filler);
+    }
+}
+
+#[test]
 fn accesses_share_a_scaled_index() {
     let text = "memory m = i64 scale=8\n[p0, i1]\ni2 = raw_load(p0, i1, descr=m)
         i3 = int_add(i1, 1)\nraw_store(p0, i3, i2, descr=m)\nfinish()";
