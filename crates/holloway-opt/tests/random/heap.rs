@@ -6,6 +6,8 @@
 use holloway_ir::object::HEADER_BYTES;
 use holloway_ir::{Items, NewDescr, Scalar};
 
+use crate::host::wrap;
+
 pub const CLASS: i32 = 0;
 /// A reference to a node, or null.
 pub const NEXT: i32 = 8;
@@ -30,8 +32,8 @@ pub const OLD_LENGTH: i64 = 12;
 pub const CLASSES: [u64; 2] = [0x7700, 0x7800];
 pub const NODE_HEADERS: [u64; 2] = [0x101, 0x201];
 
-const START: u64 = 0x6b6b_0000_0000;
-const SPACING: u64 = 1 << 20;
+const START: u64 = wrap(0x6b6b_9600_0000);
+const SPACING: u64 = 1 << if usize::BITS == 64 { 20 } else { 12 };
 
 pub const fn address_of(number: u64) -> u64 {
     START + number * SPACING + HEADER_BYTES as u64
@@ -39,7 +41,7 @@ pub const fn address_of(number: u64) -> u64 {
 
 /// The number of the object that an address lies in, and how far from its header.
 fn locate(address: u64) -> Option<(usize, usize)> {
-    let offset = address.checked_sub(START).filter(|&offset| offset < 1 << 32)?;
+    let offset = address.checked_sub(START).filter(|&offset| offset / SPACING < 1 << 12)?;
     Some(((offset / SPACING) as usize, (offset % SPACING) as usize))
 }
 

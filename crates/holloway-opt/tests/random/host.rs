@@ -11,15 +11,20 @@ use crate::heap::{self, Heap};
 /// Where the pointers among a trace's inputs point. Alias class 1 lies here.
 pub const HEAP: u64 = 0x1234_5000;
 /// Alias class 2 lies here, far from anything that an index is likely to reach.
-pub const GLOBALS: u64 = 0x5a5a_7000_1230;
+pub const GLOBALS: u64 = wrap(0x5a5a_5a00_1230);
 /// Object headers lie here, and are never written.
-pub const OBJECTS: u64 = 0x3c3c_7000_4560;
+pub const OBJECTS: u64 = wrap(0x3c3c_3c00_4560);
 /// The function that records its arguments and the state of the world, and does nothing else.
 pub const PROBE: u64 = 99;
 /// The function that checks the managed heap as the collector would, and does nothing else.
 pub const COLLECT: u64 = 98;
 /// The function that takes a node, and gives the one that it took before.
 pub const EXCHANGE: u64 = 97;
+
+/// An address, cut to the size of a pointer.
+pub const fn wrap(address: u64) -> u64 {
+    address as usize as u64
+}
 
 fn hash(value: impl std::hash::Hash) -> u64 {
     FxBuildHasher.hash_one(value)
@@ -69,6 +74,7 @@ impl World {
     }
 
     fn byte(&self, address: u64) -> u8 {
+        let address = wrap(address);
         if let Some(heap) = self.heap.as_ref().filter(|_| Heap::contains(address)) {
             return heap.byte(address);
         }
@@ -78,6 +84,7 @@ impl World {
     }
 
     fn set_byte(&mut self, address: u64, byte: u8) {
+        let address = wrap(address);
         if let Some(heap) = self.heap.as_mut().filter(|_| Heap::contains(address)) {
             return heap.set_byte(address, byte);
         }

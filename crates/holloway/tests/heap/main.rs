@@ -61,6 +61,8 @@ fn on_clean_stack(settings: &'static str, test: impl FnOnce() + Send + 'static) 
     let thread = std::thread::Builder::new().name(settings.to_owned()).stack_size(256 << 20);
     let outcome = thread.spawn(move || {
         let _heap = heap(settings);
+        // Making the heap has left the address of its first object behind.
+        scrub();
         apart(test);
     });
     outcome.unwrap().join().unwrap();
@@ -77,6 +79,12 @@ fn in_each_mode(test: fn()) {
 #[inline(never)]
 fn apart<R>(action: impl FnOnce() -> R) -> R {
     action()
+}
+
+/// Clears the stack that earlier calls have used, since the padding in later frames would inherit it.
+#[inline(never)]
+fn scrub() {
+    std::hint::black_box(&mut [0_u8; 64 << 10]);
 }
 
 /// Makes enough garbage to overwrite whatever was freed, with polls as a guest would.

@@ -80,6 +80,7 @@ fn a_program_that_waits_for_a_collection_gets_one() {
         let weak = apart(|| Weak::new(*strong));
         gc::collect();
         apart(|| drop(strong));
+        crate::scrub();
         // This garbage all dies young, so the old space does not grow.
         let cleared = (0..100).any(|_| {
             churn();

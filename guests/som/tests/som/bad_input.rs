@@ -132,7 +132,8 @@ fn a_full_heap_is_an_error() {
         let growing = "run = ( 1 to: 62 do: [ :bits | (Array new: 1 << bits) hashcode ] )";
         Mode(jit, "limit=8M").run_main(growing).fails_with("out of memory");
     }
-    OFF.run_main("run = ( Array new: 1 << 60 )").fails_with("out of memory");
+    OFF.run_main(&format!("run = ( Array new: 1 << {} )", usize::BITS - 4))
+        .fails_with("out of memory");
 }
 
 #[test]
