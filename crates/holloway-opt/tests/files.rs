@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `# needs: PASS...` | switching off any one of these changes the result |
 //! | `# without: PASS...` | these are switched off |
+//! | `# pointer: BYTES` | the file is for hosts with such pointers, and has a twin for the others |
 //! | `# open: EXIT...` | also prints the opening of a bridge at the last guard with each exit |
 //!
 //! `HOLLOWAY_BLESS=1` writes the results into the files.
@@ -68,6 +69,9 @@ fn each_file_gives_its_expected_text() {
         let path = entry.unwrap().path();
         let text = fs::read_to_string(&path).unwrap();
         let (input, expected) = text.split_once(SEPARATOR).unwrap_or((&text, ""));
+        if words(input, "# pointer:").any(|bytes| bytes != size_of::<usize>().to_string()) {
+            continue;
+        }
         let enabled = passes(input, "# without:").fold(Passes::ALL, Passes::without);
         let found = optimised(input, enabled);
         if std::env::var_os("HOLLOWAY_BLESS").is_some() {
