@@ -23,6 +23,7 @@ macro_rules! address {
 
 impl Helper {
     /// Where it is in this process.
+    #[allow(dead_code, reason = "a platform without a back end calls none")]
     pub fn address(self) -> u64 {
         match self {
             Helper::Divide => {

@@ -68,7 +68,8 @@ fn build(platform: Platform, sources: &Path, folder: &Path, destination: &Path) 
         ("RUSTC_BOOTSTRAP", "1"),
         // Its own dependencies must not clash with a project's copies of them.
         ("__CARGO_DEFAULT_LIB_METADATA", "holloway"),
-        ("RUSTFLAGS", "-Zforce-unstable-if-unmarked --cap-lints=allow -Cdebuginfo=0"),
+        // Most of it is generic, and so is optimised with the program that uses it.
+        ("RUSTFLAGS", "-Zforce-unstable-if-unmarked --cap-lints=allow -Cdebuginfo=0 -Copt-level=1"),
     ]);
     if !set_up(&mut cargo) {
         return Err(format!("cannot build the standard library for {}", platform.triple()));
