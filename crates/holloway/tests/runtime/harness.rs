@@ -40,8 +40,10 @@ pub fn compare_with<T: PartialEq + Debug>(settings: &str, program: impl Fn() -> 
 pub fn compare_on_heap<T: PartialEq + Debug>(program: impl Fn() -> T) -> Report {
     let [.., report] = ["nursery=0,stress=97", "stress=7", "nursery=64k", ""].map(|collector| {
         compare(|| {
+            // An emulator pays for each page that the limit reserves.
+            let config = Config::default().with_gc(&format!("limit=64m,{collector}")).unwrap();
             // SAFETY: the programs keep their references on the stack.
-            let _heap = unsafe { Heap::new(&Config::default().with_gc(collector).unwrap()) };
+            let _heap = unsafe { Heap::new(&config) };
             program()
         })
     });

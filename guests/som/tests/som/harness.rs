@@ -35,7 +35,9 @@ impl Mode {
         let log = NamedTempFile::new().unwrap();
         let mut command = holloway_testing::command(env!("CARGO_BIN_EXE_holloway-som"));
         command.current_dir(folder).args(arguments).env("HOLLOWAY_LOG", log.path());
-        command.env("HOLLOWAY_JIT", format!("strict,{}", self.0)).env("HOLLOWAY_GC", self.1);
+        command.env("HOLLOWAY_JIT", format!("strict,{}", self.0));
+        // An emulator pays for each page that the limit reserves.
+        command.env("HOLLOWAY_GC", format!("limit=256m,{}", self.1));
         let ended = command.output().unwrap();
         let [output, errors] =
             [ended.stdout, ended.stderr].map(|it| String::from_utf8(it).unwrap());
