@@ -75,7 +75,8 @@ const SMALL: usize = 256 << 10;
 
 /// A heap whose collections come only when it is full, or on request.
 pub fn plain() -> Settings {
-    Settings { nursery: SMALL, ..Settings::default() }
+    // An emulator pays for each page that a heap reserves.
+    Settings { nursery: SMALL, limit: 256 << 20, ..Settings::default() }
 }
 
 /// A heap that collects at each allocation, and poisons what it frees.

@@ -4,7 +4,10 @@ use std::io::{PipeWriter, Read, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Once, OnceLock};
 
-const SECONDS: u32 = 20;
+/// The processor time after which a check is taken to hang. On a busy machine the clock says little.
+const BUSY: libc::rlimit = libc::rlimit { rlim_cur: 20, rlim_max: 20 };
+/// The same by the clock, for one that waits.
+const SECONDS: u32 = 300;
 /// Starts the last line of a child that got to its end.
 const PASSED: &str = "\npassed:";
 
@@ -31,8 +34,11 @@ pub fn isolated(check: impl FnOnce(&dyn Fn(&str)) -> String) -> Result<String, S
     let child = unsafe { libc::fork() };
     assert!(child >= 0, "cannot fork");
     if child == 0 {
-        // SAFETY: it has no precondition.
-        unsafe { libc::alarm(SECONDS) };
+        // SAFETY: they have no preconditions.
+        unsafe {
+            libc::setrlimit(libc::RLIMIT_CPU, &BUSY);
+            libc::alarm(SECONDS);
+        }
         let mut writer = TO_PARENT.get_or_init(|| writer);
         let note = move |text: &str| write!({ writer }, "\0{text}").unwrap();
         if let Ok(result) = panic::catch_unwind(AssertUnwindSafe(|| check(&note))) {

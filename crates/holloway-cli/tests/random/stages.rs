@@ -102,7 +102,8 @@ impl Trial<'_> {
     /// Panics if a stage differs from the text as it is written, run with no collection at all.
     pub fn check(&mut self, source: &str, note: &dyn Fn(&str)) {
         let Setup { passes, features, is_conservative, nursery, stress } = self.setup;
-        let calm = Settings { nursery, ..Settings::default() };
+        // An emulator pays for each page that a heap reserves.
+        let calm = Settings { nursery, limit: 256 << 20, ..Settings::default() };
         let stressed = Settings { stress, ..calm };
         let options = Options { check: true, features, ..Options::default() };
         let compiled = Some(Compilation { passes, options, is_conservative });
