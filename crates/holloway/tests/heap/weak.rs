@@ -80,11 +80,11 @@ fn a_program_that_waits_for_a_collection_gets_one() {
         let weak = apart(|| Weak::new(*strong));
         gc::collect();
         apart(|| drop(strong));
-        crate::scrub();
         // This garbage all dies young, so the old space does not grow.
         let cleared = (0..100).any(|_| {
+            crate::scrub();
             churn();
-            weak.get().is_none()
+            apart(|| weak.get().is_none())
         });
         assert!(cleared);
     });
