@@ -19,6 +19,7 @@
 //! | `environment`, `data`, `constants` | the words outside code that code uses |
 //! | `backend`, `memory` | code memory |
 //! | `stack`, `native` | the way into and out of compiled code, and its frames |
+//! | `helper` | what a 32-bit target does to 64-bit integers by a call |
 //! | `host` | real memory and real calls, for the evaluator |
 //! | `listing` | machine code as text |
 //!
