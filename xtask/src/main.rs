@@ -33,6 +33,8 @@ enum Task {
         #[command(flatten)]
         programs: Programs,
     },
+    /// Installs the GNU binutils that the tests need, and runs `cargo test --workspace`
+    Test,
     /// Runs a cargo command for another platform, and first sets up what that needs
     Cross {
         platform: cross::Platform,
@@ -109,6 +111,7 @@ fn perform(task: Task) -> Outcome<ExitCode> {
             Guest::Bf => bf::suite(&programs)?,
             Guest::Som => som::suite(&programs)?,
         },
+        Task::Test => return cross::test(),
         Task::Cross { platform, cargo } => return cross::cargo(platform, &cargo),
     }
     Ok(ExitCode::SUCCESS)

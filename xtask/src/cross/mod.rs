@@ -65,6 +65,18 @@ pub fn cargo(platform: Platform, arguments: &[String]) -> Outcome<ExitCode> {
         let given = std::env::var(name).unwrap_or_default();
         cargo.env_remove(name).env(platform.setting(name), format!("{} {given}", flags.join(" ")));
     }
+    hand_over(cargo)
+}
+
+/// Runs the workspace's tests on this machine. They read the code of every target with its own binutils.
+pub fn test() -> Outcome<ExitCode> {
+    tools::install_binutils()?;
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["test", "--workspace"]);
+    hand_over(cargo)
+}
+
+fn hand_over(mut cargo: Command) -> Outcome<ExitCode> {
     let status = cargo.status().map_err(|error| format!("cannot run cargo: {error}"))?;
     Ok(ExitCode::from(status.code().map_or(1, |code| code as u8)))
 }

@@ -64,23 +64,28 @@ impl Toolchain {
         needs.into_iter().filter(|(is_there, _)| !is_there).map(|(_, package)| package).collect()
     }
 
-    /// Installs what is missing if this user may, and else says what that is.
     pub fn install(&self) -> Outcome<()> {
-        let missing = self.missing_packages();
-        let apt = |task: &str| {
-            let mut apt = Command::new("apt-get");
-            apt.args([task, "-qq", "--no-install-recommends"])
-                .env("DEBIAN_FRONTEND", "noninteractive");
-            apt
-        };
-        if missing.is_empty() || set_up(&mut apt("update")) && set_up(apt("install").args(&missing))
-        {
-            return Ok(());
-        }
-        Err(format!(
-            "{} needs more tools: sudo apt-get install {}",
-            self.processor,
-            missing.join(" ")
-        ))
+        install(&self.missing_packages())
     }
+}
+
+/// Installs the assemblers and disassemblers that the encoders are tested against.
+pub fn install_binutils() -> Outcome<()> {
+    let triples = ["x86_64", "i686", "s390x", "aarch64"].map(|it| format!("{it}-linux-gnu"));
+    let missing = triples.iter().filter(|triple| !is_on_path(&format!("{triple}-as")));
+    let package = |triple: &String| format!("binutils-{}", triple.replace('_', "-"));
+    install(&missing.map(package).collect::<Vec<_>>())
+}
+
+/// Installs these if this user may, and else says how to.
+fn install(packages: &[String]) -> Outcome<()> {
+    let apt = |task: &str| {
+        let mut apt = Command::new("apt-get");
+        apt.args([task, "-qq", "--no-install-recommends"]).env("DEBIAN_FRONTEND", "noninteractive");
+        apt
+    };
+    if packages.is_empty() || set_up(&mut apt("update")) && set_up(apt("install").args(packages)) {
+        return Ok(());
+    }
+    Err(format!("some tools are missing: sudo apt-get install {}", packages.join(" ")))
 }
