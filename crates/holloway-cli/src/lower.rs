@@ -5,14 +5,19 @@ use holloway_gc::compiled;
 use holloway_ir::text::{Bridge, Module, Tree};
 use holloway_ir::{Descrs, Trace};
 
-/// The same file, lowered for x86-64 and a heap with this nursery.
-pub fn lower_module(module: &Module, nursery: Option<&compiled::Nursery>) -> Module {
+/// The same file, lowered for a target and a heap with this nursery.
+pub fn lower_module(
+    module: &Module,
+    target: Layout,
+    nursery: Option<&compiled::Nursery>,
+) -> Module {
     let can_move = |address| nursery.is_some_and(|it| it.range.contains(&(address as usize)));
-    let layout = Layout::x86_64(nursery.map(|nursery| Nursery {
+    let nursery = nursery.map(|nursery| Nursery {
         object_limit: nursery.object_limit as u32,
         barrier_reach: nursery.reach as u32,
         can_move: &can_move,
-    }));
+    });
+    let layout = Layout { nursery, ..target };
     let mut descrs = Descrs::default();
     let mut lower = |trace: &Trace| rewrite(trace, &module.descrs, &layout, &mut descrs).trace;
     let lower_tree = |Tree { root, bridges }| {

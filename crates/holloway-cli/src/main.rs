@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use holloway_backend::rewrite::Layout;
 use holloway_backend::{Lister, Options};
 use holloway_cli::{Compilation, Library, Machine, listing, lower_module, optimise_module};
 use holloway_gc::{Handle, compiled};
@@ -103,7 +104,7 @@ fn execute(command: Command, out: &mut impl Write) -> Result<(), Error> {
         Command::Opt { file } => text::print(&optimise_module(&unlinked(file)?, passes)),
         Command::Lower { file } => {
             let optimised = optimise_module(&unlinked(file)?, passes);
-            text::print(&lower_module(&optimised, nursery(&config).as_ref()))
+            text::print(&lower_module(&optimised, Layout::x86_64(None), nursery(&config).as_ref()))
         }
         Command::Asm { file, target } => {
             let lister = lister(target.as_deref(), &config)?;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use holloway_backend::rewrite::Layout;
 use holloway_backend::{Features, Options};
 use holloway_cli::{Compilation, Machine, lower_module, optimise_module};
 use holloway_gc::Settings;
@@ -133,7 +134,10 @@ impl Trial<'_> {
     fn transform(&mut self, source: &str, heap: Settings) -> (String, String) {
         let (module, _library) = self.world.parse(source, heap).unwrap();
         let optimised = optimise_module(&module, self.setup.passes);
-        let lowered = lower_module(&optimised, holloway_gc::compiled::describe().nursery.as_ref());
+        // The evaluator runs it on this processor's memory.
+        let layout = Layout { is_big_endian: cfg!(target_endian = "big"), ..Layout::x86_64(None) };
+        let lowered =
+            lower_module(&optimised, layout, holloway_gc::compiled::describe().nursery.as_ref());
         for trace in
             [&module, &lowered].into_iter().flat_map(Module::trees).flat_map(|it| it.traces())
         {
