@@ -160,8 +160,9 @@ fn a_tape_that_is_empty_or_does_not_fit_is_an_error() {
 
     let run = Run::new("", "");
     let limited = Command::new("sh")
-        .args(["-c", r#"ulimit -v 1000000 && exec "$0" --cells 4000000000 "$1""#])
-        .args([run.command.get_program(), run.program.path().as_os_str()])
+        .args(["-c", r#"ulimit -v 1000000 && exec "$0" "$@" --cells 4000000000"#])
+        .arg(run.command.get_program())
+        .args(run.command.get_args())
         .output()
         .unwrap();
     let message =
