@@ -2,6 +2,7 @@
 //!
 //! A [`Trace`] is a straight line of operations in SSA form. It leaves through guards, each with a
 //! [`Snapshot`] of what the interpreter needs to go on, and ends in a `jump` or a `finish`.
+//! Cut into [`Block`]s, the same arenas hold a whole function.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -9,6 +10,7 @@
 //! | `opcode`, `table` | the one definition of each operation: name, types, effects, meaning |
 //! | `descr` | what an access or a call does, beyond its operands |
 //! | `trace`, `snapshot` | the arenas |
+//! | `flow` | the blocks and edges of a whole function |
 //! | [`text`] | printing and parsing |
 //! | `verify` | the rules that every trace obeys |
 //! | [`eval`] | the reference meaning of a trace |
@@ -18,6 +20,7 @@
 
 mod descr;
 pub mod eval;
+mod flow;
 pub mod object;
 mod opcode;
 mod snapshot;
@@ -31,6 +34,7 @@ pub use descr::{
     Abi, AliasClass, CallDescr, CallId, Descrs, Effects, MemDescr, MemId, NewId, Purity, Regions,
     Tracing,
 };
+pub use flow::{Block, Destination, Edge};
 pub use object::{Items, NewDescr};
 pub use opcode::{Class, Inputs, Meaning, OpInfo, Param, Returns};
 pub use snapshot::{ExitPlan, Snapshot, SnapshotId, StoreGroup};

@@ -264,6 +264,14 @@ operations! {
         /// Goes to the trace's [`Target`](crate::Target).
         Jump "jump" (Rest) -> Nothing, Stateful;
         Finish "finish" (Rest) -> Nothing, Stateful;
+        /// Starts a block of a function. Its outputs are the block's parameters.
+        Block "block" () -> Nothing, Stateful;
+        /// Takes the block's one edge. Here and below, the rest are the arguments of the edges.
+        Goto "goto" (Rest) -> Nothing, Stateful;
+        /// Takes the first edge unless the operand is 0, and else the second.
+        Branch "branch" (Loose, Rest) -> Nothing, Stateful;
+        /// Takes the edge whose case is the operand, or else the last.
+        Switch "switch" (Loose, Rest) -> Nothing, Stateful;
     }
 }
 

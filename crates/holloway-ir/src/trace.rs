@@ -6,6 +6,7 @@ use std::ops::{Index, Range};
 
 use rustc_hash::FxHashMap;
 
+use crate::flow::Flow;
 use crate::snapshot::Groups;
 use crate::{CallId, Class, Const, MemId, NewId, Opcode, Snapshot, SnapshotId, Type};
 
@@ -151,6 +152,7 @@ pub enum Target {
 }
 
 /// Inputs, then operations with at most one label, then a `jump` or a `finish`.
+/// Or else a [function](Self::is_function).
 #[derive(Clone, Default, Debug)]
 pub struct Trace {
     /// Where the closing jump goes.
@@ -164,6 +166,7 @@ pub struct Trace {
     pub(crate) operands: Vec<Operand>,
     pub(crate) snapshots: Vec<Snapshot>,
     pub(crate) groups: Groups,
+    pub(crate) flow: Flow,
 }
 
 impl Trace {
@@ -295,6 +298,11 @@ impl Trace {
         &mut self.operands[range]
     }
 
+    /// Gives an operation other operands, of any count.
+    pub(crate) fn set_args(&mut self, value: Value, args: &[Operand]) {
+        self.ops[value.index()].args = self.span(args.iter().copied());
+    }
+
     /// The count of operations, inputs included.
     #[inline]
     pub fn len(&self) -> usize {
@@ -323,7 +331,7 @@ impl Trace {
     }
 
     #[inline]
-    fn run_of(
+    pub(crate) fn run_of(
         &self,
         opcode: Opcode,
         start: usize,
