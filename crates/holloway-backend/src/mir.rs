@@ -153,7 +153,7 @@ impl Arg {
 /// An instruction's part in the flow of control.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Flow {
-    /// Writes the trace's inputs, in places that were decided beforehand.
+    /// Writes the trace's inputs, in places that were decided beforehand, or a block's parameters.
     Entry,
     /// Reads some values, and then writes as many in the same places. Nothing else survives it.
     Label,
@@ -163,6 +163,8 @@ pub enum Flow {
     Plain,
     /// One of the target's instructions, which may leave the trace.
     Exit,
+    /// Ends a block by taking one of its edges. It has no results, but may have temporaries.
+    Branch,
 }
 
 /// Whether the collector may run during an instruction, after its clobbers and before its results.
@@ -217,11 +219,33 @@ pub struct Variable {
     pub is_reference: bool,
 }
 
-/// The instructions of one trace.
+/// A run of instructions: a [`Flow::Entry`] first, and a [`Flow::Branch`] or [`Flow::Jump`] last.
+#[derive(Clone, Debug)]
+pub struct Block {
+    /// Positions in [`Function::insts`].
+    pub insts: Range<u32>,
+    /// Positions in [`Function::edges`], the likelier first.
+    pub edges: Range<u32>,
+}
+
+/// A way out of a block.
+#[derive(Clone, Debug)]
+pub struct Edge {
+    /// A position in [`Function::blocks`].
+    pub to: u32,
+    /// Positions in [`Function::args`], which no instruction has: one for each parameter of `to`.
+    pub args: Range<u32>,
+}
+
+/// The instructions of one trace or function.
 #[derive(Default, Debug)]
 pub struct Function {
     pub insts: Vec<Inst>,
     pub args: Vec<Arg>,
+    /// One for each block of `Cfg::order`, in that order, which is also that of their instructions.
+    /// A trace has none.
+    pub blocks: Vec<Block>,
+    pub edges: Vec<Edge>,
     pub variables: Vec<Variable>,
     /// The words at the bottom of the frame that calls use for arguments and results.
     pub call_words: u32,

@@ -202,6 +202,7 @@ where
                     self.code.alignment = LOOP_ALIGNMENT;
                 }
                 Flow::Jump => self.jump(),
+                Flow::Branch => unreachable!("a trace has no blocks"),
                 Flow::Plain => self.instruction(position, locs),
                 Flow::Exit => {
                     self.exits.push(inst.origin);

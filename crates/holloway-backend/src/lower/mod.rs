@@ -101,7 +101,7 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
             insts: Vec::with_capacity(trace.len() + 2),
             args: Vec::with_capacity(3 * trace.len() + usage.exit_input_count()),
             variables,
-            call_words: 0,
+            ..Function::default()
         };
         Lowering {
             trace,

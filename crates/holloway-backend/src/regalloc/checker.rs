@@ -195,7 +195,7 @@ impl<'a> Machine<'a> {
                     "the jump misses its destination's places"
                 );
             }
-            Flow::Plain | Flow::Exit => {}
+            Flow::Plain | Flow::Exit | Flow::Branch => {}
         }
         Ok(())
     }

@@ -56,6 +56,8 @@ pub struct Allocation {
     pub spills: u32,
     moves: Vec<Move>,
     steps: Vec<Step>,
+    /// Which of the moves each of [`Function::edges`] makes.
+    edges: Vec<Range<u32>>,
     /// One for each safepoint, with the position of its instruction.
     maps: Vec<(u32, ReferenceMap)>,
 }
@@ -71,6 +73,13 @@ impl Allocation {
     pub fn moves_before(&self, inst: usize) -> &[Move] {
         let start = inst.checked_sub(1).map_or(0, |previous| self.steps[previous].moves_end);
         &self.moves[start as usize..self.steps[inst].moves_end as usize]
+    }
+
+    /// The moves to make, in order, on the way along an edge. After them each of its operands is in
+    /// the place of its parameter. A parameter that nothing reads has a constant for its place.
+    pub fn moves_along(&self, edge: usize) -> &[Move] {
+        let Range { start, end } = self.edges[edge];
+        &self.moves[start as usize..end as usize]
     }
 
     /// The part of [`stored`](Self::stored) that is about some operands.
@@ -101,6 +110,7 @@ pub fn allocate(function: &Function, registers: &Registers, boundary: Boundary) 
             Flow::Label => allocator.label(inst, boundary),
             Flow::Jump => allocator.jump(inst),
             Flow::Plain | Flow::Exit => allocator.instruction(inst),
+            Flow::Branch => unreachable!("a trace has no blocks"),
         }
         allocator.end(inst);
     }
