@@ -61,6 +61,10 @@ pub fn optimise(
     passes: Passes,
     jump_to: Option<&Optimised>,
 ) -> Optimised {
+    if trace.is_function() {
+        let (history, origins) = (history::History::default(), trace.values().collect());
+        return Optimised { trace: trace.clone(), history, origins, own_loop: None };
+    }
     pipeline::run(trace, Context { descrs, passes }, jump_to)
 }
 
