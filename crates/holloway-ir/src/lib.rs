@@ -11,6 +11,7 @@
 //! | `descr` | what an access or a call does, beyond its operands |
 //! | `trace`, `snapshot` | the arenas |
 //! | `flow` | the blocks and edges of a whole function |
+//! | `cfg` | their order, dominators and loops |
 //! | [`text`] | printing and parsing |
 //! | `verify` | the rules that every trace obeys |
 //! | [`eval`] | the reference meaning of a trace |
@@ -18,6 +19,7 @@
 
 #![forbid(unsafe_code)]
 
+mod cfg;
 mod descr;
 pub mod eval;
 mod flow;
@@ -30,6 +32,7 @@ mod trace;
 mod types;
 mod verify;
 
+pub use cfg::{Cfg, Loop, LoopId, Predecessor};
 pub use descr::{
     Abi, AliasClass, CallDescr, CallId, Descrs, Effects, MemDescr, MemId, NewId, Purity, Regions,
     Tracing,
