@@ -35,6 +35,7 @@ mod compiler;
 mod constants;
 mod convention;
 mod data;
+mod decision;
 mod emit;
 mod entries;
 mod environment;

@@ -10,6 +10,7 @@ use std::ops::Range;
 
 use holloway_ir::Value;
 
+use crate::decision::Step;
 use crate::location::{Class, Loc, Reg, RegSet};
 
 /// A virtual register. It is written once.
@@ -246,6 +247,8 @@ pub struct Function {
     /// A trace has none.
     pub blocks: Vec<Block>,
     pub edges: Vec<Edge>,
+    /// The steps of all its switches.
+    pub decisions: Vec<Step>,
     pub variables: Vec<Variable>,
     /// The words at the bottom of the frame that calls use for arguments and results.
     pub call_words: u32,

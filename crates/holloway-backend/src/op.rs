@@ -2,7 +2,7 @@
 //!
 //! Each lists its operands. `out=in` is a result that overwrites the next operand.
 
-use holloway_ir::{Abi, NewId, Scalar};
+use holloway_ir::{Abi, NewId, Scalar, Type};
 
 use crate::EntryId;
 use crate::data::DataWord;
@@ -14,6 +14,18 @@ pub enum Return {
     Usual,
     Panicked,
     Forced,
+}
+
+/// A `switch`, whose operands are the low word, the high one if it `is_split`, and two temporaries
+/// if any of its steps needs them.
+#[derive(Clone, Copy)]
+pub struct Switch {
+    /// The type of each word.
+    pub ty: Type,
+    pub is_split: bool,
+    /// Its steps, among [`Function::decisions`](crate::mir::Function::decisions).
+    pub start: u32,
+    pub end: u32,
 }
 
 /// What an instruction does.
@@ -32,6 +44,12 @@ pub enum Op<T: Target> {
     Bump(u32),
     /// `out, temporary, length`.
     BumpArray(NewId),
+
+    /// Takes the block's one edge.
+    Goto,
+    /// Takes the first edge if the condition holds, and else the second. Any operands are the condition's.
+    Branch(T::Cond),
+    Switch(Switch),
 
     /// Leaves the trace.
     Leave,

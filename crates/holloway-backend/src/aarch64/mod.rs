@@ -20,6 +20,7 @@ mod immediate;
 mod op;
 mod registers;
 mod select;
+mod switch;
 mod syntax;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;

@@ -12,12 +12,14 @@
 mod call;
 mod exit;
 mod heap;
+mod switch;
 
 use holloway_ir::{Abi, Scalar, Value};
 use smallvec::SmallVec;
 
 pub use self::call::NativeCall;
 pub use self::heap::ArrayBump;
+pub use self::switch::Dispatch;
 use crate::buffer::{Buffer, Site};
 use crate::data::DataWord;
 use crate::listing::Part;
@@ -37,7 +39,7 @@ const PROBE_BYTES: u32 = 2048;
 
 /// The code that a target writes by itself. Only what gives a condition, what calls, bumps, and
 /// the target's own instructions may change the flags.
-pub trait Emit {
+pub trait Emit: Dispatch<Self::Cond> {
     type Own;
     type Cond;
 
@@ -244,6 +246,10 @@ where
                 let sites = self.bump_array(&self.array_bump(id, locs));
                 self.defer(position, &sites);
             }
+
+            Op::Goto => unreachable!("a trace has no edges"),
+            Op::Branch(cond) => _ = self.bind(cond, locs),
+            Op::Switch(switch) => self.switch(switch, 0..0, locs),
 
             Op::Leave => self.leave(None),
             Op::LeaveIf(_) | Op::LeaveIfPolled | Op::LeaveIfForced => {

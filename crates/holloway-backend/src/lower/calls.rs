@@ -7,8 +7,8 @@ use crate::location::RegSet;
 use crate::mir::{Arg, Constraint, Flow, Role, Safepoint, Source};
 
 impl<Op: Copy + Default> Lowering<'_, Op> {
-    /// Whether the current compiled call must check the depth of the stack. One check will do up to
-    /// the label, and one after it, since the frame stays the same.
+    /// Whether the current compiled call must check the depth of the stack. The frame stays the same,
+    /// so one check will do on each path, and one more on each trip round a loop.
     pub fn checks_depth(&self) -> bool {
         self.usage.is_first_poll(self.at)
     }

@@ -1,19 +1,21 @@
-//! From a trace to machine-level instructions.
+//! From a trace or a function to machine-level instructions.
 //!
 //! Operations are visited from last to first, and one without effects is lowered only if something
 //! has asked for its value. So a target folds an operation into its user just by asking for that
 //! operation's operands instead, and whatever nobody asks for makes no code.
 
+mod blocks;
 mod calls;
 mod patterns;
 mod usage;
 
-use holloway_ir::{Descrs, Opcode, Operand, Target as Destination, Trace, Type, Value};
+use holloway_ir::{Cfg, Descrs, Opcode, Operand, Target as Destination, Trace, Type, Value};
 use rustc_hash::FxHashMap;
 
 pub use self::patterns::Access;
 use self::usage::Usage;
 use crate::data::DataWord;
+use crate::decision::Step;
 use crate::environment::Environment;
 use crate::location::{Class, Loc, RegSet, Registers};
 use crate::mir::{Arg, Constraint, Flow, Function, Role, Source, Var, Variable};
@@ -28,43 +30,50 @@ pub struct Lowered<Op> {
     pub constants: Vec<u64>,
 }
 
-/// Lowers a rewritten trace. Its part of the table of constants starts at `first_constant`.
+/// Lowers a rewritten trace, or a function with its `cfg`. Its part of the table of constants starts at
+/// `first_constant`.
 pub fn lower<T: Target>(
     target: &T,
     (trace, descrs): (&Trace, &Descrs),
+    cfg: Option<&Cfg>,
     environment: &Environment,
     first_constant: u32,
 ) -> Lowered<op::Op<T>> {
-    let mut lowering = Lowering::new(trace, descrs, environment, T::REGISTERS);
+    let mut lowering = Lowering::new(trace, descrs, cfg, environment, T::REGISTERS);
     let (mut constants, mut words) = (Vec::new(), FxHashMap::default());
-    let mut has_label = false;
-    for at in trace.values().rev() {
-        let op = trace[at];
-        if op.deferred || !(usage::has_effect(op.opcode) || lowering.is_wanted(at)) {
-            continue;
-        }
-        has_label |= op.opcode == Opcode::Label;
-        lowering.group(at, |lowering| match op.opcode {
-            Opcode::Input | Opcode::Output => {}
-            Opcode::Label => lowering.label(),
-            Opcode::LoadFromGcTable => {
-                let address = trace.constant(trace.args(at)[0]).expect("a constant").bits();
-                let word = *words.entry(address).or_insert_with(|| {
-                    constants.push(address);
-                    DataWord::constant(first_constant + constants.len() as u32 - 1)
-                });
-                lowering.function.variables[at.index()].constant = Some(Loc::Data(word));
-            }
-            Opcode::Jump | Opcode::Finish => lowering.pass_operands(Flow::Jump, Role::Read),
-            Opcode::Keepalive => lowering.pass_operands(Flow::Plain, Role::Exit),
-            _ => target.select(lowering, at),
-        });
-    }
     let jumps = trace.last().is_some_and(|last| trace[last].opcode == Opcode::Jump);
-    let loops_to_inputs = jumps && trace.target == Destination::Own && !has_label;
-    lowering.group(Value::at(0), |lowering| lowering.entry(loops_to_inputs));
-    lowering.function.insts.reverse();
-    lowering.ops.reverse();
+    let mut loops_to_inputs = jumps && trace.target == Destination::Own;
+    for (position, ops) in blocks::runs(trace, cfg).rev() {
+        let begun = lowering.begin_block(position);
+        for at in ops.rev() {
+            let op = trace[at];
+            if op.deferred || !(usage::has_effect(op.opcode) || lowering.is_wanted(at)) {
+                continue;
+            }
+            loops_to_inputs &= op.opcode != Opcode::Label;
+            lowering.group(at, |lowering| match op.opcode {
+                Opcode::Input | Opcode::Output => {}
+                Opcode::Label => lowering.label(),
+                Opcode::Block => lowering.receive(trace.outputs(at)),
+                Opcode::LoadFromGcTable => {
+                    let address = trace.constant(trace.args(at)[0]).expect("a constant").bits();
+                    let word = *words.entry(address).or_insert_with(|| {
+                        constants.push(address);
+                        DataWord::constant(first_constant + constants.len() as u32 - 1)
+                    });
+                    lowering.function.variables[at.index()].constant = Some(Loc::Data(word));
+                }
+                Opcode::Jump | Opcode::Finish => lowering.pass_operands(Flow::Jump, Role::Read),
+                Opcode::Keepalive => lowering.pass_operands(Flow::Plain, Role::Exit),
+                _ => target.select(lowering, at),
+            });
+        }
+        if position == 0 {
+            lowering.group(Value::at(0), |lowering| lowering.entry(loops_to_inputs));
+        }
+        lowering.end_block(begun);
+    }
+    lowering.reverse();
     Lowered { function: lowering.function, ops: lowering.ops, constants }
 }
 
@@ -73,9 +82,13 @@ pub struct Lowering<'a, Op> {
     pub trace: &'a Trace,
     pub descrs: &'a Descrs,
     pub environment: &'a Environment,
+    cfg: Option<&'a Cfg>,
     registers: &'static Registers,
     /// The operation being lowered.
     at: Value,
+    /// The positions of its block, and of the first block of the innermost loop around that, if any.
+    position: usize,
+    loop_start: usize,
     usage: Usage,
     /// Whether an instruction made so far reads each of the trace's values.
     wanted: Vec<bool>,
@@ -89,10 +102,11 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
     fn new(
         trace: &'a Trace,
         descrs: &'a Descrs,
+        cfg: Option<&'a Cfg>,
         environment: &'a Environment,
         registers: &'static Registers,
     ) -> Self {
-        let usage = Usage::of(trace, descrs);
+        let usage = Usage::of(trace, descrs, cfg);
         let mut variables = Vec::with_capacity(2 * trace.len());
         let is_reference = trace.values().map(|value| trace[value].ty == Some(Type::Ref));
         variables
@@ -100,6 +114,7 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
         let function = Function {
             insts: Vec::with_capacity(trace.len() + 2),
             args: Vec::with_capacity(3 * trace.len() + usage.exit_input_count()),
+            blocks: Vec::with_capacity(cfg.map_or(0, |cfg| cfg.order().len())),
             variables,
             ..Function::default()
         };
@@ -107,8 +122,11 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
             trace,
             descrs,
             environment,
+            cfg,
             registers,
             at: Value::at(0),
+            position: 0,
+            loop_start: 0,
             usage,
             wanted: vec![false; trace.len()],
             loaded: FxHashMap::default(),
@@ -151,6 +169,11 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
         self.wanted[value.index()]
     }
 
+    /// Whether a value is read after the current operation, if only on the next trip round a loop.
+    pub fn lives_on(&self, value: Value) -> bool {
+        self.is_wanted(value) || self.is_invariant(value)
+    }
+
     /// Has an earlier operation lowered even if its value is not read.
     pub fn want(&mut self, value: Value) {
         self.wanted[value.index()] = true;
@@ -159,6 +182,11 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
     /// Makes room in the frame for a call's arguments and results.
     pub fn reserve_call_words(&mut self, words: u32) {
         self.function.call_words = self.function.call_words.max(words);
+    }
+
+    /// Where the steps of a switch go.
+    pub fn decisions(&mut self) -> &mut Vec<Step> {
+        &mut self.function.decisions
     }
 
     /// Appends an instruction.
@@ -189,7 +217,7 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
     }
 
     fn exit_source(&self, value: Value) -> Source {
-        match self.producer(value.into()) {
+        match self.definition(value.into()) {
             // An exit does not keep a constant's type, without which it cannot read a single.
             Some((Opcode::SameAs, &[same]))
                 if same.is_constant() && self.trace.type_of(same) != Type::F32 =>
@@ -260,14 +288,19 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
         self.close_shared(Flow::Label, first);
     }
 
+    fn receive(&mut self, receivers: impl Iterator<Item = Value>) {
+        let first = self.function.args.len();
+        self.push_receivers(receivers);
+        self.close_shared(Flow::Entry, first);
+    }
+
     /// A trace that loops to its inputs gets a label of its own, so that the loop is free to keep
     /// them somewhere other than where they arrive.
     fn entry(&mut self, with_label: bool) {
-        let first = self.function.args.len();
         if !with_label {
-            self.push_receivers(self.trace.inputs());
-            return self.close_shared(Flow::Entry, first);
+            return self.receive(self.trace.inputs());
         }
+        let first = self.function.args.len();
         for input in self.trace.inputs() {
             let arrival = self.new_var();
             self.push_arg(Arg::write(arrival, Constraint::anywhere(self.class(input))));

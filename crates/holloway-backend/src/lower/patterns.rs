@@ -20,8 +20,13 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
     }
 
     /// The operation that gives an operand.
-    pub fn producer(&self, operand: Operand) -> Option<(Opcode, &'a [Operand])> {
+    pub(super) fn definition(&self, operand: Operand) -> Option<(Opcode, &'a [Operand])> {
         operand.value().map(|value| (self.trace[value].opcode, self.trace.args(value)))
+    }
+
+    /// The same, unless folding that operation into the current one would bring its work into a loop.
+    pub fn producer(&self, operand: Operand) -> Option<(Opcode, &'a [Operand])> {
+        self.definition(operand).filter(|_| operand.value().is_some_and(|v| !self.is_invariant(v)))
     }
 
     /// The same, if folding that operation into its user leaves nothing of it.
@@ -30,7 +35,8 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
             .filter(|_| operand.value().is_some_and(|v| self.usage.is_used_once(v)))
     }
 
-    /// The load that gives an operand, if it can as well be made by the current operation.
+    /// The load that gives an operand, if it can as well be made by the current operation. It is
+    /// never one of another block.
     pub fn foldable_load(&self, operand: Operand) -> Option<Value> {
         operand.value().filter(|&load| {
             self.trace[load].opcode == Opcode::Load
@@ -65,7 +71,8 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
     /// If the current guard tests a sum or a difference, and is the last to want one of its operands:
     /// that operand, and the other. The result can then overwrite it, to be undone if the guard fails.
     pub fn undoable_operand(&self, checked: Value) -> Option<(Value, Operand)> {
-        let &[a, b] = self.trace.args(checked) else { return None };
+        // The undoing changes only a register, and a function may have stored the result already.
+        let (&[a, b], None) = (self.trace.args(checked), self.cfg) else { return None };
         let orders = match self.trace[checked].opcode.unchecked()? {
             Opcode::IntAdd => &[(a, b), (b, a)][..],
             Opcode::IntSub => &[(a, b)][..],
@@ -87,7 +94,7 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
         let rank = |operand: Operand| match operand.value() {
             None => 3,
             Some(_) if self.foldable_load(operand).is_some() => 2,
-            Some(value) => u8::from(self.is_wanted(value)),
+            Some(value) => u8::from(self.lives_on(value)),
         };
         if rank(left) > rank(right) { (right, left) } else { (left, right) }
     }
@@ -158,7 +165,7 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
     /// Splits a full-width operand into a value and a small constant that was added to it.
     fn without_constant_addend(&self, operand: Operand) -> (Operand, u64) {
         let split = || {
-            let (opcode, &[value, addend]) = self.producer(operand)? else { return None };
+            let (opcode, &[value, addend]) = self.definition(operand)? else { return None };
             let addend = i64::from(i32::try_from(self.integer(addend)?).ok()?);
             let addend = match opcode {
                 Opcode::IntAdd | Opcode::PtrAdd => addend,

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use holloway_ir::{Abi, Class, Descrs, Detail, Opcode, Trace, Value};
+use holloway_ir::{Abi, Cfg, Class, Descrs, Detail, Opcode, Trace, Value};
+use smallvec::SmallVec;
+
+use super::blocks::runs;
 
 /// Whether an operation is lowered even if nothing reads its value.
 pub(super) fn has_effect(opcode: Opcode) -> bool {
@@ -25,64 +28,104 @@ pub(super) fn known_on_failure(trace: &Trace, guard: Value) -> Option<(Value, u6
     }
 }
 
+/// Whether an operation may change memory. The start of a block stands for all that leads there.
+fn may_write(opcode: Opcode) -> bool {
+    match opcode.class() {
+        Class::Store | Class::Call | Class::Allocate => true,
+        Class::Effect => opcode != Opcode::LoadFromGcTable,
+        _ => opcode == Opcode::Block,
+    }
+}
+
 #[derive(Clone, Default)]
 struct Entry {
     uses: u32,
     /// The count of writes to memory from this operation on.
     later_writes: u32,
+    /// The position of its block.
+    block: u32,
     exit_inputs: Range<u32>,
 }
 
 pub(super) struct Usage {
     entries: Vec<Entry>,
     exit_inputs: Vec<Value>,
-    /// The first `guard_no_poll` or compiled call after the label, and the first before it.
-    first_polls: [Option<Value>; 2],
+    /// The first `guard_no_poll` or compiled call of each block, unless one comes before on every
+    /// path. A trace has the first after its label, and then the first before it.
+    first_polls: SmallVec<[Option<Value>; 2]>,
 }
 
 impl Usage {
-    pub(super) fn of(trace: &Trace, descrs: &Descrs) -> Usage {
-        let mut entries = vec![Entry::default(); trace.len()];
-        let mut exit_inputs = Vec::with_capacity(2 * trace.len());
-        let (mut writes, mut first_polls) = (0, [None; 2]);
-        for at in trace.values().rev().filter(|&at| !trace[at].deferred) {
-            let op = trace[at];
-            let class = op.opcode.class();
-            writes += u32::from(match class {
-                Class::Store | Class::Call | Class::Allocate => true,
-                Class::Effect => op.opcode != Opcode::LoadFromGcTable,
-                _ => false,
-            });
-            match (op.opcode, op.detail) {
-                (Opcode::Label, _) => first_polls.reverse(),
-                (Opcode::GuardNoPoll, _) => first_polls[1] = Some(at),
-                (_, Detail::Call(id)) if descrs[id].abi == Abi::Compiled => {
-                    first_polls[1] = Some(at)
+    pub(super) fn of(trace: &Trace, descrs: &Descrs, cfg: Option<&Cfg>) -> Usage {
+        let mut usage = Usage {
+            entries: vec![Entry::default(); trace.len()],
+            exit_inputs: Vec::with_capacity(2 * trace.len()),
+            first_polls: SmallVec::new(),
+        };
+        let mut writes = 0;
+        for (position, ops) in runs(trace, cfg).rev() {
+            let mut first_poll = None;
+            for at in ops.rev().filter(|&at| !trace[at].deferred) {
+                let op = trace[at];
+                writes += u32::from(may_write(op.opcode));
+                match (op.opcode, op.detail) {
+                    (Opcode::Label, _) => usage.first_polls.push(first_poll.take()),
+                    (Opcode::GuardNoPoll, _) => first_poll = Some(at),
+                    (_, Detail::Call(id)) if descrs[id].abi == Abi::Compiled => {
+                        first_poll = Some(at)
+                    }
+                    _ => {}
                 }
-                _ => {}
-            }
-            entries[at.index()].later_writes = writes;
-            if entries[at.index()].uses == 0 && class != Class::Checked && !has_effect(op.opcode) {
-                continue;
-            }
-            for value in trace.args(at).iter().filter_map(|operand| operand.value()) {
-                entries[value.index()].uses += 1;
-            }
-            if let (Class::Guard, Detail::Exit(snapshot)) = (class, op.detail) {
-                let start = exit_inputs.len() as u32;
-                let known = known_on_failure(trace, at).map(|(tested, _)| tested);
-                for &input in &trace.exit_inputs(snapshot) {
-                    entries[input.index()].uses += u32::from(known != Some(input));
-                    exit_inputs.push(input);
+                let entry = &mut usage.entries[at.index()];
+                (entry.later_writes, entry.block) = (writes, position as u32);
+                if entry.uses != 0 || op.opcode.class() == Class::Checked || has_effect(op.opcode) {
+                    usage.count_uses(trace, at);
                 }
-                entries[at.index()].exit_inputs = start..exit_inputs.len() as u32;
             }
+            usage.first_polls.push(first_poll);
         }
-        Usage { entries, exit_inputs, first_polls }
+        if let Some(cfg) = cfg {
+            usage.drop_later_polls(cfg);
+        }
+        usage
+    }
+
+    #[inline]
+    fn count_uses(&mut self, trace: &Trace, at: Value) {
+        for value in trace.args(at).iter().filter_map(|operand| operand.value()) {
+            self.entries[value.index()].uses += 1;
+        }
+        if let (Class::Guard, Detail::Exit(snapshot)) = (trace[at].opcode.class(), trace[at].detail)
+        {
+            let start = self.exit_inputs.len() as u32;
+            let known = known_on_failure(trace, at).map(|(tested, _)| tested);
+            for &input in &trace.exit_inputs(snapshot) {
+                self.entries[input.index()].uses += u32::from(known != Some(input));
+                self.exit_inputs.push(input);
+            }
+            self.entries[at.index()].exit_inputs = start..self.exit_inputs.len() as u32;
+        }
+    }
+
+    /// A back edge comes from a block that is not yet known to have polled, so a loop starts afresh.
+    fn drop_later_polls(&mut self, cfg: &Cfg) {
+        self.first_polls.reverse();
+        let mut has_polled = vec![false; cfg.order().len()];
+        for (position, &block) in cfg.order().iter().enumerate() {
+            let mut earlier = cfg.predecessors(block).iter();
+            let arrives_polled = position != 0 && earlier.all(|it| has_polled[cfg.position(it.block)]);
+            has_polled[position] = arrives_polled || self.first_polls[position].is_some();
+            self.first_polls[position].take_if(|_| arrives_polled);
+        }
     }
 
     pub(super) fn is_first_poll(&self, at: Value) -> bool {
-        self.first_polls.contains(&Some(at))
+        // A trace is all at position 0.
+        self.first_polls[self.block_position(at)..].iter().take(2).any(|&it| it == Some(at))
+    }
+
+    pub(super) fn block_position(&self, value: Value) -> usize {
+        self.entries[value.index()].block as usize
     }
 
     pub(super) fn is_used_once(&self, value: Value) -> bool {

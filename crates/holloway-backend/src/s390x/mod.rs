@@ -22,6 +22,7 @@ mod mnemonic;
 mod op;
 pub mod registers;
 mod select;
+mod switch;
 #[cfg(test)]
 mod tests;
 

@@ -5,7 +5,7 @@
 
 use holloway_ir::{Abi, Kind, Opcode, Operand, Scalar, Type, Value, object};
 
-use super::{Select, Selector};
+use super::{Fused, Select, Selector};
 use crate::mir::Source;
 use crate::op::{Op, Return};
 use crate::target::{Condition, Target};
@@ -95,10 +95,15 @@ where
 
     /// Leaves the trace unless a test, which may be inverted, has the `wanted` outcome.
     fn require(&mut self, (test, inverted): (Test, bool), wanted: bool) {
+        let (fails, args) = self.branch_condition((test, inverted != wanted));
+        self.cx.emit_exit(Op::LeaveIf(fails), &args);
+    }
+
+    /// The condition that a test, which may be inverted, is true, for a branch that comes next.
+    pub(super) fn branch_condition(&mut self, (test, inverted): (Test, bool)) -> Fused<T::Cond> {
         let (holds, args) =
             self.fused(test).unwrap_or_else(|| (self.make(test), Default::default()));
-        let fails = if wanted == inverted { holds } else { holds.negated() };
-        self.cx.emit_exit(Op::LeaveIf(fails), &args);
+        (if inverted { holds.negated() } else { holds }, args)
     }
 
     fn subclass(&mut self, instance: Source, ancestor: Source) -> T::Cond {
@@ -117,7 +122,7 @@ where
     }
 
     /// What makes an operand other than 0, and whether it does so by being false.
-    fn test(&self, operand: Operand) -> (Test, bool) {
+    pub(super) fn test(&self, operand: Operand) -> (Test, bool) {
         let (mut operand, mut inverted) = (operand, false);
         while let Some((opcode @ (Opcode::IntIsTrue | Opcode::IntIsZero), &[tested])) =
             self.cx.producer(operand)

@@ -1,7 +1,8 @@
-//! Instruction selection, as far as it is the same for every target: guards, calls and allocation.
+//! Instruction selection, as far as it is the same for every target: guards, branches, calls and allocation.
 //!
 //! A target implements [`Select`] for its [`Selector`], and may give that more methods of its own.
 
+mod branch;
 mod call;
 mod guard;
 mod heap;
@@ -57,7 +58,7 @@ pub trait Select {
     /// Writes 1 if the condition holds, and else 0.
     fn set(&mut self, at: Value, cond: Self::Cond);
 
-    /// The condition that a test is true, if a guard's branch can make that test.
+    /// The condition that a test is true, if a branch can make that test.
     fn fused(&mut self, _: Test) -> Option<Fused<Self::Cond>> {
         None
     }
@@ -73,6 +74,10 @@ pub trait Select {
     /// Moves a single's bits to the low half of a word, from where its own register had them.
     fn lower_single(&mut self, bits: Source) -> Source {
         bits
+    }
+    /// The high half of an integer that is wider than a word.
+    fn high_word(&mut self, _: Operand) -> Source {
+        unreachable!("every integer fits in a word")
     }
     /// The sum of two words.
     fn add_words(&mut self, out: Var, left: Source, right: Source);
@@ -103,7 +108,7 @@ impl<T: Target> Selector<'_, '_, T>
 where
     Self: Select<Cond = T::Cond>,
 {
-    /// Chooses instructions for one operation, which is neither control flow nor a marker.
+    /// Chooses instructions for one operation, which is no marker, and is control flow only if it has edges.
     pub fn select(&mut self, at: Value) {
         let opcode = self.cx.trace[at].opcode;
         match opcode.class() {
@@ -118,7 +123,8 @@ where
             Effects::Store => self.store(at),
             Effects::Call => self.call(at),
             Effects::Effect => self.effect(at),
-            Effects::Control | Effects::Marker => unreachable!("{} is not selected", opcode.name()),
+            Effects::Control => self.terminator(at),
+            Effects::Marker => unreachable!("{} is not selected", opcode.name()),
         }
     }
 

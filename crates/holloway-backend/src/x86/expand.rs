@@ -147,7 +147,7 @@ impl<const W: u32> Emitter<'_, W> {
         self.asm.zero_flag == Some((reg, size, here)) && self.code.head != Some(here)
     }
 
-    fn add(&mut self, size: Size, to: Reg, left: Reg, right: Loc) {
+    pub(super) fn add(&mut self, size: Size, to: Reg, left: Reg, right: Loc) {
         match right {
             _ if to == left => self.alu(Alu::Add, size, to, self.rm(right)),
             Loc::Reg(right) if to == right => self.alu(Alu::Add, size, to, left.into()),

@@ -20,6 +20,7 @@ mod heap;
 mod op;
 mod registers;
 mod select;
+mod switch;
 mod syntax;
 #[cfg(test)]
 mod tests;

@@ -12,7 +12,7 @@ use crate::mir::Arg;
 use crate::select::{FLOAT, Fused, INT, Test};
 
 /// The condition that a comparison is true. For floats, only `ne` holds if one is NaN.
-pub(super) fn flags(comparison: Opcode) -> Flags {
+pub fn flags(comparison: Opcode) -> Flags {
     use Opcode::*;
     match comparison {
         IntEq | PtrEq | FloatEq => Flags::Equal,

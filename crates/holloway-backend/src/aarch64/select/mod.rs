@@ -6,6 +6,7 @@ mod memory;
 
 use holloway_ir::{Opcode, Operand, Scalar, Type, Value};
 
+pub(super) use self::condition::flags;
 use self::memory::Place;
 use super::AArch64;
 use super::encoding::Size::{W, X};

@@ -13,7 +13,7 @@ use crate::select::{INT, overwriting};
 use crate::target::Condition;
 
 /// What holds after a comparison is true. A NaN has a condition code of its own, so floats need no more.
-fn outcome(comparison: Opcode) -> Cond {
+pub fn outcome(comparison: Opcode) -> Cond {
     use Opcode::*;
     match comparison {
         IntEq | PtrEq | FloatEq => Cond::EQUAL,
@@ -26,7 +26,7 @@ fn outcome(comparison: Opcode) -> Cond {
     }
 }
 
-fn is_signed(comparison: Opcode) -> bool {
+pub fn is_signed(comparison: Opcode) -> bool {
     !matches!(comparison, Opcode::UintLt | Opcode::UintLe | Opcode::UintGt | Opcode::UintGe)
 }
 

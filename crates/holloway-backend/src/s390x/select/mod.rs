@@ -7,6 +7,7 @@ mod memory;
 
 use holloway_ir::{Opcode, Operand, Scalar, Type, Value};
 
+pub(super) use self::condition::{is_signed, outcome};
 use self::memory::Place;
 use super::S390x;
 use super::arithmetic::Size::{self, Wide};

@@ -364,6 +364,21 @@ impl<const W: u32> Assembler<W> {
         list!(self, "call {}", Self::show(Self::WORD, function));
     }
 
+    /// Gives a register the address of a position just here, and gives that position.
+    pub fn own_address(&mut self, to: Reg) -> u32 {
+        if Self::WORD == Qword {
+            Form::sized(Qword, 0x8d).encode(&mut self.bytes, Qword, to, Rm::Pool(0));
+            list!(self, "lea {}, [rip+0]", Self::show(Qword, to));
+            return self.position();
+        }
+        // Processors know that a call of the next instruction has no return to predict.
+        self.bytes.extend([0xe8, 0, 0, 0, 0]);
+        list!(self, "call {DESTINATION}");
+        let position = self.position();
+        self.pop_register(to);
+        position
+    }
+
     pub fn jump_through(&mut self, pointer: Rm) {
         self.encode(Form::sized(Dword, 0xff), Reg(4), pointer);
         list!(self, "jmp {}", Self::show(Self::WORD, pointer));

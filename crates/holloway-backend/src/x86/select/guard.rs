@@ -73,7 +73,7 @@ impl<const W: u32> Selector<'_, '_, W> {
     }
 }
 
-pub(super) fn integer_condition(comparison: Opcode) -> Option<Cond> {
+pub fn integer_condition(comparison: Opcode) -> Option<Cond> {
     Some(match comparison {
         Opcode::IntEq | Opcode::PtrEq => Cond::Equal,
         Opcode::IntNe | Opcode::PtrNe => Cond::NotEqual,

@@ -10,6 +10,7 @@ mod wide_conditions;
 
 use holloway_ir::{Opcode, Operand, Scalar, Type, Value};
 
+pub(super) use self::guard::integer_condition;
 use self::memory::Place;
 use super::X86;
 use super::encoding::{Alu, Cond, FloatOp, Packed, Rounding, Shift, Size, Unary};
@@ -128,7 +129,7 @@ impl<const W: u32> Select for Selector<'_, '_, W> {
     }
 
     fn comparison(&mut self, opcode: Opcode, a: Operand, b: Operand) -> Cond {
-        match guard::integer_condition(opcode) {
+        match integer_condition(opcode) {
             Some(cond) => self.compare(cond, a, b),
             None => self.compare_floats(opcode, a, b),
         }
@@ -140,7 +141,7 @@ impl<const W: u32> Select for Selector<'_, '_, W> {
 
     fn compare_values(&mut self, opcode: Opcode, ty: Type, a: Source, b: Source) -> Cond {
         let (cond, size) =
-            (guard::integer_condition(opcode).expect("it compares integers"), Self::size_of(ty));
+            (integer_condition(opcode).expect("it compares integers"), Self::size_of(ty));
         if size > Self::WORD {
             return self.compare_wide(cond, a, b);
         }
@@ -209,6 +210,11 @@ impl<const W: u32> Select for Selector<'_, '_, W> {
             place,
             Self::holder(size).or_slot(),
         );
+    }
+
+    fn high_word(&mut self, operand: Operand) -> Source {
+        let high = self.packed(Packed::ShiftRight, self.cx.source(operand), wide::HALF);
+        self.temporary(|s, word| s.copy(word, Class::Int, high, Class::Float))
     }
 
     fn add_words(&mut self, out: Var, left: Source, right: Source) {

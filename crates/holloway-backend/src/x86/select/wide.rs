@@ -21,7 +21,7 @@ use crate::x86::op::Kind;
 pub(super) const PACKED: Constraint = FLOAT.or_immediate(Immediate::Any);
 pub(super) const SIGN: Source = Source::Const(1 << 63);
 const LOW_HALF: Source = Source::Const(u32::MAX as u64);
-const HALF: Source = Source::Const(32);
+pub(super) const HALF: Source = Source::Const(32);
 
 /// The last instruction of a computation, which is left for the caller to give a result.
 pub(super) type Step = (Packed, Source, Source);
