@@ -232,8 +232,13 @@ impl<T: Target> Compiler<T> {
         install: impl FnOnce(Update) -> Result<(), BackendError>,
     ) -> Result<Installed, BackendError> {
         let links = Links::new(input.trace, linkage, &self.codes, T::REGISTERS)?;
-        let Lowered { function, ops, constants } =
-            lower(&self.target, (input.trace, input.descrs), None, input.environment, self.constants);
+        let Lowered { function, ops, constants } = lower(
+            &self.target,
+            (input.trace, input.descrs),
+            None,
+            input.environment,
+            self.constants,
+        );
         if self.constants + constants.len() as u32 > DataWord::CONSTANTS {
             return Err(BackendError::TableFull("constants"));
         }

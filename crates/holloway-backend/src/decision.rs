@@ -101,7 +101,10 @@ pub fn decide(steps: &mut Vec<Step>, cases: &[Case], otherwise: EdgeIndex, is_sp
     }
     let alike = cases.chunk_by(|a, b| a.value >> 32 == b.value >> 32).map(|cases| {
         let high = cases[0].value >> 32;
-        Group { span: Span { first: high, last: high }, ..Group::of(cases, Action::SearchLow(cases)) }
+        Group {
+            span: Span { first: high, last: high },
+            ..Group::of(cases, Action::SearchLow(cases))
+        }
     });
     planner.search(Word::High, &mut alike.collect::<Vec<_>>());
 }

@@ -66,16 +66,31 @@ pub enum Op<T: Target> {
 
     /// Results, then the callee and the arguments, which may be anywhere.
     /// So many `words` of the frame are the callee's.
-    Call { abi: Abi, result: Option<Scalar>, words: u32, can_force: bool },
+    Call {
+        abi: Abi,
+        result: Option<Scalar>,
+        words: u32,
+        can_force: bool,
+    },
     /// The results that have registers, then the arguments, which may be anywhere.
-    CallCompiled { entry: EntryId, checks_depth: bool, can_force: bool },
+    CallCompiled {
+        entry: EntryId,
+        checks_depth: bool,
+        can_force: bool,
+    },
     /// `out`: one of the other results.
     Transferred(DataWord),
     /// `out`: this word of a packed call's results.
     CallResult(u32, Scalar),
     /// `value` and `panicked`, each as `out=in` if present, then the callee and the arguments.
     /// It calls only if the condition holds, and keeps every register.
-    CallIf { cond: T::Cond, abi: Abi, value: Option<Scalar>, panicked: bool, can_force: bool },
+    CallIf {
+        cond: T::Cond,
+        abi: Abi,
+        value: Option<Scalar>,
+        panicked: bool,
+        can_force: bool,
+    },
 }
 
 impl<T: Target> Clone for Op<T> {

@@ -113,7 +113,8 @@ impl Usage {
         let mut has_polled = vec![false; cfg.order().len()];
         for (position, &block) in cfg.order().iter().enumerate() {
             let mut earlier = cfg.predecessors(block).iter();
-            let arrives_polled = position != 0 && earlier.all(|it| has_polled[cfg.position(it.block)]);
+            let arrives_polled =
+                position != 0 && earlier.all(|it| has_polled[cfg.position(it.block)]);
             has_polled[position] = arrives_polled || self.first_polls[position].is_some();
             self.first_polls[position].take_if(|_| arrives_polled);
         }

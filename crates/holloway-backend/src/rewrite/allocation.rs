@@ -33,9 +33,9 @@ impl Rewriter<'_> {
         if let Some((first, distance)) = self.allocations.merged.remove(&at) {
             let args = [first.into(), self.out.word(distance.into())];
             self.define(at, Opcode::NurseryPtrIncrement, &args, Detail::None);
-            return self.barriers.add_young(at);
+            return self.add_young(at);
         }
-        self.barriers.forget();
+        self.out.calendar.begin_era();
         if self.bumped_bytes(at).is_some() {
             return self.bump(at);
         }
@@ -121,7 +121,7 @@ impl Rewriter<'_> {
         let clearing = self.plan_clearing(&members, total, at);
         let bytes = self.out.word(total.into());
         let first = self.define(at, Opcode::MallocNursery, &[bytes], Detail::None);
-        self.barriers.add_young(at);
+        self.add_young(at);
         // Whole words are cleared, and on a 32-bit target a length is only half of one.
         self.clear(first.into(), clearing);
         for Member { at: member, start } in members {

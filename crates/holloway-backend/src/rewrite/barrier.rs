@@ -1,50 +1,46 @@
 //! Which stores the collector must be told of.
 //!
 //! A barrier leaves a card dirty until the next collection, and a bump gives young objects until
-//! then. So all that is known here is forgotten wherever a collection may come.
+//! then. So all that is known here holds for one [era](super::era).
 
 use holloway_ir::{Detail, MemDescr, Opcode, Operand, Scalar, Tracing, Value};
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use super::Rewriter;
+use super::era::Stamp;
 
 /// What is known of the source's operands.
 #[derive(Default)]
 pub(super) struct Barriers {
-    /// Those that point into an object from the last bump.
-    young: FxHashSet<Operand>,
+    /// Those that point into an object from a bump.
+    young: FxHashMap<Operand, Stamp>,
     /// Those that have had the object form of the barrier.
-    remembered: FxHashSet<Operand>,
-}
-
-impl Barriers {
-    pub fn forget(&mut self) {
-        self.young.clear();
-        self.remembered.clear();
-    }
-
-    pub fn add_young(&mut self, object: Value) {
-        self.young.insert(object.into());
-    }
-
-    /// Notes that `inner` points into the same object as `outer`.
-    pub fn derive(&mut self, inner: Value, outer: Operand) {
-        if self.young.contains(&outer) {
-            self.add_young(inner);
-        }
-    }
+    remembered: FxHashMap<Operand, Stamp>,
 }
 
 impl Rewriter<'_> {
+    pub(super) fn add_young(&mut self, object: Value) {
+        self.barriers.young.insert(object.into(), self.out.calendar.now());
+    }
+
+    /// Notes that `inner` points into the same object as `outer`.
+    pub(super) fn derive(&mut self, inner: Value, outer: Operand) {
+        if self.is_young(outer) {
+            self.add_young(inner);
+        }
+    }
+
+    fn is_young(&self, object: Operand) -> bool {
+        self.barriers.young.get(&object).is_some_and(|&since| self.out.calendar.is_current(since))
+    }
+
     pub(super) fn barrier_reach(&self) -> u32 {
         self.layout.nursery.map_or(0, |nursery| nursery.barrier_reach)
     }
 
     /// Whether a reference that is written through `base` could otherwise be missed.
     pub(super) fn needs_barrier(&self, descr: &MemDescr, base: Operand) -> bool {
-        descr.tracing == Tracing::Barrier
-            && self.layout.nursery.is_some()
-            && !self.barriers.young.contains(&base)
+        descr.tracing == Tracing::Barrier && self.layout.nursery.is_some() && !self.is_young(base)
     }
 
     /// Of constants only null is exempt. One that cannot move may still be an object that incremental
@@ -72,7 +68,9 @@ impl Rewriter<'_> {
         if end.is_none_or(|end| end > self.barrier_reach().into()) {
             return true;
         }
-        if self.barriers.remembered.insert(base) {
+        let calendar = &self.out.calendar;
+        if !self.barriers.remembered.get(&base).is_some_and(|&since| calendar.is_current(since)) {
+            self.barriers.remembered.insert(base, calendar.now());
             let base = self.out.operand(base);
             self.out.effect(Opcode::Barrier, &[base], Detail::None);
         }

@@ -1,6 +1,6 @@
 //! The GC rewrite: from a trace that allocates and stores, to one that bumps, clears and marks cards.
 //!
-//! One forward pass copies the trace. Guards, snapshots and deferred operations come out as they went
+//! One forward pass copies the trace. A function keeps its blocks and edges, with their numbers. Guards, snapshots and deferred operations come out as they went
 //! in, and values keep their order, so each exit plan has the same inputs in the same places. Hence
 //! exits and bridges can be described by the source alone. `docs/lowering.md` has the rules.
 //!
@@ -11,6 +11,7 @@
 //! | `allocation` | inline bumps, merged where possible, and calls of the collector |
 //! | `clearing` | which bytes of new objects must be zeroed |
 //! | `barrier` | which stores the collector must be told of |
+//! | `era` | how long an object is known to be young, or a card to be dirty |
 //! | `comparison` | tests, next to their guards |
 //! | `uses` | how each value of the source is used |
 
@@ -19,10 +20,13 @@ mod allocation;
 mod barrier;
 mod clearing;
 mod comparison;
+mod era;
 mod output;
 mod uses;
 
-use holloway_ir::{Abi, Class, Descrs, Detail, MemDescr, Opcode, Trace, Tracing, Type, Value};
+use holloway_ir::{
+    Abi, Block, Cfg, Class, Descrs, Detail, MemDescr, Opcode, Trace, Tracing, Type, Value,
+};
 
 use self::allocation::Allocations;
 use self::barrier::Barriers;
@@ -77,6 +81,8 @@ pub struct Rewritten {
     pub trace: Trace,
     /// For each of its operations, the one of the source that it was made for. They never decrease.
     pub origins: Vec<Value>,
+    /// What each value of the source has become, if it is still there.
+    pub renamed: Vec<Option<Value>>,
 }
 
 /// Whether a trace must be rewritten before instructions are selected for it. If not, all that
@@ -103,18 +109,35 @@ pub fn rewrite(
     layout: &Layout,
     lowered: &mut Descrs,
 ) -> Rewritten {
+    let cfg = source.is_function().then(|| Cfg::new(source));
+    rewrite_with(source, cfg.as_ref(), descrs, layout, lowered)
+}
+
+/// The same, given the `cfg` of a function. That describes the result too.
+pub(crate) fn rewrite_with(
+    source: &Trace,
+    cfg: Option<&Cfg>,
+    descrs: &Descrs,
+    layout: &Layout,
+    lowered: &mut Descrs,
+) -> Rewritten {
     let mut rewriter = Rewriter {
         source,
         descrs,
         layout,
+        end: source.len(),
         uses: Uses::of(source),
-        out: Output::new(source, descrs, layout, lowered),
+        out: Output::new(source, cfg, descrs, layout, lowered),
         allocations: Allocations::default(),
         barriers: Barriers::default(),
     };
-    for at in source.values() {
-        rewriter.out.begin(at);
-        rewriter.operation(at);
+    match cfg {
+        None => source.values().for_each(|at| rewriter.operation(at)),
+        Some(cfg) => {
+            let mut blocks = cfg.order().to_vec();
+            blocks.sort_unstable_by_key(|&block| source.terminator(block));
+            blocks.into_iter().for_each(|block| rewriter.block(block));
+        }
     }
     rewriter.out.finish()
 }
@@ -123,6 +146,8 @@ struct Rewriter<'a> {
     source: &'a Trace,
     descrs: &'a Descrs,
     layout: &'a Layout<'a>,
+    /// The end of the block, or of the trace. Nothing looks further ahead.
+    end: usize,
     uses: Uses,
     out: Output<'a>,
     allocations: Allocations,
@@ -130,8 +155,17 @@ struct Rewriter<'a> {
 }
 
 impl Rewriter<'_> {
+    fn block(&mut self, block: Block) {
+        let mut ops = self.source.block_values(block);
+        self.end = ops.next_back().expect("a block has a terminator").index() + 1;
+        let written = if block == Block::ENTRY { 0 } else { self.out.open(block) };
+        ops.skip(written).for_each(|at| self.operation(at));
+        self.out.end(block);
+    }
+
     fn operation(&mut self, at: Value) {
         let op = self.source[at];
+        self.out.begin(at);
         match op.opcode {
             _ if op.deferred => self.out.copy(at),
             Opcode::Load | Opcode::Store => self.access(at),
@@ -145,12 +179,12 @@ impl Rewriter<'_> {
             }
             Opcode::PtrAdd => {
                 self.out.copy(at);
-                self.barriers.derive(at, self.source.args(at)[0]);
+                self.derive(at, self.source.args(at)[0]);
             }
             _ => {
                 self.out.copy(at);
                 if self.may_have_collected(at) {
-                    self.barriers.forget();
+                    self.out.calendar.begin_era();
                 }
             }
         }
@@ -168,9 +202,9 @@ impl Rewriter<'_> {
         }
     }
 
-    /// The operations after this one that are not deferred.
+    /// The operations after this one in its block that are not deferred.
     fn running_after(&self, at: Value) -> impl Iterator<Item = Value> {
-        let later = (at.index() + 1..self.source.len()).map(Value::at);
+        let later = (at.index() + 1..self.end).map(Value::at);
         later.filter(|&next| !self.source[next].deferred)
     }
 

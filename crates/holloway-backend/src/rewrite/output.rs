@@ -1,11 +1,13 @@
 //! The trace being written, and what each part of the source has become in it.
 
 use holloway_ir::{
-    Class, Const, Descrs, Detail, Opcode, Operand, SnapshotId, StoreGroup, Trace, Type, Value,
+    Block, Cfg, Class, Const, Descrs, Detail, Opcode, Operand, SnapshotId, StoreGroup, Trace, Type,
+    Value,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::era::{Calendar, Stamp};
 use super::{Layout, Rewritten};
 
 pub(super) type Operands = SmallVec<[Operand; 16]>;
@@ -16,6 +18,7 @@ pub(super) struct Output<'a> {
     layout: &'a Layout<'a>,
     pub trace: Trace,
     pub descrs: &'a mut Descrs,
+    pub calendar: Calendar<'a>,
     origins: Vec<Value>,
     /// The operation being rewritten.
     at: Value,
@@ -24,21 +27,30 @@ pub(super) struct Output<'a> {
     groups: Vec<Option<StoreGroup>>,
     details: FxHashMap<Detail, Detail>,
     /// The constants that have been read from the table since the label.
-    loaded: FxHashMap<Operand, Operand>,
-    /// The multiples of values made since the label or the last call, which would only spill them.
+    loaded: FxHashMap<Operand, (Operand, Stamp)>,
     multiples: FxHashMap<(Operand, u32), Operand>,
+    /// The last label, start of a block or call. A multiple from before there is made again.
+    horizon: Option<Value>,
 }
 
 impl<'a> Output<'a> {
     pub fn new(
         source: &'a Trace,
+        cfg: Option<&'a Cfg>,
         source_descrs: &'a Descrs,
         layout: &'a Layout<'a>,
         descrs: &'a mut Descrs,
     ) -> Self {
         let mut trace = Trace::sized_like(source);
         (trace.target, trace.speculative) = (source.target, source.speculative);
+        if source.is_function() {
+            trace.become_function();
+            source.blocks().skip(1).for_each(|_| _ = trace.new_block());
+            source.blocks().filter(|&it| source.is_cold(it)).for_each(|it| trace.set_cold(it));
+        }
         Output {
+            calendar: Calendar::new(cfg, source.blocks().len()),
+            horizon: None,
             source,
             source_descrs,
             layout,
@@ -61,7 +73,7 @@ impl<'a> Output<'a> {
     }
 
     pub fn finish(self) -> Rewritten {
-        Rewritten { trace: self.trace, origins: self.origins }
+        Rewritten { trace: self.trace, origins: self.origins, renamed: self.images }
     }
 
     pub fn push(
@@ -107,11 +119,13 @@ impl<'a> Output<'a> {
         if !self.source.constant(operand).is_some_and(moves) {
             return image;
         }
-        if let Some(&loaded) = self.loaded.get(&image) {
+        if let Some(&(loaded, then)) = self.loaded.get(&image)
+            && self.calendar.has_passed(then)
+        {
             return loaded;
         }
         let loaded = self.compute(Opcode::LoadFromGcTable, Type::Ref, &[image]);
-        self.loaded.insert(image, loaded);
+        self.loaded.insert(image, (loaded, self.calendar.now()));
         loaded
     }
 
@@ -148,8 +162,39 @@ impl<'a> Output<'a> {
             self.loaded.clear();
         }
         if matches!(opcode, Opcode::Label | Opcode::Call) {
-            self.multiples.clear();
+            self.horizon = Some(copy);
         }
+    }
+
+    /// Starts a block other than the entry. Gives the count of operations that this has copied.
+    pub fn open(&mut self, block: Block) -> usize {
+        let source = self.source;
+        let types: SmallVec<[Type; 16]> =
+            source.params(block).map(|param| source.type_of(param.into())).collect();
+        self.horizon = self.trace.last();
+        for (param, image) in source.params(block).zip(self.trace.open(block, &types)) {
+            self.bind(param, image);
+        }
+        self.origins.extend(source.block_values(block).take(1 + types.len()));
+        self.calendar.enter(block);
+        1 + types.len()
+    }
+
+    /// Copies the last operation of a block, with its edges.
+    pub fn end(&mut self, block: Block) {
+        let (source, at) = (self.source, self.source.terminator(block));
+        self.begin(at);
+        let edges = source.edges(block);
+        let Some(first) = edges.first() else {
+            self.copy(at);
+            self.trace.close();
+            return;
+        };
+        let args: Operands = source.args(at).iter().map(|&arg| self.operand(arg)).collect();
+        let tested = args[..first.arg_range().start].first().copied();
+        let edges = edges.iter().map(|edge| (edge.case, (edge.to, &args[edge.arg_range()])));
+        self.trace.end(source[at].opcode, tested, edges);
+        self.origins.push(at);
     }
 
     /// Copies a snapshot. Frames are shared as in the source, unless a value of the source is
@@ -204,7 +249,9 @@ impl Output<'_> {
         if let Some(number) = self.integer(operand).or((factor == 0).then_some(0)) {
             return self.word(number.wrapping_mul(factor.into()));
         }
-        if let Some(&known) = self.multiples.get(&(operand, factor)) {
+        if let Some(&known) = self.multiples.get(&(operand, factor))
+            && known.value() > self.horizon
+        {
             return known;
         }
         let word = self.layout.word();

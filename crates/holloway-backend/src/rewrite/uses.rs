@@ -11,7 +11,7 @@ pub(super) struct Use {
     /// How many of those are as the index of a load or store that runs.
     pub as_index: u32,
     pub by_deferred: bool,
-    /// The first `guard_true` or `guard_false` that tests it.
+    /// The first `guard_true` or `guard_false` of its own block that tests it.
     pub guard: Option<Value>,
 }
 
@@ -21,8 +21,12 @@ impl Uses {
     pub fn of(trace: &Trace) -> Uses {
         let mut uses = vec![Use::default(); trace.len()];
         let mut visits = vec![0_u8; trace.snapshot_count()];
+        let mut block_start = Value::at(0);
         for at in trace.values() {
             let op = trace[at];
+            if op.opcode == Opcode::Block {
+                block_start = at;
+            }
             let is_access = !op.deferred && matches!(op.opcode.class(), Class::Load | Class::Store);
             for (position, operand) in trace.args(at).iter().enumerate() {
                 let Some(value) = operand.value() else { continue };
@@ -30,7 +34,9 @@ impl Uses {
                 entry.count += 1;
                 entry.as_index += u32::from(is_access && position == 1);
                 entry.by_deferred |= op.deferred;
-                if matches!(op.opcode, Opcode::GuardTrue | Opcode::GuardFalse) {
+                if matches!(op.opcode, Opcode::GuardTrue | Opcode::GuardFalse)
+                    && value >= block_start
+                {
                     entry.guard.get_or_insert(at);
                 }
             }

@@ -29,7 +29,11 @@ impl<const W: u32> Dispatch<Cond> for Emitter<'_, W> {
         let bytes = if Self::WORD == Size::Qword { 10 + u32::from(high(to)) } else { 8 };
         let table = self.asm.position() + bytes;
         let displacement = (table - base) as i32;
-        self.asm.load(Scalar::I32, to, Rm::Memory { base: here, index: Some((index, 4)), displacement });
+        self.asm.load(
+            Scalar::I32,
+            to,
+            Rm::Memory { base: here, index: Some((index, 4)), displacement },
+        );
         self.asm.alu(Alu::Add, Self::WORD, to, here.into());
         self.asm.jump_through(to.into());
         assert_eq!(self.asm.position(), table, "the table starts where it is read");
