@@ -7,15 +7,19 @@
 //! At a safepoint it plays the collector: each place in the map must hold a reference, and any other
 //! copy of a reference is forgotten. So a map that lacks a place fails where that place is next read.
 //!
-//! One pass is a proof for every trip round a loop: the label forgets all but its own values, and
-//! the jump is shown to put those where the label has them. Nothing is shared with the allocator but
-//! the types of its input and output.
+//! For a trace, one pass is a proof for every trip round its loop: the label forgets all but its own
+//! values, and the jump is shown to put those where the label has them. For a function, `graph` runs
+//! the same machine over the blocks until it learns no more. Nothing is shared with either allocator
+//! but the types of its input and output.
 
+use std::ops::Range;
+
+use holloway_ir::Type;
 use rustc_hash::FxHashMap;
 
 use super::{Allocation, Boundary};
 use crate::data::DataWord;
-use crate::location::{Loc, Reg, RegSet, Registers, Slot};
+use crate::location::{Class, Loc, Reg, RegSet, Registers, Slot};
 use crate::mir::{Arg, Flow, Function, Inst, Role, Safepoint, Source, Var, Variable};
 use crate::moves::Move;
 use crate::safepoint::ReferenceMap;
@@ -31,6 +35,8 @@ macro_rules! require {
     };
 }
 
+mod graph;
+
 /// Proves an allocation right, or says what is wrong with it.
 pub fn check(
     function: &Function,
@@ -39,35 +45,20 @@ pub fn check(
     allocation: &Allocation,
 ) -> Check {
     let mut machine = Machine {
+        function,
         registers,
+        boundary,
+        allocation,
         variables: function.variables.clone(),
         regs: [None; Reg::COUNT],
         slots: vec![None; allocation.slots as usize],
         transfers: FxHashMap::default(),
-        destination: boundary.destination,
     };
-    for (position, inst) in function.insts.iter().enumerate() {
-        let (args, locs) = (function.args_of(inst), &allocation.locs[inst.args()]);
-        let mut step = || {
-            allocation.moves_before(position).iter().try_for_each(|step| machine.copy(step))?;
-            machine.flow(inst.flow, locs, boundary)?;
-            machine.execute(inst, args, locs, allocation.references(position))?;
-            for &(input, slot) in boundary.stored.iter().filter(|_| inst.flow == Flow::Entry) {
-                machine.write(Loc::Slot(slot), machine.read(locs[input as usize]))?;
-            }
-            for step in &allocation.hoisted {
-                machine.hoist(inst.flow, step)?;
-            }
-            let mut stored = allocation.stored_among(inst.args()).iter();
-            stored.try_for_each(|&(at, slot)| {
-                machine.holds((&function.args[at as usize], Loc::Slot(slot)))
-            })
-        };
-        step().map_err(|fault| format!("at operation {}: {fault}", inst.origin.index()))?;
-        // A slow path keeps only the registers that are said to be live.
-        machine.destroy(RegSet::ALL - allocation.live_after(position));
+    if function.blocks.is_empty() {
+        machine.run(0..function.insts.len())
+    } else {
+        machine.run_blocks()
     }
-    Ok(())
 }
 
 /// One name for each value. A variable that is a constant goes by where it comes from.
@@ -76,19 +67,62 @@ enum Name {
     Var(Var),
     Const(u64),
     Table(DataWord),
+    /// One that differs by the path taken. It is of no use, but the collector may be shown it.
+    AnyReference,
 }
 
 struct Machine<'a> {
+    function: &'a Function,
     registers: &'a Registers,
+    /// Its destination becomes the label's places, if it has none.
+    boundary: Boundary<'a>,
+    allocation: &'a Allocation,
     variables: Vec<Variable>,
     regs: [Option<Name>; Reg::COUNT],
     slots: Vec<Option<Name>>,
     /// The data words that have been written. All others are the table's.
     transfers: FxHashMap<DataWord, Option<Name>>,
-    destination: Option<&'a [Loc]>,
 }
 
 impl<'a> Machine<'a> {
+    fn run(&mut self, positions: Range<usize>) -> Check {
+        for position in positions {
+            let origin = self.function.insts[position].origin.index();
+            self.step(position).map_err(|fault| format!("at operation {origin}: {fault}"))?;
+            // A slow path keeps only the registers that are said to be live.
+            self.destroy(RegSet::ALL - self.allocation.live_after(position));
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, position: usize) -> Check {
+        let (function, allocation) = (self.function, self.allocation);
+        let inst = &function.insts[position];
+        let (args, locs) = (function.args_of(inst), &allocation.locs[inst.args()]);
+        allocation.moves_before(position).iter().try_for_each(|step| self.copy(step))?;
+        if inst.flow == Flow::Entry && position != 0 {
+            return self.parameters(args, locs);
+        }
+        self.flow(inst.flow, args, locs)?;
+        self.execute(inst, args, locs, allocation.references(position))?;
+        for &(input, slot) in self.boundary.stored.iter().filter(|_| inst.flow == Flow::Entry) {
+            self.write(Loc::Slot(slot), self.read(locs[input as usize]))?;
+        }
+        allocation.hoisted.iter().try_for_each(|step| self.hoist(inst.flow, step))?;
+        let mut stored = allocation.stored_among(inst.args()).iter();
+        stored
+            .try_for_each(|&(at, slot)| self.holds((&function.args[at as usize], Loc::Slot(slot))))
+    }
+
+    /// The edges have written a block's parameters. One with a constant for its place is nowhere.
+    fn parameters(&self, args: &[Arg], locs: &[Loc]) -> Check {
+        for index in (0..args.len()).filter(|&index| !matches!(locs[index], Loc::Const(_))) {
+            self.constraints(Flow::Entry, args, locs, index)?;
+            self.holds((&args[index], locs[index]))?;
+        }
+        Ok(())
+    }
+
     fn name(&self, source: Source) -> Name {
         match source {
             Source::Var(var) => match self.variables[var.index()].constant {
@@ -123,12 +157,16 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
-    fn holds_reference(&self, loc: Loc) -> bool {
-        match self.read(loc) {
-            Some(Name::Var(var)) => self.variables[var.index()].is_reference,
-            Some(Name::Table(_)) => true,
-            Some(Name::Const(_)) | None => false,
+    fn is_reference(&self, name: Name) -> bool {
+        match name {
+            Name::Var(var) => self.variables[var.index()].is_reference,
+            Name::Table(_) | Name::AnyReference => true,
+            Name::Const(_) => false,
         }
+    }
+
+    fn holds_reference(&self, loc: Loc) -> bool {
+        self.read(loc).is_some_and(|name| self.is_reference(name))
     }
 
     fn collect(&mut self, safepoint: Safepoint, map: Option<&ReferenceMap>) -> Check {
@@ -158,6 +196,11 @@ impl<'a> Machine<'a> {
         regs.iter().for_each(|reg| self.regs[reg.index()] = None);
     }
 
+    fn forget_all(&mut self) {
+        self.destroy(RegSet::ALL);
+        self.slots.fill(None);
+    }
+
     fn copy(&mut self, step: &Move) -> Check {
         for reg in [step.to, step.from].into_iter().filter_map(Loc::reg) {
             let allowed = self.registers.of(step.class).contains(reg);
@@ -179,19 +222,27 @@ impl<'a> Machine<'a> {
     }
 
     /// Checks that the two ends of each edge agree.
-    fn flow(&mut self, flow: Flow, locs: &'a [Loc], boundary: Boundary) -> Check {
+    fn flow(&mut self, flow: Flow, args: &[Arg], locs: &'a [Loc]) -> Check {
         match flow {
             Flow::Entry => {
-                require!(locs == boundary.entry, "the inputs are not where they arrive");
+                require!(locs == self.boundary.entry, "the inputs are not where they arrive");
             }
             Flow::Label => {
                 let (passed, received) = locs.split_at(locs.len() / 2);
                 require!(passed == received, "the label's values are not where it takes them");
-                self.destination.get_or_insert(received);
+                self.boundary.destination.get_or_insert(received);
+            }
+            Flow::Jump if !self.function.blocks.is_empty() => {
+                let types = args.iter().map(|arg| match arg.constraint.class {
+                    Class::Int => Type::I32,
+                    Class::Float => Type::F64,
+                });
+                let is_passed = self.registers.passing(types).eq(locs.iter().copied());
+                require!(is_passed, "the results are not where the caller takes them");
             }
             Flow::Jump => {
                 require!(
-                    Some(locs) == self.destination,
+                    Some(locs) == self.boundary.destination,
                     "the jump misses its destination's places"
                 );
             }
@@ -226,8 +277,7 @@ impl<'a> Machine<'a> {
             self.collect(inst.safepoint, map)?;
         }
         if inst.flow == Flow::Label {
-            self.destroy(RegSet::ALL);
-            self.slots.fill(None);
+            self.forget_all();
         }
         for (arg, loc) in operands().filter(|(arg, _)| arg.is_written()) {
             match (inst.flow, arg.var(), loc) {
