@@ -1,10 +1,10 @@
-//! The reference meaning of a trace. Optimised and compiled traces are tested against it.
+//! The reference meaning of a trace or a function. Optimised and compiled code is tested against it.
 
 use smallvec::SmallVec;
 
 use crate::{
-    CallDescr, Class, Const, Descrs, Detail, ExitPlan, Inputs, NewDescr, Opcode, Operand, Scalar,
-    SnapshotId, Target, Trace, Tracing, Type, Value, object,
+    Block, CallDescr, Class, Const, Descrs, Detail, Edge, ExitPlan, Inputs, NewDescr, Opcode,
+    Operand, Scalar, SnapshotId, Target, Trace, Tracing, Type, Value, object,
 };
 
 /// The most operands of an operation that an exit can run, which `copy_items` has.
@@ -74,7 +74,7 @@ pub enum Outcome {
     OutOfFuel,
 }
 
-/// Runs a verified trace from its inputs. Each operation uses up one unit of `fuel`.
+/// Runs a verified trace or function from its inputs. Each operation uses up one unit of `fuel`.
 pub fn run(
     trace: &Trace,
     descrs: &Descrs,
@@ -100,6 +100,7 @@ pub fn enter(
     let loop_start = trace.label().map_or(0, |label| label.index() + 1);
     let mut next = if target == Target::Entry { 0 } else { loop_start };
     let own_receivers = trace.receivers(Target::Own);
+    let mut block = Block::ENTRY;
     while let Some(left) = fuel.checked_sub(1) {
         *fuel = left;
         let at = Value::at(next);
@@ -113,6 +114,10 @@ pub fn enter(
             (Opcode::Jump | Opcode::Label, _) => {
                 machine.receive(own_receivers.iter().copied(), &machine.operands(at));
                 next = loop_start;
+            }
+            (Opcode::Goto | Opcode::Branch | Opcode::Switch, _) => {
+                block = machine.take_edge(block);
+                next = trace.block_values(block).next().expect("the block is filled").index();
             }
             (_, Detail::Exit(snapshot)) => {
                 if !machine.passes(at) {
@@ -243,13 +248,34 @@ impl<H: Host> Machine<'_, H> {
     }
 
     fn operands(&self, at: Value) -> SmallVec<[u64; 8]> {
-        self.trace.args(at).iter().map(|&operand| self.constant(operand).bits()).collect()
+        self.words_of(self.trace.args(at))
+    }
+
+    fn words_of(&self, operands: &[Operand]) -> SmallVec<[u64; 8]> {
+        operands.iter().map(|&operand| self.constant(operand).bits()).collect()
     }
 
     fn receive(&mut self, receivers: impl IntoIterator<Item = Value>, words: &[u64]) {
         for (receiver, &word) in receivers.into_iter().zip(words) {
             self.words[receiver.index()] = word;
         }
+    }
+
+    /// Leaves a block by the edge that its last operation chooses, and gives the next block.
+    fn take_edge(&mut self, block: Block) -> Block {
+        let trace = self.trace;
+        let (last, edges) = (trace.terminator(block), trace.edges(block));
+        let tested = || self.constant(trace.args(last)[0]).signed();
+        let edge = match trace[last].opcode {
+            Opcode::Goto => &edges[0],
+            Opcode::Branch => &edges[usize::from(tested() == 0)],
+            _ => {
+                let is_taken = |edge: &&Edge| edge.case.is_none_or(|case| case == tested());
+                edges.iter().find(is_taken).expect("the last edge has no case")
+            }
+        };
+        self.receive(trace.params(edge.to), &self.words_of(trace.edge_args(block, edge)));
+        edge.to
     }
 
     fn execute(&mut self, at: Value) {

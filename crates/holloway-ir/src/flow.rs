@@ -1,8 +1,8 @@
 //! Blocks and edges, which make a [`Trace`] a whole *function*.
 //!
 //! A block is a run of operations. The entry starts with the inputs, and any other with a `block`
-//! whose outputs are its parameters. Each ends in `goto`, `branch`, `switch`, `finish`, or a `jump`
-//! to other code. A block stands after those that dominate it, so a value still comes before its uses.
+//! whose outputs are its parameters. Each ends in `goto`, `branch`, `switch` or `finish`.
+//! A block stands after those that dominate it, so a value still comes before its uses.
 //!
 //! The arguments of a block's edges are operands of its last operation, after the tested value.
 //! Whatever only counts or renames operands therefore treats a function as it does a trace.
@@ -12,7 +12,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::trace::Span;
-use crate::{Detail, Opcode, Operand, Trace, Type, Value};
+use crate::{Cfg, Detail, Opcode, Operand, Trace, Type, Value};
 
 /// A block of one function.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Debug)]
@@ -86,7 +86,7 @@ impl Trace {
         self.flow.open = Some(self.new_block());
     }
 
-    /// Whether this has blocks. If so it has no label, and none of its jumps is to itself.
+    /// Whether this has blocks. If so it has no label and no jump.
     #[inline]
     pub fn is_function(&self) -> bool {
         !self.flow.blocks.is_empty()
@@ -162,7 +162,7 @@ impl Trace {
         last
     }
 
-    /// Ends the open block at the `finish` or `jump` that was just appended.
+    /// Ends the open block at the `finish` that was just appended.
     pub fn close(&mut self) -> Block {
         let block = self.flow.open.take().expect("a block is open");
         self.flow.blocks[block.index()].ops.end = self.len() as u32;
@@ -176,6 +176,30 @@ impl Trace {
         self.set_args(last, args);
         let edge = self.flow.blocks[block.index()].edges.range().start;
         self.flow.edges[edge] = Edge { to, case: None, args: (0, args.len() as u32) };
+    }
+
+    /// Moves blocks that were filled in any order, so that each stands after its dominators.
+    ///
+    /// Blocks keep their numbers, and so `cfg` stays true. Values do not. Unless nothing had to move,
+    /// this gives the former name of each value.
+    pub fn arrange(&mut self, cfg: &Cfg) -> Option<Vec<Value>> {
+        let start = |block: Block| self.flow.blocks[block.index()].ops.start;
+        let mut filled: Vec<Block> = self.blocks().filter(|&block| self.is_filled(block)).collect();
+        filled.sort_by_key(|&block| start(block));
+        let order = cfg.dominators_first(filled.iter().copied());
+        // What is not all in blocks is left as it is, for the verifier to refuse.
+        let housed: usize = order.iter().map(|&block| self.block_values(block).len()).sum();
+        if order == filled || housed != self.len() {
+            return None;
+        }
+        let mut origins = Vec::with_capacity(self.len());
+        for block in order {
+            let start = origins.len() as u32;
+            origins.extend(self.block_values(block));
+            self.flow.blocks[block.index()].ops = start..origins.len() as u32;
+        }
+        self.permute(&origins);
+        Some(origins)
     }
 
     /// Says that a block seldom runs, so that it is kept out of the way of the others.
@@ -193,6 +217,17 @@ impl Trace {
     #[inline]
     pub fn is_filled(&self, block: Block) -> bool {
         !self.flow.blocks[block.index()].ops.is_empty()
+    }
+
+    /// Whether the entry leads to each operation. In a trace it leads to all.
+    pub fn reached(&self) -> Vec<bool> {
+        let mut reached = vec![!self.is_function(); self.len()];
+        if self.is_function() {
+            for &block in Cfg::new(self).order() {
+                self.block_values(block).for_each(|value| reached[value.index()] = true);
+            }
+        }
+        reached
     }
 
     /// Every block that has been named, by number.

@@ -13,7 +13,7 @@
 //! | `flow` | the blocks and edges of a whole function |
 //! | `cfg` | their order, dominators and loops |
 //! | [`text`] | printing and parsing |
-//! | `verify` | the rules that every trace obeys |
+//! | `verify` | the rules that traces and functions obey |
 //! | [`eval`] | the reference meaning of a trace |
 //! | [`object`] | the layout of heap objects |
 
@@ -44,4 +44,4 @@ pub use snapshot::{ExitPlan, Snapshot, SnapshotId, StoreGroup};
 pub use table::Opcode;
 pub use trace::{Detail, Op, Operand, Target, Trace, Value};
 pub use types::{Const, Kind, Scalar, Type};
-pub use verify::{VerifyError, verify, verify_jump};
+pub use verify::{Fault, Role, VerifyError, verify, verify_function, verify_jump};

@@ -170,6 +170,13 @@ impl Opcode {
         self.info().name
     }
 
+    /// Whether it ends a trace or a block.
+    #[inline]
+    pub fn is_terminator(self) -> bool {
+        use Opcode::{Branch, Finish, Goto, Jump, Switch};
+        matches!(self, Jump | Finish | Goto | Branch | Switch)
+    }
+
     /// Whether this is a pure operation that gives 0 or 1.
     #[inline]
     pub fn is_comparison(self) -> bool {

@@ -62,19 +62,145 @@ bridge 2 []
 jump(@first)
 ";
 
+const FUNCTIONS: &str = "\
+memory d0 = i64
+call d1 = compiled (i32) -> (f32) panics collects
+
+function [i0, p1]
+deferred s2 = raw_store(p1, 0, i0, descr=d0)
+goto b1(i0, 0.5:f32)
+
+block b1 [i3, f4:f32]
+i5:i32 = int_lt(i3, 10)
+branch(i5) b2, b3(f4)
+
+block b2
+guard_true(i3) [i3] {s2}
+f6:f32 = call_f(1, i5, descr=d1)
+guard_no_exception() []
+switch(i5) -1: b1(1, f6), 7: b1(i3, f4), else: b3(f6)
+
+block b3 [f7:f32] cold
+finish(f7)
+
+bridge 0 [i0]
+jump(i0, null)
+
+function 1 [i0:i32]
+finish(1.0:f32)
+
+trace 2 []
+finish()
+";
+
 #[test]
 fn canonical_text_prints_as_it_was_written() {
     assert_eq!(print(&module(CANONICAL)), CANONICAL);
     assert_eq!(print(&module(WITH_A_HEAP)), WITH_A_HEAP);
+    assert_eq!(print(&module(FUNCTIONS)), FUNCTIONS);
 }
 
 #[test]
 fn line_ends_marks_comments_and_spacing_change_nothing() {
-    let saved = format!(
-        "\u{feff}# caf\u{e9}\n{}",
-        CANONICAL.replace(", ", " ,\t").replace('\n', " # x\r\n")
-    );
-    assert_eq!(print(&module(&saved)), CANONICAL);
+    for text in [CANONICAL, FUNCTIONS] {
+        let spaced = text.replace(", ", " ,\t").replace("block ", "\tblock\t").replace(": ", " :");
+        let saved = format!("\u{feff}# caf\u{e9}\n{}", spaced.replace('\n', " # x\r\n"));
+        assert_eq!(print(&module(&saved)), text);
+        assert_eq!(print(&module(text.replace('\n', "\r\n").trim_end())), text);
+    }
+}
+
+#[test]
+fn blocks_stand_in_any_order_and_guards_are_numbered_as_they_stand() {
+    let text = "function 0 [i0]\ngoto first()\n\
+        block unused\nguard_true(i1) []\ngoto second(0)\n\
+        block second [i2:i32]\nguard_true(i1) []\ni3 = same_as(i1)\nfinish(i3)\n\
+        block first []\ni1 = int_truncate(i0)\nguard_false(i1) []\n\
+        switch(i1) 0xffffffff: second(1), else: second(i1)";
+    let expected = "function [i0]\ngoto b1\n\n\
+        block b1\ni1 = int_truncate(i0)\nguard_false(i1, exit=2) []\n\
+        switch(i1) -1: b2(1:i32), else: b2(i1)\n\n\
+        block b2 [i2:i32]\nguard_true(i1) []\ni3 = same_as_i(i1)\nfinish(i3)\n";
+    assert_eq!(print(&module(text)), expected);
+}
+
+#[test]
+fn a_value_may_be_called_function() {
+    assert!(!module("[f0]\nfunction = float_neg(f0)\nfinish(function)").root.is_function());
+}
+
+#[test]
+fn a_malformed_function_names_its_line_block_and_value() {
+    // Each follows `function [i0, f1]`, with a semicolon for a line's end.
+    let cases = [
+        ("", "line 1: block `entry`: must end with goto, branch, switch or finish"),
+        ("goto a; block a; i2 = int_neg(i0); block b; finish()", "line 4: block `a`: must end"),
+        ("finish(); finish()", "line 3: block `entry`: expected another block"),
+        ("goto a", "line 2: block `entry`: block `a` is not defined"),
+        ("goto a; block a; goto a; block a", "line 5: block `a` is defined twice"),
+        ("goto entry(i0, f1)", "line 2: block `entry`: goto: no edge may lead to the entry"),
+        ("goto a(1); block a [i0]; finish()", "line 3: `i0` is defined twice"),
+        ("goto a; block a; finish(i7)", "line 4: block `a`: `i7` is not defined"),
+        ("i2 = int_neg(i2); finish()", "line 2: block `entry`: `i2` is used before its definition"),
+        (
+            "branch(i0) a, b; block a; i2 = int_neg(i0); goto b; block b; finish(i2)",
+            "line 7: block `b`: finish: `i2` is defined in block `a`, which does not dominate this use",
+        ),
+        (
+            "branch(i0) a(1), b; block b; guard_true(i0) [i2]; finish(); block a [i2]; goto b",
+            "line 4: block `b`: `i2` is defined in block `a`, which does not dominate this use",
+        ),
+        (
+            "goto a(i0); block a; finish()",
+            "line 2: block `entry`: goto: block `a` takes 0 arguments, but is given 1",
+        ),
+        (
+            "branch(i0) a(i0), a(f1); block a [i2]; finish()",
+            "line 2: block `entry`: branch: argument 1 for block `a`, `f1`, is f64, but i64 is expected",
+        ),
+        (
+            "goto a; block a; i2 = int_add(i0, f1); finish()",
+            "line 4: block `a`: int_add: operand 2, `f1`, cannot be f64",
+        ),
+        (
+            "branch(f1) a, a; block a; goto a",
+            "line 2: block `entry`: branch: operand 1, `f1`, cannot",
+        ),
+        (
+            "switch(i0) 1: a, 0x1: a, else: a; block a; goto a",
+            "line 2: block `entry`: switch: has case 1 twice",
+        ),
+        ("switch(i0) 1: a", "line 2: block `entry`: expected `,` and a case, or `, else:`"),
+        (
+            "switch(0:i32) 4294967296: a, else: a; block a; goto a",
+            "line 2: block `entry`: `4294967296` is not",
+        ),
+        ("branch(i0) a", "line 2: block `entry`: expected `,`"),
+        ("jump(i0, f1)", "line 2: block `entry`: a function has no jump"),
+        (
+            "finish(); block a; i2 = int_neg(); finish()",
+            "line 4: block `a`: int_neg: expected 1 operands",
+        ),
+        (
+            "i2 = int_add_ovf(i0, 1); goto a; block a; guard_overflow() []; finish()",
+            "line 5: block `a`: guard_overflow: must directly follow",
+        ),
+        (
+            "deferred i2 = int_neg(i0); goto a(i2); block a [i3]; finish()",
+            "line 3: block `entry`: goto: uses a deferred",
+        ),
+        (
+            "finish(); block a; guard_true(i0) []; finish(); bridge 0 []",
+            "line 6: there is no exit 0",
+        ),
+        ("guard_true(i0) []; finish(); bridge 0 []; goto a", "line 5: a trace has no `goto`"),
+        ("guard_true(i0) []; finish(); bridge 0 []; jump(1)", "line 5: jump: expected 2 values"),
+    ];
+    for (body, expected) in cases {
+        let text = format!("function [i0, f1]\n{}", body.replace("; ", "\n"));
+        let error = parse(&text, &mut Placeholders::default()).expect_err(body).to_string();
+        assert!(error.starts_with(expected), "{body:?} gave {error:?}");
+    }
 }
 
 #[test]
@@ -143,7 +269,7 @@ fn bad_text_names_its_line_and_fault() {
         ("object a = 8 header=8 young", "line 1: `has_class` and `young` describe a header"),
         ("object a = 3 has_class", "line 1: a field lies past"),
         ("buffer a = 8\nobject a = 8", "line 2: `a` is declared twice"),
-        ("[]\nfinish()\ntrace 2 []", "line 3: traces are numbered in order, so this is trace 1"),
+        ("[]\nfinish()\ntrace 2 []", "line 3: roots are numbered in order, so this is number 1"),
         (
             "[]\nguard_true(1) []\nfinish()\ntrace 1 []\nfinish()\nbridge 0 []",
             "line 6: there is no exit",
@@ -161,7 +287,7 @@ fn bad_text_names_its_line_and_fault() {
 #[test]
 fn damaged_text_is_refused_or_prints_to_a_fixed_point() {
     let cuts = |text: &'static str| (0..text.len()).map(move |cut| (text, cut));
-    for (text, cut) in cuts(CANONICAL).chain(cuts(WITH_A_HEAP)) {
+    for (text, cut) in cuts(CANONICAL).chain(cuts(WITH_A_HEAP)).chain(cuts(FUNCTIONS)) {
         for length in [1, 4, 11] {
             let damaged = [&text[..cut], text.get(cut + length..).unwrap_or("")].concat();
             if let Ok(accepted) = parse(&damaged, &mut Placeholders::default()) {

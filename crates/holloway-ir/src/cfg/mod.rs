@@ -7,6 +7,7 @@ mod dominators;
 mod loops;
 mod search;
 
+use std::mem::replace;
 use std::ops::Range;
 
 use crate::{Block, Trace};
@@ -151,6 +152,26 @@ impl Cfg {
     #[inline]
     pub fn dominates(&self, a: Block, b: Block) -> bool {
         self.facts[a.index()].dominated.contains(&self.facts[b.index()].dominated.start)
+    }
+
+    /// Puts every block after its dominators and those that are not reached last, but otherwise
+    /// keeps their order. That is an order for the arena. `blocks` names none twice.
+    pub fn dominators_first(&self, blocks: impl Iterator<Item = Block>) -> Vec<Block> {
+        let mut order = Vec::with_capacity(self.facts.len());
+        let mut is_placed = vec![false; self.facts.len()];
+        let mut unreached = Vec::new();
+        for block in blocks {
+            let start = order.len();
+            if self.is_reached(block) {
+                let upward = std::iter::successors(Some(block), |&block| self.idom(block));
+                order.extend(upward.take_while(|it| !replace(&mut is_placed[it.index()], true)));
+                order[start..].reverse();
+            } else {
+                unreached.push(block);
+            }
+        }
+        order.append(&mut unreached);
+        order
     }
 
     /// Every loop, by [number](LoopId::index).

@@ -1,7 +1,7 @@
 //! Splits one line into words and punctuation.
 
 /// The rest of a line. Errors are bare messages: the parser knows the line number.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Line<'a> {
     rest: &'a str,
 }
@@ -74,6 +74,12 @@ impl<'a> Line<'a> {
     /// Takes `keyword` if it is the next word.
     pub(super) fn eat_word(&mut self, keyword: &str) -> bool {
         self.word_length() == keyword.len() && self.eat(keyword)
+    }
+
+    /// Takes `keyword` if it is the next word, and is not a value that is being defined.
+    pub(super) fn eat_heading(&mut self, keyword: &str) -> bool {
+        let mut ahead = *self;
+        ahead.eat_word(keyword) && !ahead.rest.starts_with(['=', ',', ':']) && self.eat(keyword)
     }
 
     /// Takes `key=` if it comes next.

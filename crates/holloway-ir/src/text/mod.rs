@@ -15,6 +15,7 @@
 //! ```
 
 mod declarations;
+mod function;
 mod lexer;
 mod link;
 mod literal;
@@ -36,7 +37,7 @@ pub struct Module {
     pub descrs: Descrs,
     /// The addresses that it names.
     pub symbols: Vec<Symbol>,
-    /// The first trace. Every bridge's jump goes to it.
+    /// The first trace or function. Every bridge's jump goes to it.
     pub root: Trace,
     /// The bridges. Each comes after the trace that it leaves.
     pub bridges: Vec<Bridge>,
@@ -53,7 +54,7 @@ pub struct Bridge {
     pub trace: Trace,
 }
 
-/// A root trace and its bridges.
+/// A root, which is a trace or a function, and its bridges.
 #[derive(Clone, Copy, Debug)]
 pub struct Tree<'a> {
     /// The root.

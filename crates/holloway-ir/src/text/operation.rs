@@ -10,6 +10,9 @@ use crate::{
     Type, Value,
 };
 
+/// The operations that only a function has, which have a syntax of their own.
+pub(super) const FLOW: [Opcode; 4] = [Opcode::Block, Opcode::Goto, Opcode::Branch, Opcode::Switch];
+
 /// What the traces of a file share.
 pub(super) struct Scope<'a> {
     pub linker: &'a mut dyn Linker,
@@ -19,7 +22,7 @@ pub(super) struct Scope<'a> {
     /// The root that the bridges being read belong to.
     pub root: Option<Trace>,
     /// The count of guards so far, which numbers an exit that gives no number.
-    guards: u64,
+    pub guards: u64,
 }
 
 impl<'a> Scope<'a> {
@@ -47,13 +50,13 @@ impl<'a> Scope<'a> {
 
 /// A name or a literal, with the type written after it, if any.
 #[derive(Clone, Copy)]
-struct Atom<'a> {
-    text: &'a str,
+pub(super) struct Atom<'a> {
+    pub text: &'a str,
     ty: Option<Type>,
 }
 
 impl<'a> Atom<'a> {
-    fn read(line: &mut Line<'a>) -> Parsed<Self> {
+    pub(super) fn read(line: &mut Line<'a>) -> Parsed<Self> {
         let text = line.word("a value")?;
         if !line.eat(":") {
             return Ok(Atom { text, ty: None });
@@ -72,7 +75,7 @@ impl<'a> Atom<'a> {
     }
 
     /// The type of the value that this names, given the one that its operation implies.
-    fn defined_type(self, implied: Option<Type>) -> Parsed<Type> {
+    pub(super) fn defined_type(self, implied: Option<Type>) -> Parsed<Type> {
         let name = self.text;
         let kinds = [Kind::Int, Kind::Float, Kind::Ref];
         let Some(kind) =
@@ -90,10 +93,10 @@ impl<'a> Atom<'a> {
 }
 
 /// One line, split up but not yet typed.
-struct Written<'a> {
+pub(super) struct Written<'a> {
     deferred: bool,
-    results: Vec<Atom<'a>>,
-    opcode: Opcode,
+    pub results: Vec<Atom<'a>>,
+    pub opcode: Opcode,
     narrow: bool,
     args: Vec<Atom<'a>>,
     detail: Detail,
@@ -102,7 +105,7 @@ struct Written<'a> {
 }
 
 impl<'a> Written<'a> {
-    fn read(line: &mut Line<'a>, scope: &Scope) -> Parsed<Self> {
+    pub(super) fn read(line: &mut Line<'a>, scope: &Scope) -> Parsed<Self> {
         let deferred = line.eat_word("deferred");
         let mut results = vec![Atom::read(line)?];
         while line.eat(",") {
@@ -149,7 +152,7 @@ impl<'a> Written<'a> {
 /// The operation with this name, and whether the name makes it 32 bits wide.
 fn opcode_named(name: &str) -> Parsed<(Opcode, bool)> {
     let found = Opcode::ALL.iter().find_map(|&opcode| match name.strip_prefix(opcode.name())? {
-        _ if matches!(opcode, Opcode::Input | Opcode::Output) => None,
+        _ if matches!(opcode, Opcode::Input | Opcode::Output) || FLOW.contains(&opcode) => None,
         "" => Some((opcode, false)),
         "_32" if has_width_suffix(opcode) => Some((opcode, true)),
         "_i" | "_f" | "_r" | "_n" if has_kind_suffix(opcode) => Some((opcode, false)),
@@ -168,6 +171,8 @@ fn opcode_named(name: &str) -> Parsed<(Opcode, bool)> {
 pub(super) struct Section<'a> {
     pub trace: Trace,
     names: FxHashMap<&'a str, Value>,
+    /// The name that was not found, if that is why reading failed.
+    pub missed: Option<String>,
 }
 
 impl<'a> Section<'a> {
@@ -180,15 +185,23 @@ impl<'a> Section<'a> {
         Ok(section)
     }
 
-    fn define(&mut self, name: &'a str, value: Value) -> Parsed<()> {
+    pub(super) fn define(&mut self, name: &'a str, value: Value) -> Parsed<()> {
         match self.names.insert(name, value) {
             Some(_) => Err(format!("`{name}` is defined twice")),
             None => Ok(()),
         }
     }
 
-    fn named(&self, name: &str) -> Parsed<Value> {
-        self.names.get(name).copied().ok_or_else(|| format!("`{name}` is not defined"))
+    fn named(&mut self, name: &str) -> Parsed<Value> {
+        self.names.get(name).copied().ok_or_else(|| {
+            self.missed = Some(name.into());
+            format!("`{name}` is not defined")
+        })
+    }
+
+    /// The name of a value that has one, for a message.
+    pub(super) fn name_of(&self, value: Value) -> &'a str {
+        self.names.iter().find(|(_, named)| **named == value).expect("an operand has a name").0
     }
 
     pub(super) fn operation(&mut self, line: &mut Line<'a>, scope: &mut Scope) -> Parsed<()> {
@@ -287,7 +300,7 @@ impl<'a> Section<'a> {
         expected
     }
 
-    fn operand(
+    pub(super) fn operand(
         &mut self,
         atom: Atom,
         expected: Option<Type>,

@@ -1,10 +1,11 @@
-//! Reads a file: declarations, and then each root trace with its bridges.
+//! Reads a file: declarations, and then each root, a trace or a function, with its bridges.
 
 use rustc_hash::FxHashMap;
 
 use super::declarations::{parse_call, parse_memory, parse_object};
+use super::function::Outline;
 use super::lexer::{Line, Parsed};
-use super::operation::{Scope, Section};
+use super::operation::{FLOW, Scope, Section};
 use super::{Bridge, Instance, Linker, MAX_BUFFER_BYTES, Module, ParseError, Symbol, SymbolKind};
 use crate::{Detail, Opcode, Target, Trace, Type, VerifyError, verify, verify_jump};
 
@@ -15,6 +16,7 @@ pub fn parse(text: &str, linker: &mut dyn Linker) -> Result<Module, ParseError> 
         speculative: false,
         buffer_bytes: 0,
         open: None,
+        outline: None,
         bridges: Vec::new(),
         trees: Vec::new(),
         exit_types: FxHashMap::default(),
@@ -31,7 +33,15 @@ pub fn parse(text: &str, linker: &mut dyn Linker) -> Result<Module, ParseError> 
             parser.bridge(&mut line)
         } else if line.eat_word("trace") {
             parser.close(number)?;
-            parser.callee(&mut line)
+            parser.next_root(&mut line).and_then(|()| parser.begin(&mut line, None))
+        } else if line.eat_heading("function") {
+            let is_first = parser.open.is_none() && parser.outline.is_none();
+            if !is_first {
+                parser.close(number)?;
+            }
+            parser.function(&mut line, number, is_first)
+        } else if let Some(outline) = &mut parser.outline {
+            outline.line(&mut line, number, &mut parser.scope)
         } else {
             parser.line(&mut line)
         };
@@ -61,6 +71,8 @@ struct Parser<'a> {
     speculative: bool,
     buffer_bytes: u64,
     open: Option<Open<'a>>,
+    /// The function being read, if no trace is.
+    outline: Option<Outline<'a>>,
     bridges: Vec<Bridge>,
     /// The roots before this one, with their bridges.
     trees: Vec<(Trace, Vec<Bridge>)>,
@@ -71,6 +83,11 @@ struct Parser<'a> {
 impl<'a> Parser<'a> {
     fn line(&mut self, line: &mut Line<'a>) -> Parsed<()> {
         if let Some(open) = &mut self.open {
+            if let Some(word) = FLOW.map(Opcode::name).iter().find(|word| line.eat_word(word)) {
+                return Err(format!(
+                    "a trace has no `{word}`, but a root that starts `function` may"
+                ));
+            }
             return open.section.operation(line, &mut self.scope);
         }
         if line.starts_with("[") {
@@ -176,13 +193,24 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn callee(&mut self, line: &mut Line<'a>) -> Parsed<()> {
+    /// Takes the number of a root other than the first.
+    fn next_root(&mut self, line: &mut Line<'a>) -> Parsed<()> {
         self.close_tree();
         let next = self.trees.len();
-        if line.number::<usize>("the number of a trace")? != next {
-            return Err(format!("traces are numbered in order, so this is trace {next}"));
+        if line.number::<usize>("the number of a trace or function")? != next {
+            return Err(format!("roots are numbered in order, so this is number {next}"));
         }
-        self.begin(line, None)
+        Ok(())
+    }
+
+    fn function(&mut self, line: &mut Line<'a>, number: usize, is_first: bool) -> Parsed<()> {
+        if is_first {
+            line.eat_word("0");
+        } else {
+            self.next_root(line)?;
+        }
+        self.outline = Some(Outline::with_inputs(line, number)?);
+        Ok(())
     }
 
     fn close_tree(&mut self) {
@@ -192,15 +220,22 @@ impl<'a> Parser<'a> {
     }
 
     fn close(&mut self, next_line: usize) -> Result<(), ParseError> {
-        let Some(Open { section: Section { trace, .. }, exit, lines }) = self.open.take() else {
-            let message = "expected a trace, starting with its inputs, such as [i0, i1]".into();
-            return Err(ParseError { line: next_line, message });
+        let (trace, exit) = match (self.open.take(), self.outline.take()) {
+            (Some(Open { section: Section { trace, .. }, exit, lines }), _) => {
+                self.check(&trace).map_err(|error| ParseError {
+                    line: lines.get(error.at.index()).copied().unwrap_or(next_line),
+                    message: error.to_string(),
+                })?;
+                (trace, exit)
+            }
+            (None, Some(outline)) => (outline.finish(self.speculative, &mut self.scope)?, None),
+            (None, None) => {
+                let message = "expected a trace, starting with its inputs, such as [i0, i1]".into();
+                return Err(ParseError { line: next_line, message });
+            }
         };
-        self.check(&trace).map_err(|VerifyError { at, message }| ParseError {
-            line: lines.get(at.index()).copied().unwrap_or(next_line),
-            message,
-        })?;
-        for (_, snapshot) in trace.guards() {
+        let reached = trace.reached();
+        for (_, snapshot) in trace.guards().filter(|(guard, _)| reached[guard.index()]) {
             let types = trace.exit_values(snapshot).map(|value| trace.type_of(value)).collect();
             self.exit_types.entry(trace[snapshot].position).or_default().push(types);
         }

@@ -8,7 +8,9 @@ use rustc_hash::FxHashMap;
 use super::declarations::{format_call, format_memory, format_object, format_type};
 use super::literal::format_exactly;
 use super::{Instance, Module, Symbol, SymbolKind, has_kind_suffix, has_width_suffix};
-use crate::{Class, Descrs, Detail, Kind, Opcode, Operand, Returns, Target, Trace, Type, Value};
+use crate::{
+    Block, Class, Descrs, Detail, Kind, Opcode, Operand, Returns, Target, Trace, Type, Value,
+};
 
 /// The text of a whole file.
 pub fn print(module: &Module) -> String {
@@ -17,7 +19,8 @@ pub fn print(module: &Module) -> String {
         if number == 0 {
             printer.trace(tree.root, None);
         } else {
-            printer.section(&format!("\ntrace {number} "), tree.root, false);
+            let keyword = if tree.root.is_function() { "function" } else { "trace" };
+            printer.section(&format!("\n{keyword} {number} "), tree.root, false);
         }
         for bridge in tree.bridges {
             printer.trace(&bridge.trace, Some(bridge.exit));
@@ -70,7 +73,7 @@ impl<'a> Printer<'a> {
         format!("{}{gap}{}", self.declarations, self.body)
     }
 
-    /// Adds a trace, which is a bridge if it leaves from an `exit`.
+    /// Adds a function or a trace, which is a bridge if it leaves from an `exit`.
     pub fn trace(&mut self, trace: &Trace, exit: Option<u64>) {
         if let Some(exit) = exit {
             return self.section(&format!("\nbridge {exit} "), trace, true);
@@ -78,31 +81,85 @@ impl<'a> Printer<'a> {
         if trace.speculative {
             self.declarations.push_str("speculative\n");
         }
-        self.section("", trace, false);
+        self.section(if trace.is_function() { "function " } else { "" }, trace, false);
     }
 
     fn section(&mut self, heading: &str, trace: &Trace, is_bridge: bool) {
         self.body.push_str(heading);
         for line in self.lines(trace, is_bridge).into_iter().flatten() {
-            let _ = writeln!(self.body, "{line}");
+            let gap = if line.starts_with(Opcode::Block.name()) { "\n" } else { "" };
+            let _ = writeln!(self.body, "{gap}{line}");
         }
     }
 
     /// The inputs, and then the line of each operation that has one of its own, by position.
+    /// A block that is not reached has no lines.
     pub fn lines(&mut self, trace: &Trace, is_bridge: bool) -> Vec<Option<String>> {
-        self.name_values(trace);
-        let inputs: Vec<_> = trace.inputs().map(|input| self.definition(trace, input)).collect();
-        let operations = trace.values().map(|value| {
-            let has_line = !matches!(trace[value].opcode, Opcode::Input | Opcode::Output);
-            has_line.then(|| self.operation(trace, value, is_bridge))
+        let reached = trace.reached();
+        self.name_values(trace, &reached);
+        let mut flow = self.flow_lines(trace, &reached);
+        let inputs = self.definitions(trace, trace.inputs());
+        let operations = trace.values().map(|value| match trace[value].opcode {
+            Opcode::Input | Opcode::Output => None,
+            _ if !reached[value.index()] => None,
+            _ => flow.remove(&value).or_else(|| Some(self.operation(trace, value, is_bridge))),
         });
-        std::iter::once(Some(format!("[{}]", inputs.join(", ")))).chain(operations).collect()
+        std::iter::once(Some(format!("[{inputs}]"))).chain(operations).collect()
     }
 
-    fn name_values(&mut self, trace: &Trace) {
+    /// The heading of each block, and the line that has its edges.
+    fn flow_lines(&self, function: &Trace, reached: &[bool]) -> FxHashMap<Value, String> {
+        let mut lines = FxHashMap::default();
+        for block in function.blocks() {
+            let first = function.block_values(block).next();
+            let Some(first) = first.filter(|first| reached[first.index()]) else { continue };
+            if block != Block::ENTRY {
+                let params = self.definitions(function, function.params(block));
+                let params = if params.is_empty() { params } else { format!(" [{params}]") };
+                let cold = if function.is_cold(block) { " cold" } else { "" };
+                lines.insert(first, format!("block b{}{params}{cold}", block.index()));
+            }
+            if !function.edges(block).is_empty() {
+                lines.insert(function.terminator(block), self.end(function, block));
+            }
+        }
+        lines
+    }
+
+    /// `switch(i0) 1: b1(i0), else: b2`
+    fn end(&self, function: &Trace, block: Block) -> String {
+        let last = function.terminator(block);
+        let opcode = function[last].opcode;
+        let mut line = String::from(opcode.name());
+        if opcode != Opcode::Goto {
+            let _ = write!(line, "({})", self.operand(function, function.args(last)[0], false));
+        }
+        for (index, edge) in function.edges(block).iter().enumerate() {
+            let comma = if index == 0 { "" } else { "," };
+            let case = match edge.case {
+                Some(case) => format!("{case}: "),
+                None if opcode == Opcode::Switch => "else: ".into(),
+                None => String::new(),
+            };
+            let _ = write!(line, "{comma} {case}b{}", edge.to.index());
+            let args = function.edge_args(block, edge).iter();
+            let args: Vec<_> = args.map(|&arg| self.operand(function, arg, false)).collect();
+            if !args.is_empty() {
+                let _ = write!(line, "({})", args.join(", "));
+            }
+        }
+        line
+    }
+
+    fn definitions(&self, trace: &Trace, values: impl Iterator<Item = Value>) -> String {
+        values.map(|value| self.definition(trace, value)).collect::<Vec<_>>().join(", ")
+    }
+
+    fn name_values(&mut self, trace: &Trace, reached: &[bool]) {
         let mut numbers = 0..;
         let name = |value: Value| {
             let letter = match trace[value].ty {
+                _ if !reached[value.index()] => return String::new(),
                 Some(ty) => ty.kind().letter(),
                 None if trace[value].deferred => 's',
                 None => return String::new(),
@@ -154,9 +211,7 @@ impl<'a> Printer<'a> {
         };
         let mut line = String::from(if op.deferred { "deferred " } else { "" });
         if !defined.is_empty() {
-            let names: Vec<_> =
-                defined.iter().map(|&value| self.definition(trace, value)).collect();
-            let _ = write!(line, "{} = ", names.join(", "));
+            let _ = write!(line, "{} = ", self.definitions(trace, defined.iter().copied()));
         }
         line.push_str(op.opcode.name());
         let sized = has_width_suffix(op.opcode);

@@ -1,44 +1,50 @@
-//! The rules that every trace obeys. The optimiser and the back end rely on them.
+//! The rules that every trace and function obeys. The optimiser and the back end rely on them.
+
+mod fault;
+mod function;
+
+use smallvec::SmallVec;
+
+pub use fault::{Fault, Role, VerifyError};
+pub(crate) use fault::{NO_TERMINATOR, not_dominated, used_early};
+use function::Place;
+pub use function::verify_function;
 
 use crate::{
-    Abi, CallDescr, Class, Descrs, Detail, Kind, Opcode, Operand, Param, Returns, Scalar,
+    Abi, CallDescr, Cfg, Class, Descrs, Detail, Kind, Opcode, Operand, Param, Returns, Scalar,
     SnapshotId, Target, Trace, Type, Value,
 };
 
-/// A broken rule.
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct VerifyError {
-    /// The operation at fault.
-    pub at: Value,
-    /// What is wrong with it.
-    pub message: String,
-}
-
-type Check = Result<(), String>;
+type Check = Result<(), Fault>;
 
 macro_rules! require {
     ($condition:expr, $($message:tt)*) => {
         let holds: bool = $condition;
         if !holds {
-            return Err(format!($($message)*));
+            return Err(Fault::Other(format!($($message)*)));
         }
     };
 }
+use require;
 
-/// Checks a trace. A jump to another trace is left to [`verify_jump`].
+/// Checks a trace or a function. A jump to another trace is left to [`verify_jump`].
 pub fn verify(trace: &Trace, descrs: &Descrs) -> Result<(), VerifyError> {
-    let mut verifier = Verifier { trace, descrs, at: Value::at(0), label: None };
+    if trace.is_function() {
+        return verify_function(trace, &Cfg::new(trace), descrs);
+    }
+    let mut verifier = Verifier::new(trace, descrs);
     for at in trace.values() {
         verifier.at = at;
-        verifier.operation().map_err(|message| blame(trace, at, message))?;
+        verifier.operation().map_err(|fault| blame(trace, at, fault))?;
     }
     match trace.last().map(|last| trace[last].opcode) {
         Some(Opcode::Jump) if trace.target == Target::Own => verify_jump(trace, trace),
         Some(Opcode::Jump | Opcode::Finish) => Ok(()),
         _ => Err(VerifyError {
             at: verifier.at,
-            message: "a trace must end with jump or finish".into(),
+            opcode: None,
+            block: None,
+            fault: "a trace must end with jump or finish".into(),
         }),
     }
 }
@@ -52,20 +58,38 @@ pub fn verify_jump(trace: &Trace, destination: &Trace) -> Result<(), VerifyError
             "the destination has no label"
         );
         let receivers = destination.receivers(trace.target);
-        passes(trace, trace.args(jump), receivers.iter().map(|&to| destination.type_of(to.into())))
+        let wanted = receivers.iter().map(|&to| destination.type_of(to.into()));
+        passes(trace, Role::Passed, trace.args(jump), wanted)
     };
-    check().map_err(|message| blame(trace, jump, message))
+    check().map_err(|fault| blame(trace, jump, fault))
 }
 
-fn blame(trace: &Trace, at: Value, message: String) -> VerifyError {
-    VerifyError { at, message: format!("{}: {message}", trace[at].opcode.name()) }
+fn blame(trace: &Trace, at: Value, fault: Fault) -> VerifyError {
+    VerifyError { at, opcode: Some(trace[at].opcode), block: None, fault }
 }
 
-fn passes(trace: &Trace, args: &[Operand], wanted: impl ExactSizeIterator<Item = Type>) -> Check {
+/// The fault of an operand at a position from 1.
+fn wrong_type(
+    trace: &Trace,
+    (role, position): (Role, usize),
+    operand: Operand,
+    expected: Option<&'static str>,
+) -> Fault {
+    let (value, found) = (operand.value(), trace.type_of(operand));
+    Fault::WrongType { role, position, value, found, expected }
+}
+
+fn passes(
+    trace: &Trace,
+    role: Role,
+    args: &[Operand],
+    wanted: impl ExactSizeIterator<Item = Type>,
+) -> Check {
     require!(args.len() == wanted.len(), "expected {} values, found {}", wanted.len(), args.len());
     for (position, (&arg, wanted)) in (1..).zip(args.iter().zip(wanted)) {
-        let found = trace.type_of(arg);
-        require!(found == wanted, "value {position} is {found}, but {wanted} is expected");
+        if trace.type_of(arg) != wanted {
+            return Err(wrong_type(trace, (role, position), arg, Some(wanted.name())));
+        }
     }
     Ok(())
 }
@@ -75,9 +99,15 @@ struct Verifier<'a> {
     descrs: &'a Descrs,
     at: Value,
     label: Option<Value>,
+    /// Only a function has one.
+    place: Option<Place<'a>>,
 }
 
-impl Verifier<'_> {
+impl<'a> Verifier<'a> {
+    fn new(trace: &'a Trace, descrs: &'a Descrs) -> Self {
+        Verifier { trace, descrs, at: Value::at(0), label: None, place: None }
+    }
+
     fn operation(&mut self) -> Check {
         let op = self.trace[self.at];
         let class = op.opcode.class();
@@ -124,13 +154,16 @@ impl Verifier<'_> {
         if op.opcode == Opcode::Label {
             require!(self.label.is_none(), "a trace has at most one label");
             let outputs = self.trace.outputs(self.at).map(|to| self.trace.type_of(to.into()));
-            passes(self.trace, self.trace.args(self.at), outputs)?;
+            passes(self.trace, Role::Passed, self.trace.args(self.at), outputs)?;
             self.label = Some(self.at);
         }
         Ok(())
     }
 
     fn visible(&self, value: Value) -> Check {
+        if let Some(place) = &self.place {
+            return place.sees(value, self.at);
+        }
         require!(value < self.at, "uses a value before its definition");
         require!(Some(value) > self.label, "uses a value that was not passed through the label");
         Ok(())
@@ -145,7 +178,7 @@ impl Verifier<'_> {
     }
 
     /// Checks the operands, and gives the operand type.
-    fn operands(&self) -> Result<Option<Type>, String> {
+    fn operands(&self) -> Result<Option<Type>, Fault> {
         let (op, args) = (self.trace[self.at], self.trace.args(self.at));
         let params = op.opcode.info().params;
         let fixed = params.strip_suffix(&[Param::Rest]).unwrap_or(params).len();
@@ -158,10 +191,12 @@ impl Verifier<'_> {
         let mut shared = None;
         for (position, (&param, &arg)) in (1..).zip(params.iter().zip(args)) {
             let ty = self.trace.type_of(arg);
-            require!(param.admits(ty), "operand {position} cannot be {ty}");
-            if param.is_shared() {
-                let first = *shared.get_or_insert(ty);
-                require!(ty == first, "operand {position} is {ty}, but {first} is expected");
+            let wrong = |expected| wrong_type(self.trace, (Role::Operand, position), arg, expected);
+            if !param.admits(ty) {
+                return Err(wrong(None));
+            }
+            if param.is_shared() && ty != *shared.get_or_insert(ty) {
+                return Err(wrong(shared.map(Type::name)));
             }
         }
         let last = args.last().and_then(|&arg| self.trace.constant(arg));
@@ -213,10 +248,10 @@ impl Verifier<'_> {
             }
             Opcode::Output => {
                 let delivered = earlier.next().is_some_and(|op| {
-                    matches!(op.opcode, Opcode::Label | Opcode::Output)
+                    matches!(op.opcode, Opcode::Label | Opcode::Block | Opcode::Output)
                         || op.opcode.class() == Class::Call
                 });
-                require!(delivered, "must follow a label or a call");
+                require!(delivered, "must follow a label, a call or the start of a block");
             }
             Opcode::GuardNoOverflow | Opcode::GuardOverflow => {
                 let tested = earlier.find(|op| !op.deferred);
@@ -230,8 +265,17 @@ impl Verifier<'_> {
                 let call = tested.is_some_and(|op| op.opcode.class() == Class::Call);
                 require!(call, "must directly follow a call");
             }
-            Opcode::Jump | Opcode::Finish => {
-                require!(Some(self.at) == trace.last(), "must be the last operation");
+            Opcode::Label | Opcode::Jump if self.place.is_some() => {
+                return Err("only a trace can have one".into());
+            }
+            Opcode::Block | Opcode::Goto | Opcode::Branch | Opcode::Switch
+                if self.place.is_none() =>
+            {
+                return Err("only a function can have one".into());
+            }
+            opcode if opcode.is_terminator() => {
+                let last = self.place.map_or(trace.last(), |it| Some(trace.terminator(it.block)));
+                require!(Some(self.at) == last, "must be the last operation");
             }
             _ => {}
         }
@@ -241,11 +285,9 @@ impl Verifier<'_> {
     fn call(&self, descr: &CallDescr, shared: Option<Type>) -> Check {
         let (trace, opcode) = (self.trace, self.trace[self.at].opcode);
         let args = &trace.args(self.at)[opcode.info().params.len() - 1..];
-        let types =
-            |values: &[Operand]| values.iter().map(|&v| trace.type_of(v)).collect::<Vec<_>>();
-        fit("argument", &types(args), &descr.params)?;
-        let outputs = types(&trace.outputs(self.at).map(Operand::from).collect::<Vec<_>>());
-        fit("result", &outputs, &descr.outputs().collect::<Vec<_>>())?;
+        fit(trace, Role::Argument, args.iter().copied(), descr.params.iter().copied())?;
+        let outputs = trace.outputs(self.at).map(Operand::from);
+        fit(trace, Role::Result, outputs.clone(), descr.outputs())?;
         require!(
             matches!(descr.abi, Abi::Packed | Abi::Compiled)
                 || (descr.results.len() <= 1 && !descr.effects.can_panic),
@@ -258,18 +300,18 @@ impl Verifier<'_> {
         );
         match opcode {
             Opcode::CondCall => {
-                require!(outputs.is_empty(), "the function must return nothing");
+                require!(outputs.len() == 0, "the function must return nothing");
             }
             Opcode::CondCallValue => {
                 let tested = shared.filter(|ty| ty.kind() != Kind::Float);
                 require!(
-                    tested.is_some_and(|ty| outputs == [ty]),
+                    tested.is_some_and(|ty| outputs.clone().map(|it| trace.type_of(it)).eq([ty])),
                     "the one result must be an integer or a reference, like the first operand"
                 );
             }
             _ => {}
         }
-        let mut later = trace.values().skip(self.at.index() + 1 + outputs.len());
+        let mut later = (self.at.index() + 1 + outputs.len()..trace.len()).map(Value::at);
         let counts =
             |&next: &Value| !trace[next].deferred && trace[next].opcode != Opcode::GuardNotForced;
         let guarded = later.find(counts).is_some_and(|next| {
@@ -293,15 +335,19 @@ impl Verifier<'_> {
     }
 }
 
-fn fit(what: &str, types: &[Type], scalars: &[Scalar]) -> Check {
-    require!(
-        types.len() == scalars.len(),
-        "expected {} {what}s, found {}",
-        scalars.len(),
-        types.len()
-    );
-    for (position, (&ty, scalar)) in (1..).zip(types.iter().zip(scalars)) {
-        require!(scalar.fits(ty), "{what} {position} is {ty}, but {} is expected", scalar.name());
+fn fit(
+    trace: &Trace,
+    role: Role,
+    operands: impl ExactSizeIterator<Item = Operand>,
+    scalars: impl Iterator<Item = Scalar>,
+) -> Check {
+    let scalars: SmallVec<[Scalar; 16]> = scalars.collect();
+    let (expected, found) = (scalars.len(), operands.len());
+    require!(expected == found, "expected {expected} {}s, found {found}", role.noun());
+    for (position, (operand, scalar)) in (1..).zip(operands.zip(scalars)) {
+        if !scalar.fits(trace.type_of(operand)) {
+            return Err(wrong_type(trace, (role, position), operand, Some(scalar.name())));
+        }
     }
     Ok(())
 }
