@@ -26,6 +26,7 @@
 //! Only `memory`, `stack`, `native` and `host` hold `unsafe` code.
 
 mod aarch64;
+mod addressed;
 mod backend;
 #[cfg(all(test, target_os = "linux"))]
 mod binutils;

@@ -8,7 +8,7 @@ use super::assembler::{Input, put};
 use super::emit::Emitter;
 use super::encoding::{Cond, Memory};
 use super::mnemonic::Mnemonic::*;
-use super::op::{Address, Kind, Op, Rounding};
+use super::op::{Kind, Op, Rounding};
 use super::registers::{ADDRESS, SCRATCH, STACK, is_float};
 use crate::data::{DataWord, Routine};
 use crate::emit::{Emit, SlowPath, register};
@@ -18,17 +18,18 @@ use crate::target::Condition;
 
 /// The address with which `locs` start.
 fn memory(op: Op, locs: &[Loc]) -> Memory {
-    let Address { has_index, displacement } = op.address.expect("the operand is in memory");
-    Memory {
-        index: has_index.then(|| register(locs[1])),
-        ..Memory::at(register(locs[0]), displacement)
-    }
+    let (base, index, displacement) = op.memory(locs).expect("the operand is in memory");
+    Memory { base: Some(base), index: index.map(|(index, _)| index), displacement }
 }
 
 impl Emitter<'_> {
     /// The last operand, with which `locs` start.
     fn last(&self, op: Op, locs: &[Loc]) -> Input {
-        if op.address.is_some() { Input::Memory(memory(op, locs)) } else { self.input(locs[0]) }
+        if op.memory(locs).is_some() {
+            Input::Memory(memory(op, locs))
+        } else {
+            self.input(locs[0])
+        }
     }
 
     pub(super) fn expand_own(&mut self, position: usize, op: Op, locs: &[Loc]) {

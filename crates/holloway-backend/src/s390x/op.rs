@@ -1,32 +1,16 @@
 //! The instructions that selection chooses from.
 //!
-//! Each lists its operands. `input` always comes last, because it may be an [`Address`], whose base
-//! and index then take its place. `out=in` is a result that overwrites the next operand.
+//! Each lists its operands. `input` always comes last, because it may be [in memory](crate::addressed).
+//! `out=in` is a result that overwrites the next operand.
 
 use holloway_ir::Scalar;
 
 use super::arithmetic::{Alu, FloatOp, Shift, Size};
 use super::encoding::Cond;
 use super::mnemonic::Mnemonic;
+use crate::addressed::Addressed;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Op {
-    pub kind: Kind,
-    pub address: Option<Address>,
-}
-
-impl From<Kind> for Op {
-    fn from(kind: Kind) -> Op {
-        Op { kind, address: None }
-    }
-}
-
-/// The constant parts of a memory operand.
-#[derive(Clone, Copy, Debug)]
-pub struct Address {
-    pub has_index: bool,
-    pub displacement: i32,
-}
+pub type Op = Addressed<Kind>;
 
 /// How a float becomes a whole number, by the processor's own codes.
 #[derive(Clone, Copy, Debug)]

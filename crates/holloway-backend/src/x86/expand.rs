@@ -4,7 +4,7 @@ use holloway_ir::{Scalar, object};
 
 use super::emit::Emitter;
 use super::encoding::{Alu, Bitwise, Cond, FloatOp, Rm, Shift, Size, Unary};
-use super::op::{Address, Kind, Op};
+use super::op::{Kind, Op};
 use super::registers::{RAX, RDX, is_float};
 use crate::emit::{Emit, register};
 use crate::location::{Loc, Reg};
@@ -17,9 +17,10 @@ fn immediate(loc: Loc) -> Option<i32> {
 impl<const W: u32> Emitter<'_, W> {
     /// The `r/m` operand with which `locs` start.
     pub(super) fn operand(&self, op: Op, locs: &[Loc]) -> Rm {
-        let Some(Address { scale, displacement }) = op.address else { return self.rm(locs[0]) };
-        let index = scale.map(|scale| (register(locs[1]), scale));
-        Rm::Memory { base: register(locs[0]), index, displacement }
+        match op.memory(locs) {
+            Some((base, index, displacement)) => Rm::Memory { base, index, displacement },
+            None => self.rm(locs[0]),
+        }
     }
 
     pub(super) fn expand_own(&mut self, position: usize, op: Op, locs: &[Loc]) {

@@ -1,33 +1,16 @@
 //! The instructions that selection chooses from.
 //!
-//! Each lists its operands. `r/m` always comes last, because it may be an [`Address`], whose base
-//! and index then take its place. `out=in` is a result that overwrites the next operand.
+//! Each lists its operands. `r/m` always comes last, because it may be [in memory](crate::addressed).
+//! `out=in` is a result that overwrites the next operand.
 
 use holloway_ir::Scalar;
 
 use super::encoding::{
     Alu, Cond, FloatOp, Gather, Packed, PackedTest, Rounding, Shift, Size, Unary,
 };
+use crate::addressed::Addressed;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Op {
-    pub kind: Kind,
-    pub address: Option<Address>,
-}
-
-impl From<Kind> for Op {
-    fn from(kind: Kind) -> Op {
-        Op { kind, address: None }
-    }
-}
-
-/// The constant parts of a memory operand.
-#[derive(Clone, Copy, Debug)]
-pub struct Address {
-    /// 1, 2, 4 or 8, if there is an index.
-    pub scale: Option<u8>,
-    pub displacement: i32,
-}
+pub type Op = Addressed<Kind>;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Kind {

@@ -2,8 +2,8 @@
 
 use holloway_ir::{Opcode, Operand};
 
-use super::memory::Place;
 use super::{INT_OR_CONSTANT, INT_OR_SLOT, Selector};
+use crate::addressed::Place;
 use crate::location::Class;
 use crate::mir::{Arg, Constraint, Immediate, Source, Var};
 use crate::s390x::arithmetic::{Size, mask_test};

@@ -2,8 +2,8 @@
 
 use holloway_ir::{Opcode, Operand, Scalar};
 
-use super::memory::Place;
 use super::{INT_OR_CONSTANT, INT_OR_SLOT, Selector};
+use crate::addressed::Place;
 use crate::mir::{Arg, Constraint, Role, Source, Var};
 use crate::s390x::arithmetic::Size::{self, Narrow, Wide};
 use crate::s390x::arithmetic::{Alu, Shift, run_of_ones};

@@ -5,13 +5,14 @@ use smallvec::SmallVec;
 
 use super::integer::pair;
 use super::{INT_OR_CONSTANT, Selector};
+use crate::addressed::Place;
 use crate::location::Class;
 use crate::lower::Access;
-use crate::mir::{Arg, Constraint, Source};
+use crate::mir::{Arg, Source};
 use crate::s390x::arithmetic::Size::{Narrow, Wide};
 use crate::s390x::arithmetic::{Alu, Shift};
 use crate::s390x::encoding::{BLOCK_BYTES, is_long, is_short};
-use crate::s390x::op::{Address, Kind, Op};
+use crate::s390x::op::Kind;
 use crate::select::{FLOAT, INT, Select};
 
 /// The longest copy that goes through registers, and so needs no test for an overlap.
@@ -19,42 +20,7 @@ const REGISTER_COPY_BYTES: u32 = 16;
 /// The most that is cleared by a row of instructions.
 const INLINE_CLEAR_BYTES: u32 = 8 * BLOCK_BYTES;
 
-/// What fills the last operand.
-#[derive(Clone, Copy)]
-pub(super) enum Place {
-    Value(Source),
-    Memory { base: Source, index: Option<Source>, displacement: i32 },
-}
-
-impl Place {
-    pub(super) fn at(base: Source, displacement: i32) -> Place {
-        Place::Memory { base, index: None, displacement }
-    }
-}
-
 impl Selector<'_, '_> {
-    /// Appends an instruction whose last operand is `place`. The constraint is for a value there.
-    pub(super) fn emit_with(
-        &mut self,
-        kind: Kind,
-        leading: &[Arg],
-        place: Place,
-        value: Constraint,
-    ) {
-        let mut args: SmallVec<[Arg; 4]> = leading.into();
-        let address = match place {
-            Place::Value(source) => {
-                args.push(Arg::read(source, value));
-                None
-            }
-            Place::Memory { base, index, displacement } => {
-                args.extend([base].into_iter().chain(index).map(|part| Arg::read(part, INT)));
-                Some(Address { has_index: index.is_some(), displacement })
-            }
-        };
-        self.emit(Op { kind, address }, &args);
-    }
-
     /// Where the low bytes of an operand begin, if its load can be folded. They are the last in memory.
     pub(super) fn loaded_bytes(&mut self, operand: Operand, bytes: u32) -> Option<Place> {
         let load = self.cx.foldable_load(operand)?;
@@ -76,14 +42,18 @@ impl Selector<'_, '_> {
     fn reach(&mut self, Access { base, index, scale, offset }: Access) -> Place {
         let (base, index) = (self.cx.source(base), index.map(|index| self.scaled(index, scale)));
         if is_long(offset as i64) {
-            return Place::Memory { base, index, displacement: offset as i32 };
+            return Place::Memory {
+                base,
+                index: index.map(|index| (index, 1)),
+                displacement: offset as i32,
+            };
         }
         // A constant in a register can be shared, and kept through a loop.
         let index = match index {
             Some(index) => self.temporary(|s, sum| s.add_words(sum, index, Source::Const(offset))),
             None => Source::Const(offset),
         };
-        Place::Memory { base, index: Some(index), displacement: 0 }
+        Place::Memory { base, index: Some((index, 1)), displacement: 0 }
     }
 
     /// An address cannot scale its index.

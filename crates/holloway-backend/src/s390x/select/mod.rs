@@ -8,13 +8,13 @@ mod memory;
 use holloway_ir::{Opcode, Operand, Scalar, Type, Value};
 
 pub(super) use self::condition::{is_signed, outcome};
-use self::memory::Place;
 use super::S390x;
 use super::arithmetic::Size::{self, Wide};
 use super::arithmetic::{Alu, Shift};
 use super::encoding::Cond;
 use super::mnemonic::Mnemonic;
 use super::op::Kind;
+use crate::addressed::Place;
 use crate::mir::{Arg, Constraint, Immediate, Source, Var};
 use crate::op::Op;
 use crate::select::{self, INT, Select};

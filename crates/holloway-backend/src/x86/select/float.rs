@@ -2,8 +2,8 @@
 
 use holloway_ir::{Const, Opcode, Operand, Scalar, Type};
 
-use super::memory::Place;
 use super::{FLOAT, FLOAT_RM, INT, INT_RM, Selector, overwriting};
+use crate::addressed::Place;
 use crate::location::Class;
 use crate::mir::{Arg, Source, Var};
 use crate::x86::encoding::Size::{Dword, Qword};

@@ -2,8 +2,8 @@
 
 use holloway_ir::{Opcode, Operand};
 
-use super::memory::Place;
 use super::{INT, INT_RM, Selector};
+use crate::addressed::Place;
 use crate::mir::{Arg, Source};
 use crate::x86::encoding::{Alu, Cond, Size, is_signed};
 use crate::x86::op::Kind;

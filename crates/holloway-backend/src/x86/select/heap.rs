@@ -2,8 +2,8 @@
 
 use holloway_ir::{Opcode, Scalar, Value};
 
-use super::memory::Place;
 use super::{FLOAT, INT, INT_RM, Selector};
+use crate::addressed::Place;
 use crate::mir::{Arg, Role, Source};
 use crate::x86::op::Kind;
 

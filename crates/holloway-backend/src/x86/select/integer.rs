@@ -2,8 +2,8 @@
 
 use holloway_ir::{Opcode, Operand, Scalar};
 
-use super::memory::Place;
 use super::{FLOAT, FLOAT_RM, IN_RAX, IN_RDX, INT, INT_RM, Selector, overwriting};
+use crate::addressed::Place;
 use crate::location::Class;
 use crate::mir::{Arg, Constraint, Immediate, Role, Source, Var};
 use crate::select::Select;

@@ -2,52 +2,15 @@
 
 use holloway_ir::{Kind as Sort, Opcode, Operand, Value};
 
-use super::{FLOAT, INT, INT_RM, Selector};
+use super::{FLOAT, INT_RM, Selector};
+use crate::addressed::Place;
 use crate::location::Class;
 use crate::lower::Access;
 use crate::mir::{Arg, Constraint, Source};
 use crate::x86::encoding::{Alu, Size, is_signed};
-use crate::x86::op::{Address, Kind, Op};
-
-/// What fills an `r/m` operand.
-#[derive(Clone, Copy)]
-pub(super) enum Place {
-    Value(Source),
-    Memory { base: Source, index: Option<(Source, u8)>, displacement: i32 },
-}
-
-impl Place {
-    pub(super) fn at(base: Source, displacement: i32) -> Place {
-        Place::Memory { base, index: None, displacement }
-    }
-}
-
-impl From<Source> for Place {
-    fn from(source: Source) -> Place {
-        Place::Value(source)
-    }
-}
+use crate::x86::op::Kind;
 
 impl<const W: u32> Selector<'_, '_, W> {
-    /// Appends an instruction whose last operand is `place`. The constraint is for a value there.
-    pub(super) fn emit_with(&mut self, kind: Kind, leading: &[Arg], place: Place, rm: Constraint) {
-        let (last, index, address) = match place {
-            Place::Value(source) => (Arg::read(source, rm), None, None),
-            Place::Memory { base, index, displacement } => {
-                let address = Address { scale: index.map(|(_, scale)| scale), displacement };
-                (Arg::read(base, INT), index, Some(address))
-            }
-        };
-        let mut args = [last; 5];
-        args[..leading.len()].copy_from_slice(leading);
-        let mut count = leading.len() + 1;
-        if let Some((index, _)) = index {
-            args[count] = Arg::read(index, INT);
-            count += 1;
-        }
-        self.emit(Op { kind, address }, &args[..count]);
-    }
-
     /// Where to read the low `size` of an operand: from memory, if its load can be folded.
     pub(super) fn place(&mut self, operand: Operand, size: Size) -> Place {
         let covers = |&load: &Value| self.cx.memory_descr(load).scalar.size(W) >= size as u32;

@@ -11,11 +11,11 @@ mod wide_conditions;
 use holloway_ir::{Opcode, Operand, Scalar, Type, Value};
 
 pub(super) use self::guard::integer_condition;
-use self::memory::Place;
 use super::X86;
 use super::encoding::{Alu, Cond, FloatOp, Packed, Rounding, Shift, Size, Unary};
 use super::op::Kind;
 use super::registers::{RAX, RDX, WITH_BYTE_FORMS};
+use crate::addressed::Place;
 use crate::location::Class;
 use crate::mir::{Arg, Constraint, Immediate, Source, Var};
 use crate::op::Op as Shared;

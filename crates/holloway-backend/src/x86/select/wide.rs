@@ -8,8 +8,8 @@
 use holloway_ir::{Opcode, Operand, Scalar, Type, Value};
 use smallvec::SmallVec;
 
-use super::memory::Place;
 use super::{FLOAT, INT_RM, Selector, overwriting};
+use crate::addressed::Place;
 use crate::helper::Helper;
 use crate::location::Class;
 use crate::mir::{Arg, Constraint, Immediate, Safepoint, Source, Var};
