@@ -29,11 +29,20 @@ impl<Kind> From<Kind> for Addressed<Kind> {
     }
 }
 
+/// An address whose parts have registers.
+pub struct Located {
+    pub base: Reg,
+    /// With its factor.
+    pub index: Option<(Reg, u8)>,
+    pub displacement: i32,
+}
+
 impl<Kind> Addressed<Kind> {
-    /// The base, the index with its scale, and the displacement, given the places of the last operands.
-    pub fn memory(&self, locs: &[Loc]) -> Option<(Reg, Option<(Reg, u8)>, i32)> {
+    /// Its address, if it has one, given the places of its last operands.
+    pub fn memory(&self, locs: &[Loc]) -> Option<Located> {
         let Address { scale, displacement } = self.address?;
-        Some((register(locs[0]), scale.map(|scale| (register(locs[1]), scale)), displacement))
+        let index = scale.map(|scale| (register(locs[1]), scale));
+        Some(Located { base: register(locs[0]), index, displacement })
     }
 }
 

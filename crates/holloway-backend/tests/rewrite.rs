@@ -1,8 +1,9 @@
-//! The GC rewrite for other layouts than x86-64's, which the `holloway` command's file tests show.
+//! The GC rewrite for functions, and for other layouts than x86-64's. The `holloway` command's file
+//! tests show the rest.
 
 use holloway_backend::rewrite::{Layout, Nursery, is_needed, rewrite};
 use holloway_ir::text::{Module, Placeholders, parse, print};
-use holloway_ir::{Descrs, verify};
+use holloway_ir::{Descrs, Opcode, verify};
 
 const NURSERY: Option<Nursery> = Some(Nursery {
     object_limit: 1024,
@@ -87,4 +88,79 @@ fn only_what_runs_and_touches_the_heap_needs_it() {
             module(&format!("{declarations}\n[p0]\n{line}\nfinish()"));
         assert_eq!(is_needed(&root, &descrs, &Layout::x86_64(NURSERY)), expected, "{line}");
     }
+}
+
+/// How often an operation is in a function, once that has been rewritten.
+fn count(opcode: Opcode, function: &str) -> usize {
+    let source = module(&format!(
+        "object box = 8 traced=[0:ref]\ninstance young = box\nmemory link = ref barrier
+        memory item = i64 scale=24\ncall collect = c () collects\nfunction [i0, p0]\n{}",
+        function.replace("; ", "\n")
+    ));
+    let mut descrs = Descrs::default();
+    let root = rewrite(&source.root, &source.descrs, &Layout::x86_64(NURSERY), &mut descrs).trace;
+    verify(&root, &descrs).unwrap();
+    root.values().filter(|&at| root[at].opcode == opcode).count()
+}
+
+const STORE: &str = "raw_store(p0, 0, p0, descr=link)";
+const COLLECT: &str = "call(8, descr=collect)";
+
+/// A function that does `first`, then `left` or `right`, and then `last`.
+fn diamond([first, left, right, last]: [&str; 4]) -> String {
+    format!(
+        "{first}; branch(i0) left, right; block left; {left}; goto join; block right; {right}
+        goto join; block join; {last}; finish()"
+    )
+}
+
+#[test]
+fn a_barrier_serves_the_blocks_that_it_dominates_until_any_path_may_collect() {
+    for (parts, barriers) in [
+        ([STORE, STORE, STORE, STORE], 1),
+        (["", STORE, STORE, ""], 2),
+        (["", STORE, "", STORE], 2),
+        (["", "", STORE, STORE], 2),
+        ([STORE, COLLECT, STORE, ""], 1),
+        ([STORE, COLLECT, "", STORE], 2),
+        ([STORE, "", "p1 = new(descr=box)", STORE], 2),
+    ] {
+        assert_eq!(count(Opcode::Barrier, &diamond(parts)), barriers, "{parts:?}");
+    }
+}
+
+#[test]
+fn an_object_is_young_until_any_path_may_collect() {
+    let (new, fill) = ("p1 = new(descr=box)", "raw_store(p1, 0, p0, descr=link)");
+    let round = |body| {
+        format!(
+            "{new}; goto again; block again; {body}; branch(i0) again, end; block end; finish()"
+        )
+    };
+    for (function, barriers) in [
+        (diamond([new, fill, fill, fill]), 0),
+        (diamond([new, COLLECT, fill, ""]), 0),
+        (diamond([new, COLLECT, "", fill]), 1),
+        (round(format!("{fill}; {COLLECT}")), 1),
+    ] {
+        assert_eq!(count(Opcode::Barrier, &function), barriers, "{function}");
+    }
+}
+
+#[test]
+fn bumps_and_their_clearing_end_with_the_block() {
+    let parts =
+        ["p1 = new(descr=box)", "raw_store(p1, 0, p0, descr=link); p2 = new(descr=box)", "", ""];
+    let counts = [Opcode::MallocNursery, Opcode::ZeroArray].map(|it| count(it, &diamond(parts)));
+    assert_eq!(counts, [2, 2]);
+}
+
+#[test]
+fn a_constant_or_a_product_is_used_again_only_where_it_was_surely_made() {
+    let (keep, scale) =
+        ("raw_store(p0, 0, @young, descr=link)", "raw_store(p0, i0, 1, descr=item)");
+    assert_eq!(count(Opcode::LoadFromGcTable, &diamond([keep, keep, keep, keep])), 1);
+    assert_eq!(count(Opcode::LoadFromGcTable, &diamond(["", keep, keep, keep])), 3);
+    assert_eq!(count(Opcode::LoadFromGcTable, "goto end(@young); block end [p1]; finish(p1)"), 1);
+    assert_eq!(count(Opcode::IntMul, &diamond(["", scale, scale, scale])), 3);
 }

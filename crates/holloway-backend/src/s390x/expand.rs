@@ -10,6 +10,7 @@ use super::encoding::{Cond, Memory};
 use super::mnemonic::Mnemonic::*;
 use super::op::{Kind, Op, Rounding};
 use super::registers::{ADDRESS, SCRATCH, STACK, is_float};
+use crate::addressed::Located;
 use crate::data::{DataWord, Routine};
 use crate::emit::{Emit, SlowPath, register};
 use crate::environment::{Nursery, ThreadWord};
@@ -18,7 +19,7 @@ use crate::target::Condition;
 
 /// The address with which `locs` start.
 fn memory(op: Op, locs: &[Loc]) -> Memory {
-    let (base, index, displacement) = op.memory(locs).expect("the operand is in memory");
+    let Located { base, index, displacement } = op.memory(locs).expect("the operand is in memory");
     Memory { base: Some(base), index: index.map(|(index, _)| index), displacement }
 }
 

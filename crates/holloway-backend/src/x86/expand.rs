@@ -6,6 +6,7 @@ use super::emit::Emitter;
 use super::encoding::{Alu, Bitwise, Cond, FloatOp, Rm, Shift, Size, Unary};
 use super::op::{Kind, Op};
 use super::registers::{RAX, RDX, is_float};
+use crate::addressed::Located;
 use crate::emit::{Emit, register};
 use crate::location::{Loc, Reg};
 use crate::target::Condition;
@@ -18,7 +19,7 @@ impl<const W: u32> Emitter<'_, W> {
     /// The `r/m` operand with which `locs` start.
     pub(super) fn operand(&self, op: Op, locs: &[Loc]) -> Rm {
         match op.memory(locs) {
-            Some((base, index, displacement)) => Rm::Memory { base, index, displacement },
+            Some(Located { base, index, displacement }) => Rm::Memory { base, index, displacement },
             None => self.rm(locs[0]),
         }
     }

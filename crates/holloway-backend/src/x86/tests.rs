@@ -189,6 +189,10 @@ fn float_forms<const W: u32>(asm: &mut Assembler<W>) {
 }
 
 fn branch_forms<const W: u32>(asm: &mut Assembler<W>) {
+    for reg in ints::<W>() {
+        asm.own_address(reg);
+        asm.jump_through(reg.into());
+    }
     for cond in Cond::ALL.iter().copied().map(Some).chain([None]) {
         let (skip, site) = (asm.skip(cond), asm.branch(cond));
         [126, 127]
@@ -202,7 +206,7 @@ fn branch_forms<const W: u32>(asm: &mut Assembler<W>) {
 /// Our text, for `as`. A branch or a data word is given by its distance, since the lines are spread out.
 fn source<const W: u32>(line: &Line) -> String {
     match line.text.split_once(" 0x") {
-        Some((name, to)) if name.starts_with('j') => {
+        Some((name, to)) if name.starts_with('j') || name == "call" => {
             let distance = i64::from_str_radix(to, 16).unwrap() - i64::from(line.address);
             format!("{name} .{distance:+}")
         }
