@@ -1,9 +1,9 @@
 //! The way into and out of compiled code, calls to C, and the instruction cache, on AArch64.
 
 use std::arch::{asm, naked_asm};
-use std::mem::MaybeUninit;
 use std::ptr;
 
+use super::saved::SavedRegisters;
 use crate::aarch64::AArch64;
 use crate::data::Routine;
 use crate::location::Reg;
@@ -60,38 +60,14 @@ const ARGUMENT: Reg = Reg(17);
 /// Its word holds the stack pointer with which a routine returns.
 const SP: Reg = Reg(31);
 
-/// Registers on the stack, by their numbers. The frame of a routine's caller lies just above them.
-///
-/// The collector writes to them while their routine runs, so they are never borrowed.
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-pub struct Saved(*mut u64);
+/// The frame of a routine's caller lies just above them.
+pub type Saved = SavedRegisters<REGISTERS>;
 
 impl Saved {
-    #[inline]
-    pub fn room() -> MaybeUninit<[u64; REGISTERS]> {
-        MaybeUninit::uninit()
-    }
-
-    #[inline]
-    pub fn within(room: &mut MaybeUninit<[u64; REGISTERS]>) -> Saved {
-        Saved(room.as_mut_ptr().cast())
-    }
-
-    #[inline]
-    pub fn address(self) -> usize {
-        self.0.expose_provenance()
-    }
-
-    #[inline]
-    pub fn place(self, reg: Reg) -> *mut u64 {
-        self.0.wrapping_add(reg.index())
-    }
-
     /// The stack pointer of the frame that called the routine.
     #[inline]
     pub fn caller(self) -> usize {
-        self.0.wrapping_add(REGISTERS).expose_provenance()
+        self.above().expose_provenance()
     }
 
     /// The place of the routine's argument, if it takes one.

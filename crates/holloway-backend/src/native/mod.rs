@@ -1,5 +1,7 @@
 //! All that depends on the platform that this crate is built for.
 
+mod saved;
+
 cfg_select! {
     feature = "absent" => {
         mod unsupported;

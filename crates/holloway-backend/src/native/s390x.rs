@@ -1,9 +1,9 @@
 //! The way into and out of compiled code, and calls to C, under the s390x ELF convention.
 
 use std::arch::{asm, naked_asm};
-use std::mem::MaybeUninit;
 use std::ptr;
 
+use super::saved::SavedRegisters;
 use crate::data::Routine;
 use crate::location::Reg;
 use crate::s390x::S390x;
@@ -40,38 +40,14 @@ pub fn synchronise(_: &[u8]) {}
 /// The words that a routine saves.
 const REGISTERS: usize = 32;
 
-/// Registers on the stack, by their numbers. The frame that called their routine lies just above them.
-///
-/// The collector writes to them while their routine runs, so they are never borrowed.
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-pub struct Saved(*mut u64);
+/// The frame of a routine's caller lies just above them.
+pub type Saved = SavedRegisters<REGISTERS>;
 
 impl Saved {
-    #[inline]
-    pub fn room() -> MaybeUninit<[u64; REGISTERS]> {
-        MaybeUninit::uninit()
-    }
-
-    #[inline]
-    pub fn within(room: &mut MaybeUninit<[u64; REGISTERS]>) -> Saved {
-        Saved(room.as_mut_ptr().cast())
-    }
-
-    #[inline]
-    pub fn address(self) -> usize {
-        self.0.expose_provenance()
-    }
-
-    #[inline]
-    pub fn place(self, reg: Reg) -> *mut u64 {
-        self.0.wrapping_add(reg.index())
-    }
-
     /// The stack pointer of the frame that called the routine.
     #[inline]
     pub fn caller(self) -> usize {
-        self.0.wrapping_add(REGISTERS).expose_provenance()
+        self.above().expose_provenance()
     }
 
     /// The place of the routine's argument, if it takes one.

@@ -8,10 +8,10 @@ use std::time::Instant;
 use holloway_ir::CallDescr;
 
 use super::Protection;
+use super::saved::SavedRegisters;
 use crate::BackendError;
 use crate::data::Routine;
 use crate::environment::Helpers;
-use crate::location::Reg;
 use crate::stack::routines;
 use crate::x86::{Features, X86};
 
@@ -54,29 +54,11 @@ fn no_code<T>() -> T {
     unreachable!("no code is compiled on this platform")
 }
 
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-pub struct Saved(*mut u64);
+pub type Saved = SavedRegisters<0>;
 
 impl Saved {
-    pub fn room() -> [u64; 0] {
-        []
-    }
-
-    pub fn within(room: &mut [u64; 0]) -> Saved {
-        Saved(room.as_mut_ptr())
-    }
-
-    pub fn address(self) -> usize {
-        self.0.addr()
-    }
-
-    pub fn place(self, _: Reg) -> *mut u64 {
-        no_code()
-    }
-
     pub fn caller(self) -> usize {
-        no_code()
+        self.above().addr()
     }
 
     pub fn argument(self) -> *mut usize {

@@ -5,10 +5,10 @@
 mod mode;
 
 use std::arch::{is_x86_feature_detected, naked_asm};
-use std::mem::MaybeUninit;
 use std::ptr;
 
 pub use self::mode::{call_c, enter, thread_pointer};
+use super::saved::SavedRegisters;
 use crate::BackendError;
 use crate::data::Routine;
 use crate::location::Reg;
@@ -41,37 +41,13 @@ const REGISTERS: usize = 32;
 /// Its word holds the stack pointer with which a routine returns.
 const RSP: Reg = Reg(4);
 
-/// Registers on the stack, by their numbers. What a routine's caller pushed lies just above them.
-///
-/// The collector writes to them while their routine runs, so they are never borrowed.
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-pub struct Saved(*mut u64);
+/// What a routine's caller pushed lies just above them.
+pub type Saved = SavedRegisters<REGISTERS>;
 
 impl Saved {
     #[inline]
-    pub fn room() -> MaybeUninit<[u64; REGISTERS]> {
-        MaybeUninit::uninit()
-    }
-
-    #[inline]
-    pub fn within(room: &mut MaybeUninit<[u64; REGISTERS]>) -> Saved {
-        Saved(room.as_mut_ptr().cast())
-    }
-
-    #[inline]
-    pub fn address(self) -> usize {
-        self.0.expose_provenance()
-    }
-
-    #[inline]
-    pub fn place(self, reg: Reg) -> *mut u64 {
-        self.0.wrapping_add(reg.index())
-    }
-
-    #[inline]
     fn pushed(self, index: usize) -> *mut usize {
-        self.0.wrapping_add(REGISTERS).cast::<usize>().wrapping_add(index)
+        self.above().wrapping_add(index)
     }
 
     /// The stack pointer of the frame that called the routine with no argument.
