@@ -178,30 +178,6 @@ impl Trace {
         self.flow.edges[edge] = Edge { to, case: None, args: (0, args.len() as u32) };
     }
 
-    /// Moves blocks that were filled in any order, so that each stands after its dominators.
-    ///
-    /// Blocks keep their numbers, and so `cfg` stays true. Values do not. Unless nothing had to move,
-    /// this gives the former name of each value.
-    pub fn arrange(&mut self, cfg: &Cfg) -> Option<Vec<Value>> {
-        let start = |block: Block| self.flow.blocks[block.index()].ops.start;
-        let mut filled: Vec<Block> = self.blocks().filter(|&block| self.is_filled(block)).collect();
-        filled.sort_by_key(|&block| start(block));
-        let order = cfg.dominators_first(filled.iter().copied());
-        // What is not all in blocks is left as it is, for the verifier to refuse.
-        let housed: usize = order.iter().map(|&block| self.block_values(block).len()).sum();
-        if order == filled || housed != self.len() {
-            return None;
-        }
-        let mut origins = Vec::with_capacity(self.len());
-        for block in order {
-            let start = origins.len() as u32;
-            origins.extend(self.block_values(block));
-            self.flow.blocks[block.index()].ops = start..origins.len() as u32;
-        }
-        self.permute(&origins);
-        Some(origins)
-    }
-
     /// Says that a block seldom runs, so that it is kept out of the way of the others.
     pub fn set_cold(&mut self, block: Block) {
         self.flow.blocks[block.index()].is_cold = true;

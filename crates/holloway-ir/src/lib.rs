@@ -44,4 +44,4 @@ pub use snapshot::{ExitPlan, Snapshot, SnapshotId, StoreGroup};
 pub use table::Opcode;
 pub use trace::{Detail, Op, Operand, Target, Trace, Value};
 pub use types::{Const, Kind, Scalar, Type};
-pub use verify::{Fault, Role, VerifyError, verify, verify_function, verify_jump};
+pub use verify::{Fault, Role, VerifyError, verify, verify_jump};

@@ -40,7 +40,7 @@ impl StoreGroup {
 /// The arenas of a trace's groups.
 #[derive(Clone, Default, Debug)]
 pub(crate) struct Groups {
-    pub stores: Vec<Value>,
+    stores: Vec<Value>,
     /// The stores of each group.
     members: Vec<Span>,
     /// The groups of each exit, one run after another.

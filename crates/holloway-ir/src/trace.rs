@@ -303,20 +303,6 @@ impl Trace {
         self.ops[value.index()].args = self.span(args.iter().copied());
     }
 
-    /// Puts the operations in another order, which lists each once, and renames their values to suit.
-    pub(crate) fn permute(&mut self, order: &[Value]) {
-        let mut renamed = order.to_vec();
-        for (new, old) in self.values().zip(order) {
-            renamed[old.index()] = new;
-        }
-        self.ops = order.iter().map(|&old| self[old]).collect();
-        for operand in &mut self.operands {
-            let new = operand.value().and_then(|old| renamed.get(old.index()));
-            *operand = new.map_or(*operand, |&new| new.into());
-        }
-        self.groups.stores.iter_mut().for_each(|store| *store = renamed[store.index()]);
-    }
-
     /// The count of operations, inputs included.
     #[inline]
     pub fn len(&self) -> usize {

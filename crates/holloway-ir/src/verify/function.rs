@@ -29,9 +29,8 @@ impl Place<'_> {
     }
 }
 
-/// Checks a function, for a caller that has its [`Cfg`] at hand.
-pub fn verify_function(function: &Trace, cfg: &Cfg, descrs: &Descrs) -> Result<(), VerifyError> {
-    let homes = homes(function)?;
+pub(super) fn verify_function(function: &Trace, descrs: &Descrs) -> Result<(), VerifyError> {
+    let (homes, cfg) = (homes(function)?, &Cfg::new(function));
     let mut verifier = Verifier::new(function, descrs);
     for (at, &block) in function.values().zip(&homes) {
         (verifier.at, verifier.place) = (at, Some(Place { cfg, homes: &homes, block }));

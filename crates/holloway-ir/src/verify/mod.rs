@@ -7,11 +7,10 @@ use smallvec::SmallVec;
 
 pub use fault::{Fault, Role, VerifyError};
 pub(crate) use fault::{NO_TERMINATOR, not_dominated, used_early};
-use function::Place;
-pub use function::verify_function;
+use function::{Place, verify_function};
 
 use crate::{
-    Abi, CallDescr, Cfg, Class, Descrs, Detail, Kind, Opcode, Operand, Param, Returns, Scalar,
+    Abi, CallDescr, Class, Descrs, Detail, Kind, Opcode, Operand, Param, Returns, Scalar,
     SnapshotId, Target, Trace, Type, Value,
 };
 
@@ -30,7 +29,7 @@ use require;
 /// Checks a trace or a function. A jump to another trace is left to [`verify_jump`].
 pub fn verify(trace: &Trace, descrs: &Descrs) -> Result<(), VerifyError> {
     if trace.is_function() {
-        return verify_function(trace, &Cfg::new(trace), descrs);
+        return verify_function(trace, descrs);
     }
     let mut verifier = Verifier::new(trace, descrs);
     for at in trace.values() {
