@@ -21,7 +21,7 @@
 //! | `stack`, `native` | the way into and out of compiled code, and its frames |
 //! | `helper` | what a 32-bit target does to 64-bit integers by a call |
 //! | `host` | real memory and real calls, for the evaluator |
-//! | `listing` | machine code as text |
+//! | `listing`, `interleave` | machine code as text, alone and under its operations |
 //!
 //! Only `memory`, `stack`, `native` and `host` hold `unsafe` code.
 
@@ -45,6 +45,7 @@ mod exits;
 mod frame;
 mod helper;
 mod host;
+mod interleave;
 mod links;
 mod listing;
 mod location;
@@ -68,6 +69,7 @@ pub use code::{CodeId, ExitId, Statistics};
 pub use entries::{EntryId, Handler, Words};
 pub use error::BackendError;
 pub use host::{NativeHost, thread_offset};
+pub use interleave::{exit_name, write_listing};
 pub use links::Linkage;
 pub use listing::{Line, Lister, Part};
 pub use stack::CompiledFrame;

@@ -1,8 +1,10 @@
-//! Calls between the traces of a file.
+//! Calls between the traces and functions of a file.
 
 use holloway_ir::eval::{Outcome, Panicked};
 use holloway_ir::text::{Module, Tree};
-use holloway_ir::{Abi, CallDescr, Const, Detail, Opcode, Operand, Scalar, Target, Trace, Type};
+use holloway_ir::{
+    Abi, CallDescr, Const, Detail, Opcode, Operand, Scalar, Target, Trace, Type, Value,
+};
 
 use crate::Error;
 
@@ -22,13 +24,19 @@ fn types(trace: &Trace, operands: impl IntoIterator<Item = Operand>) -> Vec<Type
     operands.into_iter().map(|operand| trace.type_of(operand)).collect()
 }
 
-fn ends_with(trace: &Trace, opcode: Opcode) -> Option<&[Operand]> {
-    trace.last().filter(|&last| trace[last].opcode == opcode).map(|last| trace.args(last))
-}
-
-/// After a guard that cannot pass, the optimiser closes a trace with an empty `finish`.
-fn can_end(trace: &Trace) -> bool {
-    trace.guards().all(|(guard, _)| trace[guard].opcode != Opcode::GuardAlwaysFails)
+/// What each `finish` gives that a run can get to. After a guard that cannot pass, the optimiser closes
+/// a trace or a block with an empty one.
+fn finishes(trace: &Trace) -> impl Iterator<Item = &[Operand]> {
+    let (reached, mut is_cut_off) = (trace.reached(), false);
+    let is_live_finish = move |&at: &Value| {
+        match trace[at].opcode {
+            Opcode::Block => is_cut_off = false,
+            Opcode::GuardAlwaysFails => is_cut_off = true,
+            _ => {}
+        }
+        trace[at].opcode == Opcode::Finish && reached[at.index()] && !is_cut_off
+    };
+    trace.values().filter(is_live_finish).map(|at| trace.args(at))
 }
 
 /// The signature of each root, if the traces of a file fit together.
@@ -36,7 +44,8 @@ pub(crate) fn signatures(module: &Module) -> Result<Vec<Signature>, Error> {
     let trees: Vec<Tree> = module.trees().collect();
     let mut signatures = Vec::new();
     for Tree { root, .. } in &trees {
-        if root.target != Target::Own && ends_with(root, Opcode::Jump).is_some() {
+        let jumps = root.last().is_some_and(|last| root[last].opcode == Opcode::Jump);
+        if jumps && root.target != Target::Own {
             return Err(Error::Link("a trace that is no bridge can only jump to itself".into()));
         }
         let params = types(root, root.inputs().map(Operand::from));
@@ -71,10 +80,8 @@ fn check(
     let are_whole = |scalars: &[Scalar], types: &[Type]| {
         types.iter().map(|&ty| Scalar::from(ty)).eq(scalars.iter().copied())
     };
-    let gives_others = |trace: &Trace| {
-        let finish = ends_with(trace, Opcode::Finish).filter(|_| can_end(trace));
-        finish.is_some_and(|values| types(trace, values.iter().copied()) != taken)
-    };
+    let gives_others =
+        |trace| finishes(trace).any(|values| types(trace, values.iter().copied()) != taken);
     if !(descr.effects.can_panic && descr.effects.can_collect) {
         Err("must be declared with `panics collects`")
     } else if !(are_whole(&descr.params, &passed) && are_whole(&descr.results, &taken)) {

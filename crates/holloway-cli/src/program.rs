@@ -76,7 +76,9 @@ struct OpenGuards(Vec<(usize, Value, SnapshotId)>);
 
 impl OpenGuards {
     fn add(&mut self, number: usize, trace: &Trace) {
-        self.0.extend(trace.guards().map(|(guard, snapshot)| (number, guard, snapshot)));
+        let reached = trace.reached();
+        let guards = trace.guards().filter(|(guard, _)| reached[guard.index()]);
+        self.0.extend(guards.map(|(guard, snapshot)| (number, guard, snapshot)));
     }
 
     /// Removes and gives the guards that lead to a bridge.
