@@ -10,7 +10,7 @@ use crate::moves::Move;
 use crate::safepoint::ReferenceMap;
 
 /// Six integer registers, of which calls keep the last two, and three float registers.
-const TOY: Registers = Registers {
+pub(super) const TOY: Registers = Registers {
     allocatable: [RegSet::span(Reg(0), Reg(5)), RegSet::span(Reg(8), Reg(10))],
     volatile: RegSet::span(Reg(0), Reg(3)).with(RegSet::span(Reg(8), Reg(10))),
     inputs: [&[Reg(0), Reg(1), Reg(2), Reg(3), Reg(4), Reg(5)], &[Reg(8)]],

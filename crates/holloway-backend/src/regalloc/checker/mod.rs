@@ -36,6 +36,8 @@ macro_rules! require {
 }
 
 mod graph;
+#[cfg(test)]
+mod tests;
 
 /// Proves an allocation right, or says what is wrong with it.
 pub fn check(
