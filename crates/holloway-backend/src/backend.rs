@@ -11,6 +11,7 @@ use crate::constants::Constants;
 use crate::data::{DataWord, Routine};
 use crate::environment::Environment;
 use crate::memory::CodeMemory;
+use crate::nominate::{Loops, Nominator};
 use crate::target::Target;
 use crate::{BackendError, CodeId, EntryId, Features, Handler, Line, Linkage, Statistics, native};
 
@@ -75,7 +76,7 @@ impl Backend {
         })
     }
 
-    /// Compiles a verified trace, for the thread's heap as it is now.
+    /// Compiles a verified trace or function, for the thread's heap as it is now.
     ///
     /// From now on [`relocate`](Self::relocate) keeps alive the objects that its code refers to.
     /// The constants that only its exits need are the caller's to keep.
@@ -85,18 +86,31 @@ impl Backend {
         descrs: &Descrs,
         linkage: Linkage,
     ) -> Result<CodeId, BackendError> {
+        self.compile_nominated(trace, descrs, linkage, &mut Loops::default())
+    }
+
+    /// The same, with other advice on the registers of a function. The nominator must not use this
+    /// back end.
+    pub fn compile_nominated(
+        &self,
+        trace: &Trace,
+        descrs: &Descrs,
+        linkage: Linkage,
+        nominator: &mut dyn Nominator,
+    ) -> Result<CodeId, BackendError> {
         let (mut compiler, mut memory) = (self.compiler.borrow_mut(), self.memory.borrow_mut());
         memory.map().map_err(BackendError::MemoryRefused)?;
         let environment =
             Environment::current(memory.address(0)).ok_or(BackendError::ThreadLocalsOutOfReach)?;
         let mut constants = self.constants.borrow_mut();
         let entries = compiler.signatures.len();
-        let code = compiler.compile((trace, descrs), &environment, linkage, |update| {
-            memory.install::<native::Target>(&update).map_err(BackendError::MemoryRefused)?;
-            memory.open_entries(entries);
-            constants.extend_table(memory.data(), update.constants);
-            Ok(())
-        })?;
+        let code =
+            compiler.compile((trace, descrs), &environment, linkage, nominator, |update| {
+                memory.install::<native::Target>(&update).map_err(BackendError::MemoryRefused)?;
+                memory.open_entries(entries);
+                constants.extend_table(memory.data(), update.constants);
+                Ok(())
+            })?;
         constants.keep(trace.addresses().filter(|&address| !environment.can_move(address)));
         Ok(code)
     }

@@ -3,6 +3,9 @@
 use crate::listing::{Line, Part};
 use crate::target::Target;
 
+/// More than a jump is long, and a multiple of any instruction's alignment.
+const GAP_BYTES: usize = 8;
+
 /// A branch that can be aimed, and aimed again.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
@@ -95,6 +98,26 @@ impl Buffer {
     pub fn join(&mut self) -> u32 {
         self.joined = self.position();
         self.joined
+    }
+
+    /// Parts what is written next from all before, so that the two can be moved apart.
+    pub fn leave_gap(&mut self) {
+        self.bytes.extend([0; GAP_BYTES]);
+        if self.listing.is_some() {
+            self.list(String::new(), |_| ());
+        }
+        self.join();
+    }
+
+    /// Gives the bytes and the lines so far, and goes on from position 0.
+    pub fn start_again(&mut self) -> (Vec<u8>, Vec<Line>) {
+        let fresh = Vec::with_capacity(self.bytes.len() + self.bytes.len() / 2);
+        let lines = self.listing.as_mut().map(std::mem::take).unwrap_or_default();
+        (std::mem::replace(&mut self.bytes, fresh), lines)
+    }
+
+    pub fn line_count(&self) -> u32 {
+        self.listing.as_ref().map_or(0, |lines| lines.len() as u32)
     }
 
     /// `complete` finishes the text once the code is placed and its branches are aimed.

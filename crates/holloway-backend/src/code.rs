@@ -48,7 +48,7 @@ pub struct Port {
     pub locs: Vec<Loc>,
 }
 
-/// How a trace is called and how it returns. This is apart from its [`Code`], so that a run which
+/// How a trace is called. This is apart from its [`Code`], so that a run which
 /// fails no guard reads little.
 pub struct Gate {
     /// Where native code enters.
@@ -57,7 +57,6 @@ pub struct Gate {
     pub call: u32,
     /// Nothing, if the trace is a bridge.
     pub params: Option<Passing>,
-    pub finish: Option<(Value, Passing)>,
 }
 
 pub struct Code {

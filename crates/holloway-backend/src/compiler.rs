@@ -2,23 +2,28 @@
 //!
 //! Nothing here touches code memory. Addresses are offsets into it.
 
-use holloway_ir::{Abi, Descrs, Detail, Opcode, Trace, Type, Value};
+use holloway_ir::{Abi, Cfg, Descrs, Detail, Opcode, Trace, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::code::{Code, Gate, Port};
 use crate::data::DataWord;
-use crate::entries::{Passings, Signature, takes};
+use crate::emit::function::{Compiled, Guidance};
+use crate::entries::{Passing, Passings, Signature, takes};
 use crate::environment::Environment;
 use crate::exits::Exits;
+use crate::graph::Graph;
 use crate::links::{Linkage, Links, Patch, input_types, operand_types};
+use crate::location::Slot;
 use crate::lower::{Lowered, lower};
 use crate::mir::{Flow, Function, Role, Source};
+use crate::nominate::{Nominations, Nominator};
+use crate::op::Op;
 use crate::regalloc::{self, Allocation};
 use crate::rewrite::{self, Layout};
 use crate::safepoint::{Safepoint, Stop};
 use crate::target::{Frames, MachineCode, Target, Unit};
-use crate::{BackendError, CodeId, EntryId, Options, Statistics, frame};
+use crate::{BackendError, CodeId, EntryId, ExitId, Options, Statistics, frame};
 
 /// What one compilation adds to code memory.
 pub struct Update<'a> {
@@ -35,6 +40,8 @@ pub struct Compiler<T> {
     pub options: Options,
     codes: Vec<Code>,
     gates: Vec<Gate>,
+    /// Each `finish`, by the number that it gives to native code.
+    finishes: Vec<(ExitId, Passing)>,
     pub signatures: Vec<Signature>,
     passings: Passings,
     stops: Vec<Stop>,
@@ -56,6 +63,8 @@ struct Input<'a> {
     /// The operation of the given trace that each stands for, unless they are the same.
     origins: Option<&'a [Value]>,
     environment: &'a Environment,
+    /// If it is a function.
+    flow: Option<(&'a Cfg, &'a Nominations)>,
 }
 
 /// What is to be recorded of code that has been installed.
@@ -63,6 +72,7 @@ struct Installed {
     code: Code,
     call_entry: u32,
     safepoints: Vec<Safepoint>,
+    finishes: Vec<Value>,
     /// The count of words that it has put in the table of constants.
     constants: u32,
 }
@@ -81,6 +91,7 @@ impl<T: Target> Compiler<T> {
             codes: Vec::new(),
             signatures: Vec::new(),
             gates: Vec::new(),
+            finishes: Vec::new(),
             passings: Passings::default(),
             stops: Vec::new(),
             returns: FxHashMap::default(),
@@ -99,6 +110,12 @@ impl<T: Target> Compiler<T> {
     #[inline]
     pub fn gate(&self, id: CodeId) -> &Gate {
         &self.gates[id.index()]
+    }
+
+    /// The `finish` with a number, and where it leaves its results.
+    #[inline]
+    pub fn finish(&self, number: u32) -> &(ExitId, Passing) {
+        &self.finishes[number as usize]
     }
 
     /// The safepoint whose call returns to an address.
@@ -140,12 +157,13 @@ impl<T: Target> Compiler<T> {
         Ok(())
     }
 
-    /// Compiles a trace, and records it if `install` succeeds.
+    /// Compiles a trace or a function, and records it if `install` succeeds.
     pub fn compile(
         &mut self,
         (source, descrs): (&Trace, &Descrs),
         environment: &Environment,
         linkage: Linkage,
+        nominator: &mut dyn Nominator,
         install: impl FnOnce(Update) -> Result<(), BackendError>,
     ) -> Result<CodeId, BackendError> {
         self.admit(source, descrs, environment)?;
@@ -156,19 +174,27 @@ impl<T: Target> Compiler<T> {
             can_move: &can_move,
         });
         let layout = Layout { nursery, ..T::LAYOUT };
-        let rewritten = rewrite::is_needed(source, descrs, &layout)
-            .then(|| rewrite::rewrite(source, descrs, &layout, &mut self.lowered));
+        let cfg = source.is_function().then(|| Cfg::new(source));
+        let mut nominations =
+            cfg.as_ref().map(|cfg| Nominations::gather(nominator, source, cfg, T::REGISTERS));
+        let rewritten = rewrite::is_needed(source, descrs, &layout).then(|| {
+            rewrite::rewrite_with(source, cfg.as_ref(), descrs, &layout, &mut self.lowered)
+        });
+        if let (Some(nominations), Some(rewritten)) = (&mut nominations, &rewritten) {
+            nominations.translate(rewritten);
+        }
         let (trace, descrs, origins) = match &rewritten {
             Some(rewritten) => (&rewritten.trace, &self.lowered, Some(&rewritten.origins[..])),
             None => (source, descrs, None),
         };
-        let input = Input { trace, descrs, origins, environment };
+        let flow = cfg.as_ref().zip(nominations.as_ref());
+        let input = Input { trace, descrs, origins, environment, flow };
         let installed = self.assemble(&input, linkage, install)?;
         Ok(self.record(source, installed, linkage.is_conservative))
     }
 
     fn record(&mut self, trace: &Trace, installed: Installed, is_conservative: bool) -> CodeId {
-        let Installed { code, call_entry, safepoints, constants } = installed;
+        let Installed { code, call_entry, safepoints, finishes, constants } = installed;
         let (id, start) = (CodeId(self.codes.len() as u32), code.start);
         for safepoint in safepoints {
             let position = self.stops.len() as u32;
@@ -176,12 +202,14 @@ impl<T: Target> Compiler<T> {
             self.stops.push(Stop { code: id, is_conservative, safepoint });
             self.has_conservative_frames |= is_conservative;
         }
-        let finish = trace.last().filter(|&last| trace[last].opcode == Opcode::Finish);
+        for at in finishes {
+            let results = self.passings.of(T::REGISTERS, operand_types(trace, at));
+            self.finishes.push((ExitId { code: id, at }, results));
+        }
         self.gates.push(Gate {
             start,
             call: start + call_entry,
             params: code.is_root.then(|| self.passings.of(T::REGISTERS, input_types(trace))),
-            finish: finish.map(|at| (at, self.passings.of(T::REGISTERS, operand_types(trace, at)))),
         });
         self.constants += constants;
         self.end = start + code.statistics.code_bytes as u32;
@@ -219,6 +247,10 @@ impl<T: Target> Compiler<T> {
                         return Err(BackendError::NoSuchEntry(number));
                     }
                 }
+                (Opcode::Finish, _) if trace.args(at).len() > DataWord::TRANSFERS as usize => {
+                    let bytes = trace.args(at).len() * Slot::BYTES as usize;
+                    return Err(BackendError::FrameTooLarge(bytes));
+                }
                 _ => {}
             }
         }
@@ -231,35 +263,23 @@ impl<T: Target> Compiler<T> {
         linkage: Linkage,
         install: impl FnOnce(Update) -> Result<(), BackendError>,
     ) -> Result<Installed, BackendError> {
-        let links = Links::new(input.trace, linkage, &self.codes, T::REGISTERS)?;
+        let links = Links::new(input.trace, linkage, &self.codes, T::REGISTERS);
         let Lowered { function, ops, constants } = lower(
             &self.target,
             (input.trace, input.descrs),
-            None,
+            input.flow.map(|(cfg, _)| cfg),
             input.environment,
             self.constants,
         );
         if self.constants + constants.len() as u32 > DataWord::CONSTANTS {
             return Err(BackendError::TableFull("constants"));
         }
-        let allocation = regalloc::allocate(&function, T::REGISTERS, links.boundary());
+        let Compiled { mut machine, allocation, frame_bytes } =
+            self.generate(input, &links, &function, &ops)?;
         if self.options.check {
             regalloc::check(&function, T::REGISTERS, links.boundary(), &allocation)
                 .map_err(BackendError::Checker)?;
         }
-        let (inherited, ending) = (links.inherited_frame(), links.ending);
-        let own = frame::size::<T>(&function, allocation.slots, inherited, ending)?;
-        let mut machine = self.target.emit(&Unit {
-            function: &function,
-            ops: &ops,
-            allocation: &allocation,
-            descrs: input.descrs,
-            environment: input.environment,
-            frames: Frames { inherited, own },
-            ending,
-            id: self.codes.len() as u32,
-            wants_listing: self.options.listing,
-        });
 
         let start = self.place(&machine)?;
         let patches = links.connect::<T>(&mut machine, start);
@@ -279,16 +299,50 @@ impl<T: Target> Compiler<T> {
             start,
             is_root: linkage.origin.is_none(),
             is_invalidated: false,
-            statistics: Statistics { code_bytes, frame_bytes: own, spills },
+            statistics: Statistics { code_bytes, frame_bytes, spills },
             listing: machine.listing,
             entry: Port { address: start + machine.jump_entry, locs: links.entry },
             label,
-            exits: guards(input, &function, &allocation),
+            exits: guards(input, &function, &allocation, &machine.exits),
             exit_sites: machine.exit_sites,
             invalidations: machine.invalidations,
         };
-        let MachineCode { call_entry, safepoints, .. } = machine;
-        Ok(Installed { code, call_entry, safepoints, constants: constants.len() as u32 })
+        let MachineCode { call_entry, safepoints, mut finishes, .. } = machine;
+        finishes.iter_mut().for_each(|at| *at = input.origin(*at));
+        Ok(Installed { code, call_entry, safepoints, finishes, constants: constants.len() as u32 })
+    }
+
+    /// Allocates and encodes: a trace in two passes, and a function in one.
+    fn generate(
+        &self,
+        input: &Input,
+        links: &Links,
+        function: &Function,
+        ops: &[Op<T>],
+    ) -> Result<Compiled, BackendError> {
+        let (inherited, ending) = (links.inherited_frame(), links.ending);
+        let unit = Unit {
+            target: &self.target,
+            function,
+            ops,
+            allocation: &Allocation::default(),
+            descrs: input.descrs,
+            environment: input.environment,
+            frames: Frames { inherited, own: 0 },
+            ending,
+            id: self.codes.len() as u32,
+            first_finish: self.finishes.len() as u32,
+            wants_listing: self.options.listing,
+        };
+        if let Some((cfg, nominations)) = input.flow {
+            let graph = &Graph::new(input.trace, cfg);
+            return T::compile(&unit, &Guidance { graph, nominations, arrivals: &links.entry });
+        }
+        let allocation = regalloc::allocate(function, T::REGISTERS, links.boundary());
+        let own = frame::size::<T>(function, allocation.slots, inherited, ending)?;
+        let machine =
+            T::emit(&Unit { allocation: &allocation, frames: Frames { inherited, own }, ..unit });
+        Ok(Compiled { machine, allocation, frame_bytes: own })
     }
 
     /// Where new code goes. Padding before the code aligns its loop, so none is ever executed.
@@ -304,10 +358,10 @@ impl<T: Target> Compiler<T> {
 }
 
 /// Every guard, and the places and types of what it delivers.
-fn guards(input: &Input, function: &Function, allocation: &Allocation) -> Exits {
-    let leaving = || function.insts.iter().filter(|inst| inst.flow == Flow::Exit);
+fn guards(input: &Input, function: &Function, allocation: &Allocation, positions: &[u32]) -> Exits {
+    let leaving = || positions.iter().map(|&position| &function.insts[position as usize]);
     let values = leaving().map(|inst| inst.args().len()).sum();
-    let mut exits = Exits::with_capacity(leaving().count(), values);
+    let mut exits = Exits::with_capacity(positions.len(), values);
     for inst in leaving() {
         let places = function.args_of(inst).iter().zip(&allocation.locs[inst.args()]);
         let delivered = places.filter(|(arg, _)| arg.role == Role::Exit).map(|(arg, &loc)| {
@@ -322,5 +376,6 @@ fn guards(input: &Input, function: &Function, allocation: &Allocation) -> Exits 
         let stored = stored.map(|&(position, slot)| (position - first as u32, slot));
         exits.push(input.origin(inst.origin), delivered, stored);
     }
+    exits.sort();
     exits
 }

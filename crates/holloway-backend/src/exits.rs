@@ -37,12 +37,14 @@ pub struct Exits {
     others: Vec<Loc>,
     /// The values, by position in `delivered`, that are in a slot besides their register.
     stored: Vec<(u32, Slot)>,
+    /// The positions of the exits in the order of their guards, unless they are in that order.
+    by_guard: Vec<u32>,
 }
 
 impl Exits {
     pub fn with_capacity(exits: usize, values: usize) -> Exits {
         let (exits, delivered) = (Vec::with_capacity(exits), Vec::with_capacity(values));
-        Exits { exits, delivered, others: Vec::new(), stored: Vec::new() }
+        Exits { exits, delivered, others: Vec::new(), stored: Vec::new(), by_guard: Vec::new() }
     }
 
     /// Adds the next guard. `stored` is as [`stored`](Self::stored) gives it.
@@ -75,9 +77,22 @@ impl Exits {
         start as usize..end(&self.exits[exit as usize]) as usize
     }
 
+    /// Is called after the last [`push`](Self::push).
+    pub fn sort(&mut self) {
+        if !self.exits.is_sorted_by_key(|exit| exit.at) {
+            self.by_guard = (0..self.exits.len() as u32).collect();
+            self.by_guard.sort_by_key(|&exit| self.exits[exit as usize].at);
+        }
+    }
+
     pub fn position(&self, guard: Value) -> u32 {
-        let found = self.exits.binary_search_by_key(&guard, |exit| exit.at);
-        found.expect("a bridge starts at a guard") as u32
+        let found = match &self.by_guard[..] {
+            [] => self.exits.binary_search_by_key(&guard, |exit| exit.at).map(|exit| exit as u32),
+            sorted => {
+                sorted.binary_search_by_key(&guard, |&exit| self.guard(exit)).map(|at| sorted[at])
+            }
+        };
+        found.expect("a bridge starts at a guard")
     }
 
     #[inline]

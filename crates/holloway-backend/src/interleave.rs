@@ -39,7 +39,11 @@ pub fn exit_name(trace: &Trace, at: Value) -> String {
 
 fn write_line(text: &mut String, line: &Line) {
     let bytes: String = line.bytes.iter().map(|byte| format!("{byte:02x}")).collect();
-    let _ = writeln!(text, "    {:04x}  {bytes:<20}  {}", line.address, line.text);
+    let _ = write!(text, "    {:04x}  {bytes:<20}  ", line.address);
+    let _ = match line.reason {
+        Some(reason) => writeln!(text, "{:<36}  ; {reason}", line.text),
+        None => writeln!(text, "{}", line.text),
+    };
 }
 
 /// The positions of a block, or of a whole trace.

@@ -9,7 +9,8 @@
 //! | `mir` | machine-level instructions, as lists of constrained operands |
 //! | [`rewrite`] | from allocations and heap stores to bumps, zeroing and barriers, trace to trace |
 //! | `lower` | from a trace to those instructions, with the patterns that targets share |
-//! | `regalloc` | the linear allocator, and the checker that proves its work |
+//! | `regalloc` | the allocators of traces and of functions, and the checker that proves their work |
+//! | `graph`, [`nominate`] | a function's loops and cold blocks, and advice on its registers |
 //! | `moves` | parallel moves |
 //! | `target`, `convention` | what a target provides |
 //! | `op`, `select`, `emit`, `buffer` | the instructions, selection and layout that targets share |
@@ -43,6 +44,7 @@ mod environment;
 mod error;
 mod exits;
 mod frame;
+mod graph;
 mod helper;
 mod host;
 mod interleave;
@@ -54,6 +56,7 @@ mod memory;
 mod mir;
 mod moves;
 mod native;
+pub mod nominate;
 mod op;
 mod regalloc;
 pub mod rewrite;
@@ -71,6 +74,6 @@ pub use error::BackendError;
 pub use host::{NativeHost, thread_offset};
 pub use interleave::{exit_name, write_listing};
 pub use links::Linkage;
-pub use listing::{Line, Lister, Part};
+pub use listing::{Line, Lister, Part, Reason};
 pub use stack::CompiledFrame;
 pub use x86::Features;

@@ -5,11 +5,10 @@ use smallvec::SmallVec;
 
 use crate::buffer::Site;
 use crate::code::{Code, Port};
-use crate::data::DataWord;
 use crate::location::{Loc, Registers, Slot};
 use crate::regalloc::Boundary;
 use crate::target::{Ending, ExitSite, MachineCode, Target};
-use crate::{BackendError, CodeId, ExitId};
+use crate::{CodeId, ExitId};
 
 /// How a trace fits in with the code that is there already.
 #[derive(Clone, Copy, Default, Debug)]
@@ -42,8 +41,8 @@ pub struct Links<'a> {
     pub ending: Ending,
     /// The point of another trace that it jumps to.
     port: Option<&'a Port>,
-    /// Where its `finish` leaves the results.
-    returned: Vec<Loc>,
+    /// Where a trace's `finish` leaves the results.
+    returned: Option<Vec<Loc>>,
 }
 
 pub fn input_types(trace: &Trace) -> impl Iterator<Item = Type> {
@@ -60,7 +59,7 @@ impl<'a> Links<'a> {
         Linkage { origin, jump_to, .. }: Linkage,
         codes: &'a [Code],
         registers: &Registers,
-    ) -> Result<Self, BackendError> {
+    ) -> Self {
         let origin = origin.map(|ExitId { code, at }| {
             let parent = &codes[code.index()];
             (parent, parent.exits.position(at))
@@ -71,13 +70,13 @@ impl<'a> Links<'a> {
             }
             None => (registers.convention(input_types(trace)).collect(), Vec::new()),
         };
-        let (mut port, mut returned) = (None, Vec::new());
+        let (mut port, mut returned) = (None, None);
         let last = trace.last().expect("a trace has an end");
-        let ending = if trace[last].opcode == Opcode::Finish {
-            returned.extend(registers.passing(operand_types(trace, last)));
-            if returned.len() > DataWord::TRANSFERS as usize {
-                return Err(BackendError::FrameTooLarge(returned.len() * Slot::BYTES as usize));
-            }
+        let ending = if trace.is_function() {
+            assert!(origin.is_none(), "a function is a root");
+            Ending::Return
+        } else if trace[last].opcode == Opcode::Finish {
+            returned = Some(registers.passing(operand_types(trace, last)).collect());
             Ending::Return
         } else if trace.target == Destination::Own {
             Ending::Loop
@@ -87,11 +86,11 @@ impl<'a> Links<'a> {
             port = Some(other.port(trace.target));
             Ending::Jump { frame_bytes: other.statistics.frame_bytes }
         };
-        Ok(Links { origin, entry, stored, ending, port, returned })
+        Links { origin, entry, stored, ending, port, returned }
     }
 
     pub fn boundary(&self) -> Boundary<'_> {
-        let returned = (self.ending == Ending::Return).then_some(&self.returned);
+        let returned = self.returned.as_ref();
         let destination = self.port.map(|port| &port.locs).or(returned).map(Vec::as_slice);
         Boundary { entry: &self.entry, stored: &self.stored, destination }
     }

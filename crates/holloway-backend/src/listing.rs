@@ -1,5 +1,6 @@
 //! Machine code as text.
 
+use std::fmt;
 use std::ops::Range;
 
 use holloway_ir::{Descrs, Trace, Type, Value};
@@ -8,6 +9,8 @@ use crate::aarch64::AArch64;
 use crate::code::Code;
 use crate::compiler::Compiler;
 use crate::environment::Environment;
+use crate::location::Loc;
+use crate::nominate::{Loops, Nominator};
 use crate::s390x::S390x;
 use crate::target::Target;
 use crate::x86::X86;
@@ -38,11 +41,46 @@ impl Part {
     }
 }
 
+/// Why the allocator of a function made a move.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Reason {
+    /// The value is wanted in its slot later.
+    Spill,
+    /// It had no register until here.
+    Reload,
+    /// A constant is wanted in a register.
+    Constant,
+    /// The instruction takes the value in another register, or overwrites it.
+    Operand,
+    /// A result is wanted in another place than it is made in.
+    Result,
+    /// The value has waited in another register, because an instruction needed its own.
+    Preserve,
+    /// The block at the end of an edge takes the value elsewhere.
+    Edge,
+    /// The function or the loop takes the value elsewhere than its first block wants it.
+    Entry,
+}
+
+impl Reason {
+    pub(crate) fn of_load(from: Loc) -> Reason {
+        if from.slot().is_some() { Reason::Reload } else { Reason::Constant }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
 /// One instruction or constant.
 #[derive(Clone, Debug)]
 pub struct Line {
     /// What it is for.
     pub part: Part,
+    /// Why it is there, if it is a move that the allocator of a function has added.
+    pub reason: Option<Reason>,
     /// Its offset in code memory.
     pub address: u32,
     /// Its encoding.
@@ -56,7 +94,7 @@ pub struct Line {
 
 impl Line {
     pub(crate) fn new(part: Part, span: Range<u32>, text: String, complete: fn(&mut Line)) -> Line {
-        Line { part, address: span.start, bytes: vec![0; span.len()], text, complete }
+        Line { part, reason: None, address: span.start, bytes: vec![0; span.len()], text, complete }
     }
 
     /// Fills the line in from finished `code`, which is placed at `start`.
@@ -77,6 +115,7 @@ trait AnyCompiler {
         source: (&Trace, &Descrs),
         environment: &Environment,
         linkage: Linkage,
+        nominator: &mut dyn Nominator,
     ) -> Result<CodeId, BackendError>;
     fn code(&self, id: CodeId) -> &Code;
 }
@@ -95,8 +134,9 @@ impl<T: Target> AnyCompiler for Compiler<T> {
         source: (&Trace, &Descrs),
         environment: &Environment,
         linkage: Linkage,
+        nominator: &mut dyn Nominator,
     ) -> Result<CodeId, BackendError> {
-        self.compile(source, environment, linkage, |_| Ok(()))
+        self.compile(source, environment, linkage, nominator, |_| Ok(()))
     }
 
     fn code(&self, id: CodeId) -> &Code {
@@ -169,7 +209,18 @@ impl Lister {
         descrs: &Descrs,
         linkage: Linkage,
     ) -> Result<CodeId, BackendError> {
-        self.compiler.compile((trace, descrs), &self.environment, linkage)
+        self.compile_nominated(trace, descrs, linkage, &mut Loops::default())
+    }
+
+    /// Like [`Backend::compile_nominated`](crate::Backend::compile_nominated).
+    pub fn compile_nominated(
+        &mut self,
+        trace: &Trace,
+        descrs: &Descrs,
+        linkage: Linkage,
+        nominator: &mut dyn Nominator,
+    ) -> Result<CodeId, BackendError> {
+        self.compiler.compile((trace, descrs), &self.environment, linkage, nominator)
     }
 
     /// Like [`Backend::statistics`](crate::Backend::statistics).

@@ -212,22 +212,30 @@ impl Registers {
     /// Where a root trace takes its inputs. This depends on nothing but their classes, so traces
     /// with the same signature can jump to one another without moving what they did not change.
     pub fn convention(&self, inputs: impl Iterator<Item = Type>) -> impl Iterator<Item = Loc> {
-        self.assign(inputs, |index| Loc::Slot(Slot(index)))
+        self.assign(inputs.map(|ty| self.class(ty)), |index| Loc::Slot(Slot(index)))
     }
 
     /// Where a compiled call passes its arguments, or its results: the same, but with no frame.
     pub fn passing(&self, values: impl Iterator<Item = Type>) -> impl Iterator<Item = Loc> {
+        self.passing_classes(values.map(|ty| self.class(ty)))
+    }
+
+    /// The same, for values of these classes.
+    pub fn passing_classes(
+        &self,
+        values: impl Iterator<Item = Class>,
+    ) -> impl Iterator<Item = Loc> {
         self.assign(values, |index| Loc::Data(DataWord::transfer(index)))
     }
 
     fn assign(
         &self,
-        values: impl Iterator<Item = Type>,
+        values: impl Iterator<Item = Class>,
         overflow: impl Fn(u32) -> Loc,
     ) -> impl Iterator<Item = Loc> {
         let (mut regs, mut others) = (self.inputs.map(|regs| regs.iter()), (0..).map(overflow));
-        values.map_while(move |ty| {
-            regs[self.class(ty) as usize].next().map(|&reg| Loc::Reg(reg)).or_else(|| others.next())
+        values.map_while(move |class| {
+            regs[class as usize].next().map(|&reg| Loc::Reg(reg)).or_else(|| others.next())
         })
     }
 }

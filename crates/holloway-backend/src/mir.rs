@@ -266,6 +266,10 @@ impl Function {
         self.insts.push(Inst { flow, origin, clobbers, safepoint: Safepoint::None, args });
     }
 
+    pub fn args_along(&self, edge: &Edge) -> &[Arg] {
+        &self.args[edge.args.start as usize..edge.args.end as usize]
+    }
+
     pub fn args_of(&self, inst: &Inst) -> &[Arg] {
         &self.args[inst.args()]
     }

@@ -3,6 +3,8 @@
 //! Each place is written at most once, so the moves form trees that hang from cycles. The trees go
 //! first, from their leaves. Each cycle that is left is then opened by parking one of its values.
 
+use std::ops::Range;
+
 use smallvec::{SmallVec, smallvec};
 
 use crate::location::{Class, Loc, Reg};
@@ -22,11 +24,14 @@ struct Node {
     writer: Option<u32>,
 }
 
-fn node(loc: Loc) -> usize {
+/// Numbers the places that are written, which may be few of a large frame. All others are 0.
+fn node(loc: Loc, written: &Range<u32>) -> usize {
     match loc {
-        Loc::Const(_) | Loc::Data(_) => 0,
         Loc::Reg(reg) => 1 + reg.index(),
-        Loc::Slot(slot) => 1 + Reg::COUNT + slot.index(),
+        Loc::Slot(slot) if written.contains(&slot.0) => {
+            1 + Reg::COUNT + (slot.0 - written.start) as usize
+        }
+        Loc::Slot(_) | Loc::Const(_) | Loc::Data(_) => 0,
     }
 }
 
@@ -39,6 +44,9 @@ pub fn resolve(moves: &[Move], mut spare: impl FnMut(Class) -> Loc, ordered: &mu
     let is_outward = |step: &Move| matches!(step.to, Loc::Data(_));
     ordered.extend(moves.iter().copied().filter(is_outward));
     let needed = || (0..).zip(moves).filter(|(_, step)| step.to != step.from && !is_outward(step));
+    let slots = needed().filter_map(|(_, step)| step.to.slot());
+    let (start, end) = slots.fold((u32::MAX, 0), |(a, b), slot| (slot.0.min(a), b.max(slot.0 + 1)));
+    let node = |loc| node(loc, &(start..end));
     let Some(last) = needed().map(|(_, step)| node(step.to).max(node(step.from))).max() else {
         return;
     };

@@ -4,8 +4,10 @@ use std::ops::DerefMut;
 
 use holloway_ir::{Descrs, Scalar, Value};
 
+use crate::BackendError;
 use crate::buffer::{Buffer, Site};
 use crate::convention::Convention;
+use crate::emit::function::{Compiled, Guidance};
 use crate::environment::Environment;
 use crate::listing::Line;
 use crate::location::{Class, Registers};
@@ -50,7 +52,13 @@ pub trait Target: Sized {
     fn select(&self, lowering: &mut Lowering<Op<Self>>, at: Value);
 
     /// [`Emitter::emit`](crate::emit::Emitter::emit), for this target.
-    fn emit(&self, unit: &Unit<Self>) -> MachineCode;
+    fn emit(unit: &Unit<Self>) -> MachineCode;
+
+    /// [`compile`](crate::emit::function::compile), for this target.
+    fn compile(unit: &Unit<Self>, guidance: &Guidance) -> Result<Compiled, BackendError>;
+
+    /// Tells an assembler that all it has written has been moved, and to what positions.
+    fn relocate(assembler: &mut Self::Assembler, moved: impl Fn(u32) -> u32);
 
     /// Aims the branch or data access at address `site`, with which `bytes` start, at address `to`.
     /// Addresses count from the start of the code, which starts a page.
@@ -89,6 +97,7 @@ pub enum Ending {
 
 /// All that an encoder is given.
 pub struct Unit<'a, T: Target> {
+    pub target: &'a T,
     pub function: &'a Function,
     /// What each instruction does.
     pub ops: &'a [Op<T>],
@@ -99,6 +108,8 @@ pub struct Unit<'a, T: Target> {
     pub ending: Ending,
     /// The number by which this trace's exits name it.
     pub id: u32,
+    /// The number that its first `finish` gives to native code.
+    pub first_finish: u32,
     pub wants_listing: bool,
 }
 
@@ -134,6 +145,10 @@ pub struct MachineCode {
     pub head: Option<u32>,
     /// The [anchor](Self::anchor) must be placed at a multiple of this.
     pub alignment: u32,
+    /// The instruction of each exit.
+    pub exits: Vec<u32>,
+    /// Each `finish` that has an epilogue, in the order of their numbers.
+    pub finishes: Vec<Value>,
     /// In the order of their exits.
     pub exit_sites: Vec<ExitSite>,
     /// The branch to another trace, which is not yet aimed.

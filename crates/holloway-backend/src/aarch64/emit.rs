@@ -60,8 +60,8 @@ impl Emit for Emitter<'_> {
         }
     }
 
-    fn pad(&mut self) {
-        self.asm.nothing();
+    fn pad(&mut self, bytes: u32) {
+        (0..bytes / 4).for_each(|_| self.asm.nothing());
     }
 
     fn pool(&mut self, anchor: u32) {

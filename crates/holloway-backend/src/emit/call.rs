@@ -1,6 +1,6 @@
 //! Calls of native and of compiled code, in line and on a slow path.
 
-use holloway_ir::{Abi, Scalar, Type};
+use holloway_ir::{Abi, Scalar};
 use smallvec::{SmallVec, smallvec};
 
 use super::{Emit, Emitter, SlowPath, register};
@@ -8,7 +8,7 @@ use crate::EntryId;
 use crate::convention::{Argument, Arguments};
 use crate::data::{DataWord, Routine};
 use crate::location::{Class, Loc, Reg, RegSet, Slot};
-use crate::mir::{Arg, Flow, Role};
+use crate::mir::{self, Arg, Flow, Role};
 use crate::moves::{self, Move};
 use crate::op::{Op, Return};
 use crate::safepoint::{Callee, Forcing, Safepoint};
@@ -38,7 +38,7 @@ where
     }
 
     /// The places of those others.
-    fn forced_values(&self, position: usize) -> &'a [Loc] {
+    pub(super) fn forced_values(&self, position: usize) -> &'a [Loc] {
         let locs = &self.unit.allocation.locs[self.unit.function.insts[position].args()];
         &locs[self.operands(position).0.len()..]
     }
@@ -50,6 +50,10 @@ where
         (&args[results..], &locs[results..])
     }
 
+    fn is_safepoint(&self, position: usize) -> bool {
+        self.unit.function.insts[position].safepoint != mir::Safepoint::None
+    }
+
     /// Records a call, if it is a safepoint.
     pub(super) fn safepoint(
         &mut self,
@@ -58,7 +62,11 @@ where
         callee: Callee,
         forcing_exit: Option<u32>,
     ) -> Option<&mut Safepoint> {
-        let references = self.unit.allocation.references(position)?.clone();
+        if !self.is_safepoint(position) {
+            return None;
+        }
+        // A function's blocks are written before it has maps.
+        let references = self.unit.allocation.references(position).cloned().unwrap_or_default();
         let forcing =
             forcing_exit.map(|exit| Forcing { exit, values: self.forced_values(position).into() });
         let (returns, frame_bytes) = (smallvec![return_address], self.frame);
@@ -82,7 +90,7 @@ where
         words: u32,
         can_force: bool,
     ) {
-        let is_safepoint = self.unit.allocation.references(position).is_some();
+        let is_safepoint = self.is_safepoint(position);
         if is_safepoint {
             self.drop_anchor();
         }
@@ -193,8 +201,7 @@ where
     ) {
         let (args, locs) = self.passed(position);
         let classes = args.iter().map(|arg| arg.constraint.class);
-        let types = classes.clone().map(|it| if it == Class::Int { Type::Ref } else { Type::F64 });
-        let places = T::REGISTERS.passing(types).zip(locs).zip(classes);
+        let places = T::REGISTERS.passing_classes(classes.clone()).zip(locs).zip(classes);
         let parallel: SmallVec<[Move; 16]> =
             places.map(|((to, &from), class)| Move { to, from, class }).collect();
         self.shuffle(&parallel);

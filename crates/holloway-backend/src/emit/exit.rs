@@ -9,7 +9,7 @@ where
     Self: Emit<Own = T::Own, Cond = T::Cond>,
 {
     pub(super) fn next_exit(&self) -> u32 {
-        self.exits.len() as u32
+        self.code.exits.len() as u32
     }
 
     /// Branches to the latest exit.
@@ -22,16 +22,16 @@ where
         self.code.exit_sites.push(ExitSite { exit, site, stub: 0 });
     }
 
-    /// Whether the jump of the last invalidation would reach beyond the code so far.
-    fn is_under_jump(&self) -> bool {
-        let last = self.code.invalidations.last();
-        last.is_some_and(|last| self.asm.position() < last.offset + T::JUMP_BYTES)
+    /// How far the jump of the last invalidation would reach beyond the code so far.
+    fn bytes_under_jump(&self) -> u32 {
+        let end = self.code.invalidations.last().map_or(0, |last| last.offset + T::JUMP_BYTES);
+        end.saturating_sub(self.asm.position())
     }
 
     /// Notes where to write a jump to the latest exit. Under another such jump there is no need: no
     /// call, and no slow path, comes back there.
     pub(super) fn invalidation(&mut self, position: usize) {
-        if !self.is_under_jump() {
+        if self.bytes_under_jump() == 0 {
             self.code.invalidations.push(Invalidation { offset: self.asm.position(), to: 0 });
             self.defer(position, &[]);
         }
@@ -39,16 +39,14 @@ where
 
     /// The jump comes here, to a branch that a bridge can take over at any time.
     pub(super) fn slow_invalidation(&mut self, path: &SlowPath) {
-        let mut all = self.code.invalidations.iter_mut();
-        all.find(|it| it.offset == path.resume).expect("it was noted").to = self.asm.position();
+        let found = self.code.invalidations.binary_search_by_key(&path.resume, |it| it.offset);
+        self.code.invalidations[found.expect("it was noted")].to = self.asm.position();
         self.leave_by(path.next_exit - 1, None);
     }
 
     /// Pads the code, if need be, so that a branch can land here.
     pub(super) fn make_room_to_invalidate(&mut self) {
-        while self.is_under_jump() {
-            self.pad();
-        }
+        self.pad(self.bytes_under_jump());
     }
 
     /// Each stub notes its exit's number, and their common tail adds the trace's.
@@ -67,7 +65,9 @@ where
                 branch.stub = self.asm.position();
                 self.land(branch.site);
             }
-            self.asm.part = Part::Exit(self.exits[exit as usize]);
+            self.asm.part = Part::Exit(
+                self.unit.function.insts[self.code.exits[exit as usize] as usize].origin,
+            );
             self.stub(exit, tail);
         }
         self.code.exit_sites = all;

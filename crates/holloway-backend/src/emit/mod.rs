@@ -11,6 +11,7 @@
 
 mod call;
 mod exit;
+pub mod function;
 mod heap;
 mod switch;
 
@@ -22,7 +23,7 @@ pub use self::heap::ArrayBump;
 pub use self::switch::Dispatch;
 use crate::buffer::{Buffer, Site};
 use crate::data::DataWord;
-use crate::listing::Part;
+use crate::listing::{Part, Reason};
 use crate::location::{Loc, Reg, Slot};
 use crate::mir::{Arg, Flow};
 use crate::moves::Move;
@@ -55,8 +56,8 @@ pub trait Emit: Dispatch<Self::Cond> {
     }
     /// Reads the scalar in the low bits of a register or a slot, and extends it by its own sign.
     fn extend(&mut self, scalar: Scalar, to: Reg, from: Loc);
-    /// The shortest instruction that does nothing.
-    fn pad(&mut self);
+    /// So many bytes of instructions that do nothing.
+    fn pad(&mut self, bytes: u32);
     /// Appends the constants that were used. The code will be placed so that `anchor` is aligned.
     fn pool(&mut self, anchor: u32);
 
@@ -77,7 +78,7 @@ pub trait Emit: Dispatch<Self::Cond> {
     fn load_input(&mut self, to: Reg, index: u32);
     /// Puts the return address in its place, before a root makes its frame.
     fn prologue(&mut self) {}
-    /// Returns, once the frame is gone, and tells native code that it was this trace's `finish`.
+    /// Returns, once the frame is gone, and tells native code the number of the `finish`.
     fn epilogue(&mut self, id: u32);
     /// Adds to the stack pointer.
     fn move_stack(&mut self, bytes: i32);
@@ -124,11 +125,13 @@ pub struct Emitter<'a, T: Target> {
     pub asm: T::Assembler,
     /// The size of the frame at this point.
     pub frame: u32,
+    /// While a function's frame has no size yet: what stands for it. Otherwise 0.
+    provisional_frame: u32,
     slow_paths: Vec<SlowPath>,
     /// Room in which to order the moves of a call.
     ordered_moves: Vec<Move>,
-    /// The operation of each exit so far.
-    exits: Vec<Value>,
+    /// What leads along the edges of a function, each with its edge.
+    pointers: Vec<(u32, function::Pointer)>,
     pub code: MachineCode,
 }
 
@@ -140,49 +143,56 @@ impl<'a, T: Target> Emitter<'a, T>
 where
     Self: Emit<Own = T::Own, Cond = T::Cond>,
 {
-    /// Encodes a function, with long branches only if it proves too long for short ones.
-    pub fn emit(target: &'a T, unit: &'a Unit<'a, T>) -> MachineCode {
-        let code =
-            [false, true].into_iter().find_map(|is_long| Self::attempt(target, unit, is_long));
+    /// Encodes a trace, with long branches only if it proves too long for short ones.
+    pub fn emit(unit: &'a Unit<'a, T>) -> MachineCode {
+        let code = [false, true].into_iter().find_map(|is_long| {
+            let mut emitter = Self::new(unit, is_long);
+            emitter.body();
+            emitter.complete()
+        });
         code.expect("long branches reach any point of a trace")
     }
 
-    fn attempt(target: &'a T, unit: &'a Unit<'a, T>, is_long: bool) -> Option<MachineCode> {
-        let exits = unit.function.insts.iter().filter(|inst| inst.flow == Flow::Exit).count();
+    fn new(unit: &'a Unit<'a, T>, is_long: bool) -> Self {
+        let count = unit.function.insts.iter().filter(|inst| inst.flow == Flow::Exit).count();
         let code_base = unit.environment.code_base;
         let buffer = Buffer {
             is_long,
             code_base,
             ..Buffer::new(64 + 8 * unit.ops.len(), unit.wants_listing)
         };
-        let exit_sites = Vec::with_capacity(exits);
-        let mut emitter = Emitter {
-            target,
+        let (exits, exit_sites) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        Emitter {
+            target: unit.target,
             unit,
             asm: buffer.into(),
             frame: unit.frames.inherited.unwrap_or(0),
+            provisional_frame: 0,
             slow_paths: Vec::new(),
             ordered_moves: Vec::new(),
-            exits: Vec::with_capacity(exits),
-            code: MachineCode { alignment: ALIGNMENT, exit_sites, ..MachineCode::default() },
-        };
-        emitter.body();
-        emitter.make_room_to_invalidate();
-        for path in std::mem::take(&mut emitter.slow_paths) {
-            emitter.slow_path(&path);
+            pointers: Vec::new(),
+            code: MachineCode { alignment: ALIGNMENT, exits, exit_sites, ..MachineCode::default() },
         }
-        emitter.stubs();
-        emitter.asm.part = Part::Constants;
-        emitter.pool(emitter.code.anchor());
+    }
+
+    /// Writes all that comes after the body. Gives nothing if a branch has proved too short.
+    fn complete(mut self) -> Option<MachineCode> {
+        self.make_room_to_invalidate();
+        for path in std::mem::take(&mut self.slow_paths) {
+            self.slow_path(&path);
+        }
+        self.stubs();
+        self.asm.part = Part::Constants;
+        self.pool(self.code.anchor());
         let Buffer { bytes, listing, data_sites, own_addresses, falls_short, .. } =
-            std::mem::replace(&mut *emitter.asm, Buffer::new(0, false));
+            std::mem::replace(&mut *self.asm, Buffer::new(0, false));
         let listing = listing.unwrap_or_default();
         (!falls_short).then_some(MachineCode {
             bytes,
             listing,
             data_sites,
             own_addresses,
-            ..emitter.code
+            ..self.code
         })
     }
 
@@ -203,11 +213,11 @@ where
                     self.code.head = Some(self.asm.join());
                     self.code.alignment = LOOP_ALIGNMENT;
                 }
-                Flow::Jump => self.jump(),
+                Flow::Jump => self.jump(inst.origin),
                 Flow::Branch => unreachable!("a trace has no blocks"),
                 Flow::Plain => self.instruction(position, locs),
                 Flow::Exit => {
-                    self.exits.push(inst.origin);
+                    self.code.exits.push(position as u32);
                     match (self.failure(position, locs), self.bare_loop_at(position + 1)) {
                         // The guard's own branch closes the loop.
                         (Some(fails), Some(head)) => {
@@ -247,9 +257,7 @@ where
                 self.defer(position, &sites);
             }
 
-            Op::Goto => unreachable!("a trace has no edges"),
-            Op::Branch(cond) => _ = self.bind(cond, locs),
-            Op::Switch(switch) => self.switch(switch, 0..0, locs),
+            Op::Goto | Op::Branch(_) | Op::Switch(_) => unreachable!("it ends a block"),
 
             Op::Leave => self.leave(None),
             Op::LeaveIf(_) | Op::LeaveIfPolled | Op::LeaveIfForced => {
@@ -278,8 +286,16 @@ where
     }
 
     fn moves_before(&mut self, position: usize) {
-        for &step in self.unit.allocation.moves_before(position) {
+        self.make_moves(self.unit.allocation.explain_step(position));
+    }
+
+    #[inline]
+    fn make_moves(&mut self, (moves, reasons): (&[Move], &[Reason])) {
+        for (index, &step) in moves.iter().enumerate() {
+            let listed = self.asm.line_count() as usize;
             self.make_move(step);
+            let lines = self.asm.listing.iter_mut().flat_map(|lines| lines.iter_mut().skip(listed));
+            lines.for_each(|line| line.reason = reasons.get(index).copied());
         }
     }
 
@@ -346,19 +362,25 @@ where
         self.code.jump_entry = self.asm.join();
     }
 
-    fn jump(&mut self) {
+    fn jump(&mut self, at: Value) {
         match self.unit.ending {
             Ending::Loop => self.branch_back(None, self.code.head.expect("a loop has a label")),
             Ending::Jump { frame_bytes } => {
                 self.resize_frame(frame_bytes);
-                self.code.only_jumps = self.asm.position() == 0 && self.exits.is_empty();
+                self.code.only_jumps = self.asm.position() == 0 && self.code.exits.is_empty();
                 self.code.jump_site = Some(self.branch(None).offset);
             }
             Ending::Return => {
-                self.resize_frame(0);
-                self.epilogue(self.unit.id);
+                self.code.finishes.push(at);
+                self.finish(self.unit.first_finish);
             }
         }
+        self.frame = self.unit.frames.own;
+    }
+
+    fn finish(&mut self, number: u32) {
+        self.resize_frame(0);
+        self.epilogue(number);
         self.frame = self.unit.frames.own;
     }
 
@@ -370,7 +392,7 @@ where
             let step = (bytes - self.frame).min(PROBE_BYTES);
             self.move_stack(-(step as i32));
             self.frame += step;
-            if bytes >= PROBE_BYTES {
+            if bytes - self.provisional_frame >= PROBE_BYTES {
                 self.touch_stack();
             }
         }

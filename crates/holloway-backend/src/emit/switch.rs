@@ -108,12 +108,4 @@ where
         self.copy(operands.temporaries[1], constant);
         operands.temporaries[1]
     }
-
-    fn take_edge(&mut self, _: usize, _: Option<T::Cond>) {
-        unreachable!("a trace has no edges")
-    }
-
-    fn table_entry(&mut self, _: usize, _: u32) {
-        unreachable!("a trace has no edges")
-    }
 }

@@ -6,23 +6,16 @@
 
 use smallvec::SmallVec;
 
+use super::demands::{self, Demand, real_operands};
 use super::liveness::early;
 use super::state::{Allocator, Home};
 use crate::location::{Loc, Reg, RegSet};
 use crate::mir::{Arg, Inst, Role, Safepoint, Source, Var};
 
-/// What is asked of one operand, once pairs and two-address results are accounted for.
-#[derive(Clone, Copy)]
-pub(super) struct Demand {
-    regs: RegSet,
-    /// The result that overwrites this operand.
-    overwritten_by: Option<Var>,
-}
-
 impl Allocator<'_> {
     pub(super) fn instruction(&mut self, inst: &Inst) {
         let all = self.function.args_of(inst);
-        let args = &all[..all.iter().take_while(|arg| arg.role != Role::Exit).count()];
+        let args = real_operands(all);
         let first = inst.args().start;
         self.claims.written = inst.clobbers;
         if !args.is_empty() || !inst.clobbers.is_empty() {
@@ -40,20 +33,16 @@ impl Allocator<'_> {
 
     fn operands(&mut self, args: &[Arg], first: usize, safepoint: Safepoint) {
         let mut held = std::mem::take(&mut self.demands);
-        held.clear();
-        held.extend(args.iter().map(|arg| Demand {
-            regs: arg.constraint.regs & self.registers.of(arg.constraint.class),
-            overwritten_by: None,
-        }));
+        let is_narrow = demands::list(args, self.registers, &mut held);
         let demands = &mut held[..];
-        self.tie(args, demands);
         let inputs = (0..args.len()).filter(|&index| args[index].role != Role::Write);
-        if args.iter().all(|arg| arg.constraint.regs == RegSet::ALL && !arg.begins_pair) {
+        if !is_narrow {
             for index in inputs {
                 self.output.locs[first + index] = self.input(&args[index], demands[index]);
             }
         } else {
-            self.reserve(args, demands);
+            let ease = |index, reg| self.ease(args, index, reg);
+            self.claims = demands::reserve(args, demands, self.claims, ease);
             let mut inputs: SmallVec<[usize; 8]> = inputs.collect();
             inputs.sort_by_key(|&index| demands[index].regs.len());
             for index in inputs {
@@ -98,57 +87,13 @@ impl Allocator<'_> {
         self.liveness.next_use_after[last.expect("the variable is an operand")]
     }
 
-    /// Makes each two-address result and its operand agree on their registers.
-    fn tie(&self, args: &[Arg], demands: &mut [Demand]) {
-        for (result, arg) in args.iter().enumerate() {
-            if let Some(reused) = arg.reuses.map(usize::from) {
-                let regs = demands[reused].regs & demands[result].regs;
-                demands[reused] = Demand { regs, overwritten_by: arg.var() };
-                demands[result].regs = regs;
-            }
+    /// How little it would disturb to put one of a pair in a register.
+    fn ease(&self, args: &[Arg], index: usize, reg: Reg) -> u64 {
+        let input = &args[args[index].reuses.map_or(index, usize::from)];
+        match self.occupant(reg) {
+            Some(var) if input.var() == Some(var) => 1 << 41,
+            _ => self.dispensability(reg).min(1 << 40),
         }
-    }
-
-    /// Chooses pairs, and claims the registers of the operands that have no choice.
-    fn reserve(&mut self, args: &[Arg], demands: &mut [Demand]) {
-        self.claim_fixed(args, demands);
-        for index in (0..args.len()).filter(|&index| args[index].begins_pair) {
-            if demands[index].regs.single().is_none() {
-                demands[index].regs = RegSet::one(self.cheapest_pair(args, demands, index));
-            }
-            let first = demands[index].regs.first().expect("the pair was chosen");
-            demands[index + 1].regs = RegSet::one(first.partner());
-            self.tie(args, demands);
-            self.claim_fixed(args, demands);
-        }
-    }
-
-    fn claim_fixed(&mut self, args: &[Arg], demands: &[Demand]) {
-        for (arg, demand) in args.iter().zip(demands) {
-            if let Some(reg) = demand.regs.single() {
-                self.claims.reserved.insert(reg);
-                if arg.is_written() {
-                    self.claims.written.insert(reg);
-                }
-            }
-        }
-    }
-
-    /// The first register of the pair that disturbs the least.
-    fn cheapest_pair(&self, args: &[Arg], demands: &[Demand], index: usize) -> Reg {
-        let taken = self.claims.reserved | self.claims.written;
-        let ease = |index: usize, reg: Reg| {
-            let input = &args[args[index].reuses.map_or(index, usize::from)];
-            match self.occupant(reg) {
-                Some(var) if input.var() == Some(var) => 1 << 41,
-                _ => self.dispensability(reg).min(1 << 40),
-            }
-        };
-        (demands[index].regs - taken)
-            .iter()
-            .filter(|first| (demands[index + 1].regs - taken).contains(first.partner()))
-            .max_by_key(|&first| ease(index, first) + ease(index + 1, first.partner()))
-            .expect("the target has a pair to spare")
     }
 
     /// Places a temporary, or an operand that is read.

@@ -1,6 +1,6 @@
-//! Register allocation for traces. Nothing here knows any target, beyond its [`Registers`].
+//! Register allocation. Nothing here knows any target, beyond its [`Registers`].
 //!
-//! A backward pass finds each variable's lifetime and next real use. One forward pass then gives
+//! For a trace, a backward pass finds each variable's lifetime and next real use. One forward pass then gives
 //! every operand a place, and when it runs out of registers evicts the value whose next real use is
 //! furthest away. An exit is not a real use, so values that only exits need are the first to go.
 //!
@@ -10,9 +10,13 @@
 //! | `state` | what is where, and the steps that change that |
 //! | `instruction` | meeting one instruction's constraints |
 //! | `edges` | the entry, the label and the jump |
+//! | `blocks` | the allocator for functions, which works backward |
+//! | `demands` | what both make of an instruction's constraints |
 //! | `checker` | an independent proof that an allocation is right |
 
+mod blocks;
 mod checker;
+mod demands;
 mod edges;
 mod instruction;
 mod liveness;
@@ -22,8 +26,10 @@ mod tests;
 
 use std::ops::Range;
 
+pub use self::blocks::{BlockAllocator, PROVISIONAL_SLOTS};
 pub use self::checker::check;
 use self::state::Allocator;
+use crate::listing::Reason;
 use crate::location::{Loc, RegSet, Registers, Slot};
 use crate::mir::{Flow, Function};
 use crate::moves::Move;
@@ -55,6 +61,8 @@ pub struct Allocation {
     /// How many times a value went to the frame to free its register.
     pub spills: u32,
     moves: Vec<Move>,
+    /// Why each of those is made. A trace does not say.
+    reasons: Vec<Reason>,
     steps: Vec<Step>,
     /// Which of the moves each of [`Function::edges`] makes.
     edges: Vec<Range<u32>>,
@@ -62,24 +70,37 @@ pub struct Allocation {
     maps: Vec<(u32, ReferenceMap)>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Default, Debug)]
 struct Step {
-    moves_end: u32,
+    moves: Range<u32>,
     live_after: RegSet,
 }
 
 impl Allocation {
     /// The moves to make, in order, before an instruction.
     pub fn moves_before(&self, inst: usize) -> &[Move] {
-        let start = inst.checked_sub(1).map_or(0, |previous| self.steps[previous].moves_end);
-        &self.moves[start as usize..self.steps[inst].moves_end as usize]
+        self.explain_step(inst).0
+    }
+
+    /// The same, with their reasons if those are known.
+    pub fn explain_step(&self, inst: usize) -> (&[Move], &[Reason]) {
+        self.explain(&self.steps[inst].moves)
+    }
+
+    /// The same for an edge.
+    pub fn explain_edge(&self, edge: usize) -> (&[Move], &[Reason]) {
+        self.explain(&self.edges[edge])
+    }
+
+    fn explain(&self, moves: &Range<u32>) -> (&[Move], &[Reason]) {
+        let moves = moves.start as usize..moves.end as usize;
+        (&self.moves[moves.clone()], self.reasons.get(moves).unwrap_or_default())
     }
 
     /// The moves to make, in order, on the way along an edge. After them each of its operands is in
     /// the place of its parameter. A parameter that nothing reads has a constant for its place.
     pub fn moves_along(&self, edge: usize) -> &[Move] {
-        let Range { start, end } = self.edges[edge];
-        &self.moves[start as usize..end as usize]
+        self.explain_edge(edge).0
     }
 
     /// The part of [`stored`](Self::stored) that is about some operands.
@@ -100,7 +121,7 @@ impl Allocation {
     }
 }
 
-/// Allocates a function.
+/// Allocates a trace.
 pub fn allocate(function: &Function, registers: &Registers, boundary: Boundary) -> Allocation {
     let mut allocator = Allocator::new(function, registers);
     for (position, inst) in (0..).zip(&function.insts) {

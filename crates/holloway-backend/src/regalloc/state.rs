@@ -3,7 +3,7 @@
 //! A value has at most one register and one slot. Since it is written once, a slot that it has been
 //! spilled to stays good until it dies, and evicting it a second time costs nothing.
 
-use super::instruction::Demand;
+use super::demands::{Claims, Demand};
 use super::liveness::{Life, Liveness, NEVER, early, late};
 use super::{Allocation, Step};
 use crate::location::{Class, Loc, Reg, RegSet, Registers, Slot};
@@ -50,19 +50,6 @@ impl Slots {
         let full = self.0.iter().take_while(|&&word| word == u64::MAX).count();
         Slot(64 * full as u32 + self.0.get(full).map_or(0, |word| word.trailing_ones()))
     }
-}
-
-/// What the current instruction has claimed so far.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Claims {
-    /// Registers that hold its operands. No move before it may write them.
-    pub locked: RegSet,
-    /// Those of them that it reads late. No result may go there either.
-    pub pinned: RegSet,
-    /// Registers that it writes or destroys. No value survives there.
-    pub written: RegSet,
-    /// Registers that some operand of it must have.
-    pub reserved: RegSet,
 }
 
 pub(super) struct Allocator<'a> {
@@ -127,8 +114,9 @@ impl<'a> Allocator<'a> {
                 self.forget(var);
             }
         }
-        let moves_end = self.output.moves.len() as u32;
-        self.output.steps.push(Step { moves_end, live_after: self.occupied });
+        let start = self.output.steps.last().map_or(0, |previous| previous.moves.end);
+        let moves = start..self.output.moves.len() as u32;
+        self.output.steps.push(Step { moves, live_after: self.occupied });
         if inst.safepoint != Safepoint::None {
             self.map_references(inst);
         }

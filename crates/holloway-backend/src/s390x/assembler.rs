@@ -366,6 +366,13 @@ impl Assembler {
         }
     }
 
+    /// Follows the code to its new positions, and forgets how it ended.
+    pub fn relocate(&mut self, moved: impl Fn(u32) -> u32) {
+        self.pool_uses.iter_mut().for_each(|(site, _)| site.offset = moved(site.offset));
+        self.templates.iter_mut().for_each(|(site, ..)| site.offset = moved(site.offset));
+        self.fusible = None;
+    }
+
     /// Appends the constants that were used, each once, aligned as `anchor` will be.
     pub fn pool(&mut self, anchor: u32) {
         for (site, template, operands) in std::mem::take(&mut self.templates) {

@@ -63,8 +63,8 @@ impl Emit for Emitter<'_> {
         self.asm.load(scalar, to, from);
     }
 
-    fn pad(&mut self) {
-        put!(self.asm, Nopr, SCRATCH);
+    fn pad(&mut self, bytes: u32) {
+        (0..bytes / 2).for_each(|_| put!(self.asm, Nopr, SCRATCH));
     }
 
     fn pool(&mut self, anchor: u32) {

@@ -31,7 +31,9 @@ use holloway_ir::Value;
 use self::assembler::SITE_OFFSET;
 use self::encoding::Cond;
 use self::mnemonic::Mnemonic;
+use crate::BackendError;
 use crate::convention::Convention;
+use crate::emit::function::{self, Compiled, Guidance};
 use crate::location::{Registers, Slot};
 use crate::lower::Lowering;
 use crate::op::Op;
@@ -62,8 +64,16 @@ impl Target for S390x {
         select::Selector { target: self, cx: lowering }.select(at);
     }
 
-    fn emit(&self, unit: &Unit<S390x>) -> MachineCode {
-        emit::Emitter::emit(self, unit)
+    fn emit(unit: &Unit<Self>) -> MachineCode {
+        emit::Emitter::emit(unit)
+    }
+
+    fn compile(unit: &Unit<Self>, guidance: &Guidance) -> Result<Compiled, BackendError> {
+        function::compile(unit, guidance)
+    }
+
+    fn relocate(assembler: &mut Self::Assembler, moved: impl Fn(u32) -> u32) {
+        assembler.relocate(moved);
     }
 
     fn aim(bytes: &mut [u8], site: u32, to: i32) {

@@ -66,12 +66,11 @@ impl Backend {
         }
 
         let (compiler, memory) = (self.compiler.borrow(), self.memory.borrow());
-        let (at, results) =
-            compiler.gate(CodeId(finished)).finish.as_ref().expect("it has finished");
+        let (finish, results) = compiler.finish(finished);
         let places = Places { registers: Some(registers), top: None, data: memory.data() };
         // SAFETY: these are the places of the `finish` that has just returned.
         let results = results.iter().map(|&place| unsafe { places.read(place) });
         delivered.extend(results);
-        ExitId { code: CodeId(finished), at: *at }
+        *finish
     }
 }

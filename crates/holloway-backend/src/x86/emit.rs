@@ -67,8 +67,8 @@ impl<const W: u32> Emit for Emitter<'_, W> {
         }
     }
 
-    fn pad(&mut self) {
-        self.asm.nothing();
+    fn pad(&mut self, bytes: u32) {
+        self.asm.padding(bytes);
     }
 
     fn pool(&mut self, anchor: u32) {

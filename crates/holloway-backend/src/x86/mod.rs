@@ -27,7 +27,9 @@ mod tests;
 
 use holloway_ir::Value;
 
+use crate::BackendError;
 use crate::convention::Convention;
+use crate::emit::function::{self, Compiled, Guidance};
 use crate::location::Registers;
 use crate::lower::Lowering;
 use crate::op::Op;
@@ -82,8 +84,16 @@ impl<const W: u32> Target for X86<W> {
         select::Selector { target: self, cx: lowering }.select(at);
     }
 
-    fn emit(&self, unit: &Unit<Self>) -> MachineCode {
-        emit::Emitter::emit(self, unit)
+    fn emit(unit: &Unit<Self>) -> MachineCode {
+        emit::Emitter::emit(unit)
+    }
+
+    fn compile(unit: &Unit<Self>, guidance: &Guidance) -> Result<Compiled, BackendError> {
+        function::compile(unit, guidance)
+    }
+
+    fn relocate(assembler: &mut Self::Assembler, moved: impl Fn(u32) -> u32) {
+        assembler.relocate(moved);
     }
 
     fn aim(bytes: &mut [u8], site: u32, to: i32) {

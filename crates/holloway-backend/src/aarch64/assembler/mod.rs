@@ -43,6 +43,12 @@ impl DerefMut for Assembler {
 }
 
 impl Assembler {
+    /// Follows the code to its new positions, and forgets how it ended.
+    pub fn relocate(&mut self, moved: impl Fn(u32) -> u32) {
+        self.pool_uses.iter_mut().for_each(|(site, _)| site.offset = moved(site.offset));
+        (self.unpaired, self.item) = (None, None);
+    }
+
     /// Appends an instruction that writes no register.
     fn put(&mut self, instruction: u32) {
         self.unpaired = None;

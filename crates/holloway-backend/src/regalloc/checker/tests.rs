@@ -61,8 +61,9 @@ impl Script {
         let (first, position) = (self.function.args.len(), self.function.insts.len());
         self.operands(role, operands);
         self.function.close_inst(flow, Value::at(position), RegSet::EMPTY, first);
-        let moves_end = self.allocation.moves.len() as u32;
-        self.allocation.steps.push(Step { moves_end, live_after: RegSet::ALL });
+        let start = self.allocation.steps.last().map_or(0, |previous| previous.moves.end);
+        let moves = start..self.allocation.moves.len() as u32;
+        self.allocation.steps.push(Step { moves, live_after: RegSet::ALL });
         self.function.blocks.last_mut().unwrap().insts.end += 1;
         self
     }

@@ -110,6 +110,12 @@ impl<const W: u32> Assembler<W> {
         }
     }
 
+    /// Follows the code to its new positions, and forgets how it ended.
+    pub fn relocate(&mut self, moved: impl Fn(u32) -> u32) {
+        self.pool_uses.iter_mut().for_each(|(site, _)| site.offset = moved(site.offset));
+        self.zero_flag = None;
+    }
+
     /// Appends the constants that were used, aligned as `anchor` will be.
     pub fn pool(&mut self, anchor: u32) {
         let padding = anchor.wrapping_sub(self.position()) % POOL_ENTRY_BYTES;
@@ -352,6 +358,18 @@ impl<const W: u32> Assembler<W> {
     pub fn nothing(&mut self) {
         self.bytes.push(0x90);
         list!(self, "nop");
+    }
+
+    /// So many bytes that do nothing, in few instructions.
+    pub fn padding(&mut self, mut bytes: u32) {
+        const FORMS: [&[u8]; 3] =
+            [&[0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0], &[0x0f, 0x1f, 0x44, 0, 0], &[0x0f, 0x1f, 0]];
+        while let Some(form) = FORMS.iter().find(|form| form.len() as u32 <= bytes) {
+            self.bytes.extend(*form);
+            list!(self, ".nops {}", form.len());
+            bytes -= form.len() as u32;
+        }
+        (0..bytes).for_each(|_| self.nothing());
     }
 
     pub fn ret(&mut self) {

@@ -1,0 +1,37 @@
+//! The order of blocks in memory.
+//!
+//! It is the order of the graph, with two changes. Cold blocks go last. And a loop that tests at its
+//! top has its header moved to its bottom, so that one branch both tests and closes it.
+
+use crate::graph::Graph;
+use crate::mir::Function;
+
+pub(super) fn of(function: &Function, graph: &Graph) -> Vec<u32> {
+    let blocks = 0..function.blocks.len() as u32;
+    let mut order = Vec::with_capacity(blocks.len());
+    // The loops around the current block whose headers may yet be moved, with where those are.
+    let mut open: Vec<(u32, u32, usize)> = Vec::new();
+    let successors = |block: u32| {
+        let edges = function.blocks[block as usize].edges.clone();
+        edges.map(|edge| function.edges[edge as usize].to)
+    };
+    for block in blocks.clone() {
+        if !graph.is_cold(block) {
+            if let Some(headed) = graph.loop_headed_by(block) {
+                let stays = |&to: &u32| headed.range.contains(&(to as usize));
+                if successors(block).len() == 2 && successors(block).filter(stays).count() == 1 {
+                    open.push((block, headed.range.end as u32 - 1, order.len()));
+                }
+            }
+            order.push(Some(block));
+        }
+        while let Some((header, _, index)) = open.pop_if(|&mut (_, last, _)| last == block) {
+            let latch = order.last().copied().flatten().expect("the last block is in place");
+            if successors(latch).eq([header]) {
+                order[index] = None;
+                order.push(Some(header));
+            }
+        }
+    }
+    order.into_iter().flatten().chain(blocks.filter(|&block| graph.is_cold(block))).collect()
+}

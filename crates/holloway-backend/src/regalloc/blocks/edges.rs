@@ -1,0 +1,298 @@
+//! The two ends of a block.
+//!
+//! What a block expects as it starts is its *entry assignment*. A block ends as its successors
+//! start, as far as they agree, and each edge makes up the difference by one parallel move.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::BlockAllocator;
+use super::instruction::variable;
+use crate::listing::Reason;
+use crate::location::{Class, Loc, Reg, RegSet};
+use crate::mir::{Inst, Source, Var};
+use crate::moves::{self, Move};
+
+/// One register of an entry assignment.
+#[derive(Clone, Copy)]
+pub(super) struct Expectation {
+    pub var: Var,
+    pub reg: Reg,
+    pub is_loan: bool,
+}
+
+/// One thing that must be in place at the far end of an edge.
+#[derive(Clone, Copy)]
+pub(super) struct Wish {
+    to: Loc,
+    source: Source,
+    class: Class,
+    is_loan: bool,
+}
+
+impl BlockAllocator<'_> {
+    /// The positions of a block's parameters among all operands.
+    pub(super) fn params(&self, block: u32) -> Range<usize> {
+        self.function.insts[self.function.blocks[block as usize].insts.start as usize].args()
+    }
+
+    pub(super) fn branch(&mut self, inst: &Inst) {
+        let edges = self.function.blocks[self.block as usize].edges.clone();
+        self.wishes.clear();
+        let mut ways: SmallVec<[(usize, Range<usize>); 2]> =
+            edges.map(|edge| (edge as usize, self.list_wishes(edge as usize))).collect();
+        let (function, graph) = (self.function, self.graph);
+        let is_cold = |edge: usize| graph.is_cold(function.edges[edge].to);
+        ways.sort_by_key(|&(edge, _)| {
+            (is_cold(edge), Reverse(graph.depth(function.edges[edge].to)))
+        });
+        for (rank, (edge, wishes)) in ways.iter().enumerate() {
+            self.follow(wishes.clone(), rank == 0, rank > 0 && is_cold(*edge));
+        }
+        ways.iter().for_each(|(_, wishes)| self.follow_loans(wishes.clone()));
+
+        // No move can come after a branch, so its operands choose before the edges look for theirs.
+        let args = function.args_of(inst);
+        if !args.is_empty() {
+            self.is_at_branch = true;
+            self.make_room(inst, args);
+            self.is_at_branch = false;
+        }
+        for (edge, wishes) in ways {
+            self.grant(wishes);
+            let start = self.output.moves.len() as u32;
+            self.resolve(Reason::Edge);
+            self.output.edges[edge] = start..self.output.moves.len() as u32;
+        }
+        self.loose_moves = self.output.moves.len();
+        self.output.steps[self.position as usize].live_after = self.occupied;
+        // A cold block had better load a value than make the hot code that follows do without.
+        if graph.is_cold(self.block) {
+            self.lent = RegSet::EMPTY;
+        }
+        self.step_over(inst, args);
+    }
+
+    /// A `finish` is an edge to the caller.
+    pub(super) fn finish(&mut self, inst: &Inst) {
+        let args = self.function.args_of(inst);
+        let places = self.registers.passing_classes(args.iter().map(|arg| arg.constraint.class));
+        self.wishes.clear();
+        for ((position, arg), to) in inst.args().zip(args).zip(places) {
+            self.output.locs[position] = to;
+            let (source, class) = (arg.source, arg.constraint.class);
+            self.wishes.push(Wish { to, source, class, is_loan: false });
+        }
+        for (position, arg) in inst.args().zip(args).rev() {
+            if let Some(var) = arg.var() {
+                self.vars[var.index()].mentioned_at = self.survey.previous[position];
+            }
+        }
+        self.follow(0..args.len(), true, false);
+        self.grant(0..args.len());
+        self.resolve_backward(Reason::Result);
+    }
+
+    fn list_wishes(&mut self, edge: usize) -> Range<usize> {
+        let (start, edge) = (self.wishes.len(), &self.function.edges[edge]);
+        for (position, param) in (edge.args.start as usize..).zip(self.params(edge.to)) {
+            let (arg, to) = (&self.function.args[position], self.output.locs[param]);
+            self.output.locs[position] = to;
+            if !matches!(to, Loc::Const(_)) {
+                let (source, class) = (arg.source, arg.constraint.class);
+                self.wishes.push(Wish { to, source, class, is_loan: false });
+            }
+        }
+        for index in self.entries[edge.to as usize].clone() {
+            let Expectation { var, reg, is_loan } = self.expectations[index as usize];
+            let class = self.status(var).class;
+            self.wishes.push(Wish { to: Loc::Reg(reg), source: var.into(), class, is_loan });
+        }
+        start..self.wishes.len()
+    }
+
+    /// Whether a variable is in the slot that it is wished into: a parameter that is passed to itself.
+    fn is_in_place(&self, var: Var, to: Loc) -> bool {
+        self.status(var).slot.map(Loc::Slot) == Some(to)
+    }
+
+    /// Adds an edge's wishes to the exit assignment. Those of the likeliest edge are met exactly.
+    fn follow(&mut self, wishes: Range<usize>, is_likeliest: bool, is_cold: bool) {
+        let is_wanting = |this: &Self, Wish { to, source, is_loan, .. }: Wish| match source {
+            Source::Var(var) if !is_loan && this.status(var).reg.is_none() => {
+                let is_cheap = this.is_in_place(var, to) || (is_cold && this.status(var).is_stored);
+                (!is_cheap && !this.is_far(var)).then_some(var)
+            }
+            _ => None,
+        };
+        let mut rest: SmallVec<[usize; 8]> = SmallVec::new();
+        for index in wishes {
+            let wish = self.wishes[index];
+            let Some(var) = is_wanting(self, wish) else { continue };
+            let is_neutral = |reg| !self.homes.contains(reg) && self.status(var).home.is_none();
+            match wish.to.reg().filter(|&reg| !self.occupied.contains(reg)) {
+                Some(reg) if is_likeliest || is_neutral(reg) => self.bind(var, reg),
+                _ => rest.push(index),
+            }
+        }
+        for index in rest {
+            let wish = self.wishes[index];
+            if let Some(var) = is_wanting(self, wish) {
+                self.bind_if_possible(var, self.registers.of(wish.class), wish.to.reg());
+            }
+        }
+    }
+
+    fn follow_loans(&mut self, wishes: Range<usize>) {
+        for index in wishes {
+            if let Wish { to, source: Source::Var(var), class, is_loan: true } = self.wishes[index]
+                && self.status(var).reg.is_none()
+                && !self.status(var).is_stored
+                && self.is_worth_a_loan(var)
+                && let Some(reg) = self.choose(self.free(class), var, to.reg())
+            {
+                self.lend(var, reg);
+            }
+        }
+    }
+
+    /// Lists the moves that meet some wishes, given the exit assignment.
+    fn grant(&mut self, wishes: Range<usize>) {
+        self.parallel.clear();
+        for index in wishes {
+            let Wish { to, source, class, is_loan } = self.wishes[index];
+            let from = match source {
+                Source::Const(bits) => Loc::Const(bits),
+                Source::Var(var) => match self.status(var).reg.map(Loc::Reg) {
+                    _ if self.is_in_place(var, to) => to,
+                    Some(held) if is_loan && held == to => to,
+                    // A cold block loads what it has displaced, so that hot code need store nothing.
+                    None if is_loan && !self.graph.is_cold(self.block) => {
+                        self.recall_loans(var);
+                        to
+                    }
+                    _ if is_loan && self.status(var).is_stored => {
+                        self.recall_loans(var);
+                        to
+                    }
+                    _ => self.read(var),
+                },
+            };
+            self.parallel.push(Move { to, from, class });
+        }
+    }
+
+    /// Appends the moves that were listed, in an order in which they can be made.
+    fn resolve(&mut self, reason: Reason) {
+        if self.parallel.iter().all(|step| step.to == step.from) {
+            return;
+        }
+        let taken: RegSet = self.parallel.iter().filter_map(|step| step.to.reg()).collect();
+        let (registers, frame) = (self.registers, &mut self.frame);
+        let spare = |class| match (registers.of(class) - taken).first() {
+            Some(reg) => Loc::Reg(reg),
+            None => Loc::Slot(frame.spare()),
+        };
+        let (moves, reasons) = (&mut self.output.moves, &mut self.output.reasons);
+        moves::resolve(&self.parallel, spare, moves);
+        reasons.extend(moves[reasons.len()..].iter().map(|step| match (step.to, step.from) {
+            (Loc::Reg(_), Loc::Slot(_)) => Reason::Reload,
+            (Loc::Slot(_), _) if reason == Reason::Entry => Reason::Spill,
+            _ => reason,
+        }));
+    }
+
+    /// The same, as part of a step.
+    fn resolve_backward(&mut self, reason: Reason) {
+        let start = self.output.moves.len();
+        self.resolve(reason);
+        self.output.moves[start..].reverse();
+        self.output.reasons[start..].reverse();
+    }
+
+    /// Settles the start of the current block, and leaves no register occupied.
+    pub(super) fn entry(&mut self) {
+        let is_header = self.loops.last().is_some_and(|open| open.header == self.block);
+        if self.block == 0 {
+            let inputs = self.params(0);
+            self.output.locs[inputs].copy_from_slice(self.arrivals);
+            self.conform();
+        } else if is_header {
+            self.conform();
+            self.close_loop();
+        } else {
+            self.choose_entry();
+        }
+        self.close_step(self.position + 1);
+        self.displaced.clear();
+    }
+
+    /// No edge to this block has been made, so it takes its values where it wants them.
+    fn choose_entry(&mut self) {
+        for reg in self.occupied.iter() {
+            if !self.is_available(self.occupants[reg.index()]) {
+                self.evict(reg);
+            }
+        }
+        self.store_sheltered();
+        self.output.steps[self.position as usize].live_after = self.occupied;
+        for position in self.params(self.block) {
+            let param = variable(&self.function.args[position]);
+            let status = self.status(param);
+            // One that only exits want there, and that is stored anyway, is best passed in its slot.
+            if let Some(reg) = status.reg.filter(|&reg| status.is_stored && self.lent.contains(reg))
+            {
+                self.evict(reg);
+            }
+            let status = self.status(param);
+            let slot = status.slot.filter(|_| status.is_stored).map(Loc::Slot);
+            let place = status.reg.map(Loc::Reg).or(slot).unwrap_or(Loc::Const(0));
+            self.output.locs[position] = place;
+            self.define(param, place);
+        }
+        let start = self.expectations.len() as u32;
+        for reg in self.occupied.iter() {
+            let var = self.occupants[reg.index()];
+            self.expectations.push(Expectation { var, reg, is_loan: self.lent.contains(reg) });
+            self.unbind(var);
+        }
+        self.entries[self.block as usize] = start..self.expectations.len() as u32;
+    }
+
+    /// The entry assignment is fixed, by the caller or for the sake of a loop's back edges. So the
+    /// block starts with a parallel move from that to what it wants.
+    fn conform(&mut self) {
+        let mut arriving = RegSet::EMPTY;
+        self.parallel.clear();
+        for position in self.params(self.block) {
+            let (param, place) =
+                (variable(&self.function.args[position]), self.output.locs[position]);
+            arriving |= place.reg().into_iter().collect();
+            self.receive(param, Some(place));
+            if let Some(slot) = self.retire(param, place) {
+                let class = self.status(param).class;
+                self.parallel.push(Move { to: Loc::Slot(slot), from: place, class });
+            }
+        }
+        for reg in self.occupied.iter() {
+            let var = self.occupants[reg.index()];
+            self.receive(var, self.status(var).home.map(Loc::Reg));
+        }
+        self.output.steps[self.position as usize].live_after = arriving | self.homes;
+        self.resolve_backward(Reason::Entry);
+    }
+
+    /// Lists the move that brings a variable to the register that expects it, if there is one.
+    fn receive(&mut self, var: Var, arrival: Option<Loc>) {
+        let Some(reg) = self.status(var).reg else { return };
+        if self.lent.contains(reg) && arrival.and_then(Loc::reg).is_none() {
+            self.recall_loans(var);
+        } else {
+            let from = arrival.unwrap_or_else(|| self.in_memory(var));
+            self.parallel.push(Move { to: Loc::Reg(reg), from, class: self.status(var).class });
+        }
+        self.unbind(var);
+    }
+}
