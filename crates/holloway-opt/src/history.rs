@@ -2,10 +2,13 @@
 //!
 //! A guard may grow a bridge long after its trace was optimised. The bridge may rely on what was known
 //! before that guard, and on nothing learnt later, so facts are appended and never overwritten.
+//! In a function, "before" means at a point that dominates it.
 
 use holloway_ir::{Const, MemId, Operand, Type, Value};
 use rustc_hash::FxHashMap;
 
+use crate::journal::{Journal, Mark};
+use crate::outline::Outline;
 use crate::range::Range;
 
 /// `base + k <u limit`, for every `k` from `low` to `high`.
@@ -51,6 +54,7 @@ pub(crate) enum Field {
 
 #[derive(Clone, Copy, Debug)]
 struct Entry {
+    value: Value,
     range: Range,
     /// The first operation at which it holds.
     since: Value,
@@ -60,6 +64,9 @@ struct Entry {
 
 #[derive(Clone, Default, Debug)]
 pub(crate) struct History {
+    pub outline: Outline,
+    /// The entries in the current scope.
+    journal: Journal<u32>,
     /// The newest entry of each value.
     newest: Vec<Option<u32>>,
     entries: Vec<Entry>,
@@ -74,6 +81,27 @@ impl History {
     pub fn with_capacity(values: usize) -> History {
         let entries = Vec::with_capacity(values / 2);
         History { newest: vec![None; values], entries, ..History::default() }
+    }
+
+    pub fn mark(&mut self) -> Mark {
+        self.journal.mark()
+    }
+
+    /// Hides the ranges since a mark from the builder.
+    #[inline]
+    pub fn return_to(&mut self, mark: Mark) {
+        for entry in self.journal.since(mark).map(|index| &self.entries[index as usize]) {
+            self.newest[entry.value.index()] = entry.previous;
+        }
+    }
+
+    /// Brings back the ranges of every scope, for bridges to choose among.
+    pub fn reveal(&mut self) {
+        self.journal = Journal::default();
+        self.newest.fill(None);
+        for (entry, index) in self.entries.iter_mut().zip(0..) {
+            entry.previous = self.newest[entry.value.index()].replace(index);
+        }
     }
 
     pub fn relocate(&mut self, mut moved: impl FnMut(u64) -> u64) {
@@ -100,12 +128,16 @@ impl History {
     /// The fields known on reaching the operation `at`, with their objects, newest first.
     pub fn fields_at(&self, at: Value) -> impl Iterator<Item = (Value, Field)> {
         let known = self.fields.partition_point(|&(since, ..)| since <= at);
-        self.fields[..known].iter().rev().map(|&(_, object, field)| (object, field))
+        let fields = self.fields[..known].iter().rev();
+        fields
+            .filter(move |it| self.outline.dominates(it.0, at))
+            .map(|&(_, object, field)| (object, field))
     }
 
     /// The constant that a reference was known to be on reaching the operation `at`.
     pub fn address_at(&self, value: Value, at: Value) -> Option<u64> {
-        self.addresses.get(&value).filter(|&&(since, _)| since <= at).map(|&(_, address)| address)
+        let &(since, address) = self.addresses.get(&value)?;
+        self.outline.dominates(since, at).then_some(address)
     }
 
     pub fn record_range(&mut self, value: Value, range: Range, since: Value) {
@@ -113,7 +145,8 @@ impl History {
             self.newest.resize(value.index() + 1, None);
         }
         let previous = self.newest[value.index()].replace(self.entries.len() as u32);
-        self.entries.push(Entry { range, since, previous });
+        self.journal.note(self.entries.len() as u32);
+        self.entries.push(Entry { value, range, since, previous });
     }
 
     pub fn record_window(&mut self, window: Window, since: Value) {
@@ -135,12 +168,13 @@ impl History {
     pub fn range_at(&self, value: Value, at: Value) -> Option<Range> {
         let older = |entry: &&Entry| entry.previous.map(|index| &self.entries[index as usize]);
         let mut entries = std::iter::successors(self.newest_entry(value), older);
-        entries.find(|entry| entry.since <= at).map(|entry| entry.range)
+        entries.find(|entry| self.outline.dominates(entry.since, at)).map(|entry| entry.range)
     }
 
     /// The windows known on reaching the operation `at`, newest first.
     pub fn windows_at(&self, at: Value) -> impl Iterator<Item = &Window> {
         let known = self.windows.partition_point(|&(since, _)| since <= at);
-        self.windows[..known].iter().rev().map(|(_, window)| window)
+        let windows = self.windows[..known].iter().rev();
+        windows.filter(move |it| self.outline.dominates(it.0, at)).map(|(_, window)| window)
     }
 }

@@ -1,4 +1,4 @@
-//! Holloway's trace optimiser. **Internal**: depend on `holloway` instead.
+//! Holloway's optimiser, for traces and whole functions. **Internal**: depend on `holloway` instead.
 //!
 //! [`optimise`] takes a verified trace, and gives one with the same inputs that leaves by the same
 //! exits with the same values and memory. Only in a [speculative](Trace::speculative) trace may it
@@ -6,12 +6,15 @@
 //!
 //! There are two kinds of walk, both linear. A forward walk *replays* a trace into a builder, which
 //! simplifies each operation with all that it has learnt so far. A backward walk *sweeps* out what
-//! nothing needs. Loops are optimised by replaying their body more than once.
+//! nothing needs. Loops are optimised by replaying their body more than once. A function gets the same
+//! walks, down its dominator tree, with facts that are taken back on the way up.
 //!
 //! | Module | Job |
 //! |---|---|
 //! | `passes` | the names of the optimisations |
 //! | `pipeline` | which walks a trace gets, in what order |
+//! | `function` | the forward walk over a function, and how often it is made |
+//! | `journal`, `outline` | scopes for facts, and the tree that they follow |
 //! | `range` | ranges and known bits: the domain and its transfer functions |
 //! | `rules` | the table of integer identities, and its engine |
 //! | `location` | alias analysis |
@@ -25,10 +28,13 @@
 #![forbid(unsafe_code)]
 
 mod bridge;
+mod function;
 mod history;
+mod journal;
 mod location;
 mod loops;
 mod mapping;
+mod outline;
 mod passes;
 mod pipeline;
 mod range;
@@ -52,7 +58,7 @@ pub struct Optimised {
     own_loop: Option<Box<loops::Loop>>,
 }
 
-/// Optimises a verified trace. Unless it is a loop, its jump goes to `jump_to`.
+/// Optimises a verified trace or function. Unless it is a loop, its jump goes to `jump_to`.
 ///
 /// The result's jump may go to the label of `jump_to` where the source's went to its inputs.
 pub fn optimise(
@@ -61,11 +67,12 @@ pub fn optimise(
     passes: Passes,
     jump_to: Option<&Optimised>,
 ) -> Optimised {
+    let context = Context { descrs, passes };
     if trace.is_function() {
-        let (history, origins) = (history::History::default(), trace.values().collect());
-        return Optimised { trace: trace.clone(), history, origins, own_loop: None };
+        function::run(trace, context)
+    } else {
+        pipeline::run(trace, context, jump_to)
     }
-    pipeline::run(trace, Context { descrs, passes }, jump_to)
 }
 
 impl Optimised {

@@ -162,6 +162,12 @@ impl Location {
         location
     }
 
+    /// All that an access of another trace may touch, whatever its operands become here.
+    pub fn detached(mut self) -> Location {
+        self.bytes.anchor.base = Some(Value::at(u32::MAX as usize));
+        Location { provenance: Provenance::Unknown, ..self }
+    }
+
     /// The header or the class of an object.
     pub fn of_word(trace: &Trace, object: Operand, offset: i32, zero: Operand) -> Location {
         Location::new(

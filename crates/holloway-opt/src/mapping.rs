@@ -3,6 +3,8 @@
 use holloway_ir::{Detail, Operand, SnapshotId, StoreGroup, Trace, Value};
 use smallvec::SmallVec;
 
+use crate::journal::{Journal, Mark};
+
 pub(crate) type Operands = SmallVec<[Operand; 8]>;
 pub(crate) type Groups = SmallVec<[StoreGroup; 16]>;
 
@@ -20,17 +22,43 @@ pub(crate) struct Mapping<'s> {
     values: Vec<Option<Operand>>,
     snapshots: Vec<Option<SnapshotId>>,
     groups: Vec<Option<StoreGroup>>,
+    /// The images that have been replaced, and the snapshots that have been copied, in this scope.
+    rebound: Journal<(Value, Operand)>,
+    copied: Journal<SnapshotId>,
+    /// How many copies of snapshots are too old to be reused.
+    outdated: usize,
 }
+
+/// A state of a [`Mapping`]. A value that had no image then may keep a later one.
+#[derive(Clone, Copy)]
+pub(crate) struct Bindings([Mark; 2]);
 
 impl<'s> Mapping<'s> {
     pub fn new(source: &'s Trace) -> Self {
         let (values, snapshots) = (vec![None; source.len()], vec![None; source.snapshot_count()]);
-        Mapping { source, values, snapshots, groups: vec![None; source.group_count()] }
+        let (groups, (rebound, copied)) = (vec![None; source.group_count()], Default::default());
+        Mapping { source, values, snapshots, groups, rebound, copied, outdated: 0 }
+    }
+
+    pub fn mark(&mut self) -> Bindings {
+        Bindings([self.rebound.mark(), self.copied.mark()])
+    }
+
+    pub fn return_to(&mut self, Bindings([rebound, copied]): Bindings) {
+        self.rebound.since(rebound).for_each(|(value, old)| self.values[value.index()] = Some(old));
+        self.copied.since(copied).for_each(|frame| self.snapshots[frame.index()] = None);
+    }
+
+    /// Has every snapshot copied afresh, since its values are about to stand for others.
+    pub fn outdate_snapshots(&mut self, to: &Trace) {
+        self.outdated = to.snapshot_count();
     }
 
     #[inline]
     pub fn bind(&mut self, value: Value, image: Operand) {
-        self.values[value.index()] = Some(image);
+        if let Some(old) = self.values[value.index()].replace(image) {
+            self.rebound.note((value, old));
+        }
     }
 
     #[inline]
@@ -61,7 +89,10 @@ impl<'s> Mapping<'s> {
         let source = self.source;
         let mut missing: SmallVec<[SnapshotId; 8]> = SmallVec::new();
         let mut next = Some(id);
-        while let Some(frame) = next.filter(|frame| self.snapshots[frame.index()].is_none()) {
+        let is_missing = |frame: &SnapshotId| {
+            self.snapshots[frame.index()].is_none_or(|copy| copy.index() < self.outdated)
+        };
+        while let Some(frame) = next.filter(is_missing) {
             missing.push(frame);
             next = source[frame].parent;
         }
@@ -74,6 +105,7 @@ impl<'s> Mapping<'s> {
             }
             copy = Some(to.snapshot(copy, source[frame].position, &values));
             self.snapshots[frame.index()] = copy;
+            self.copied.note(frame);
         }
         copy.expect("a snapshot has a frame")
     }

@@ -55,6 +55,14 @@ passes! {
     Counted "counted",
     /// Lets a jump enter a peeled loop at its label.
     Reenter "reenter",
+    /// Removes the parameters of blocks that always get the same value.
+    Params "params",
+    /// Turns a branch to a block that only fails into a guard.
+    Exits "exits",
+    /// Sends an edge past a small block whose test it decides.
+    Thread "thread",
+    /// Moves a function's invariant pure operations out of its loops.
+    Hoist "hoist",
 }
 
 /// A set of passes.

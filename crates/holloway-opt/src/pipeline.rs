@@ -26,10 +26,10 @@ pub(crate) fn run(source: &Trace, context: Context, jump_to: Option<&Optimised>)
 }
 
 /// The result, and which of the builder's operations each of its own was.
-fn finish(builder: &Builder) -> (Trace, Vec<Value>) {
+pub(crate) fn finish(builder: &Builder) -> (Trace, Vec<Value>) {
     let sweep = Sweep::new(builder, Purpose::Result);
     let Some((sunk, origins)) = sink::run(builder, &sweep) else { return sweep.finish() };
-    let (trace, steps) = Sweep::of_dead_code(&sunk, builder.context).finish();
+    let (trace, steps) = Sweep::of_dead_code(&sunk, builder).finish();
     (trace, steps.into_iter().map(|step| origins[step.index()]).collect())
 }
 

@@ -34,7 +34,7 @@ pub(crate) fn guard_after(trace: &Trace, at: Value) -> Option<Value> {
 /// One pass over some or all of a trace's operations.
 pub(crate) struct Replay<'s> {
     source: &'s Trace,
-    mapping: Mapping<'s>,
+    pub mapping: Mapping<'s>,
 }
 
 impl<'s> Replay<'s> {

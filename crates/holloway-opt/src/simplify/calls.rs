@@ -3,15 +3,16 @@
 use std::hash::BuildHasher;
 
 use holloway_ir::{CallDescr, CallId, Descrs, Detail, Opcode, Operand, Purity, Trace, Type, Value};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 
 use super::{Builder, Trouble};
 use crate::Pass;
+use crate::journal::ScopedMap;
 use crate::mapping::Operands;
 use crate::range::Extension;
 
 /// The calls that need not be repeated, by the hash of their operands.
-pub(super) type Calls = FxHashMap<u64, Value>;
+pub(super) type Calls = ScopedMap<u64, Value>;
 
 /// The descriptor of a call.
 pub(crate) fn call_descr<'a>(trace: &Trace, descrs: &'a Descrs, call: Value) -> &'a CallDescr {
@@ -50,7 +51,6 @@ impl Builder<'_> {
         let outputs = types.map(|ty| self.out.output(ty).into()).collect();
         let effects = &self.context.descrs[id].effects;
         self.suffer(call, effects);
-        self.is_validated &= !effects.can_invalidate;
         if effects.can_panic {
             self.trouble = Trouble::Of(call);
         } else {

@@ -1,11 +1,11 @@
 //! What is known at the end of the new trace so far, and the questions that can be asked of it.
 
 use holloway_ir::{Opcode, Operand, Type, Value};
-use rustc_hash::FxHashMap;
 
 use super::Builder;
 use crate::Pass;
 use crate::history::{History, Window};
+use crate::journal::{Journal, Mark, ScopedMap};
 use crate::location::split_offset;
 use crate::range::{Orders, Range, Width, shifted};
 
@@ -36,19 +36,21 @@ pub(crate) struct Facts {
     pub history: History,
     /// The constant that a value has turned out to be.
     constants: Vec<Option<Operand>>,
+    pinned: Journal<(Value, Option<Operand>)>,
     /// What ranges cannot say of a pair of operands, by their canonical order.
-    pub(super) orders: FxHashMap<(Operand, Operand), Orders>,
+    pub(super) orders: ScopedMap<(Operand, Operand), Orders>,
     /// The widest window of each base and limit.
-    pub(super) windows: FxHashMap<(Operand, Operand), Window>,
+    pub(super) windows: ScopedMap<(Operand, Operand), Window>,
 }
 
 impl Facts {
     /// No facts, with room for those of so many values.
     pub(super) fn with_capacity(values: usize) -> Facts {
-        let (orders, windows) = Default::default();
+        let (pinned, orders, windows) = Default::default();
         Facts {
             history: History::with_capacity(values),
             constants: vec![None; values],
+            pinned,
             orders,
             windows,
         }
@@ -64,7 +66,18 @@ impl Facts {
         if self.constants.len() <= value.index() {
             self.constants.resize(value.index() + 1, None);
         }
-        self.constants[value.index()] = Some(constant);
+        self.pinned.note((value, self.constants[value.index()].replace(constant)));
+    }
+
+    pub(super) fn mark(&mut self) -> [Mark; 4] {
+        [self.history.mark(), self.pinned.mark(), self.orders.mark(), self.windows.mark()]
+    }
+
+    pub(super) fn return_to(&mut self, [history, pinned, orders, windows]: [Mark; 4]) {
+        self.history.return_to(history);
+        self.pinned.since(pinned).for_each(|(value, old)| self.constants[value.index()] = old);
+        self.orders.return_to(orders);
+        self.windows.return_to(windows);
     }
 }
 

@@ -69,7 +69,7 @@ impl Builder<'_> {
 
     /// Makes a guard's comparison again if it is not the last operation, so that its result can stay
     /// in the flags. The earlier one is usually left dead.
-    fn repeat_comparison(&mut self, opcode: Opcode, args: &[Operand]) -> Option<Operand> {
+    pub fn repeat_comparison(&mut self, opcode: Opcode, args: &[Operand]) -> Option<Operand> {
         let (GuardTrue | GuardFalse, &[flag]) = (opcode, args) else { return None };
         let flag = flag.value().filter(|&flag| Some(flag) != self.out.last())?;
         let op = self.out[flag];

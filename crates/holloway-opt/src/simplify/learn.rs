@@ -37,9 +37,16 @@ impl Builder<'_> {
             }
         }
         if self.context.runs(Pass::Guards) {
-            let known = self.facts.orders.entry((a, b)).or_insert(Orders::ANY);
-            *known = *known & orders;
+            let known = self.facts.orders.get_or_insert((a, b), orders);
+            if !known.implies(orders) {
+                self.facts.orders.insert((a, b), known & orders);
+            }
         }
+    }
+
+    pub fn learn_other_than(&mut self, a: Operand, number: i64) {
+        let b = self.int(self.out.type_of(a), number);
+        self.learn(Comparison { orders: Orders::NE, a, b }, DEPTH);
     }
 
     fn learn_window(&mut self, window: Window) {

@@ -4,12 +4,12 @@ use holloway_ir::{
     AliasClass, Class, Descrs, Detail, Effects, Kind, MemDescr, MemId, Op, Opcode, Operand,
     Regions, Scalar, Tracing, Type, Value,
 };
-use rustc_hash::FxHashMap;
 
 use super::Builder;
 use super::objects::Slot;
 use crate::Pass;
 use crate::history::Field;
+use crate::journal::ScopedMap;
 use crate::location::{Bytes, Location, POINTER_SIZE, is_tag, with_constant};
 use crate::range::{Extension, Range, Width};
 
@@ -17,20 +17,21 @@ use crate::range::{Extension, Range, Width};
 const CAPACITY: usize = 48;
 
 /// A location whose contents are the low bits of an operand, since some access.
-struct Entry {
-    location: Location,
-    held: Operand,
-    since: Value,
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    pub location: Location,
+    pub held: Operand,
+    pub since: Value,
 }
 
 /// What is known of all memory but the private objects.
 #[derive(Default)]
 pub(super) struct Memory {
     /// Oldest first.
-    mutable: Vec<Entry>,
-    immutable: FxHashMap<Bytes, Operand>,
+    pub mutable: Vec<Entry>,
+    pub immutable: ScopedMap<Bytes, Operand>,
     /// The last operation that may have changed an enum's tag.
-    last_retagging: Option<Value>,
+    pub last_retagging: Option<Value>,
     /// The last operation that may have run the collector.
     pub last_collection: Option<Value>,
 }
@@ -184,7 +185,7 @@ impl Builder<'_> {
     }
 
     pub fn store(&mut self, id: MemId, base: Operand, index: Operand, value: Operand) {
-        let (descrs, descr) = (self.context.descrs, &self.context.descrs[id]);
+        let descr = &self.context.descrs[id];
         let [base, index] = self.address(descr, base, index);
         let location = Location::new(&self.out, descr, base, index);
         let stored = self.stored_bits(descr, value);
@@ -204,8 +205,21 @@ impl Builder<'_> {
             return self.fill(object, old, Slot { extent, held: value, store });
         }
         self.escape(value);
-        self.memory.mutable.retain(|entry| !entry.location.may_overlap(&location, descrs));
+        self.forget(&location);
         self.memory.insert(location, value, store);
+    }
+
+    /// Forgets what a store may change.
+    #[inline]
+    pub fn forget(&mut self, written: &Location) {
+        self.memory
+            .mutable
+            .retain(|entry| !entry.location.may_overlap(written, self.context.descrs));
+    }
+
+    /// Whether the contents of any mutable location are known, outside of private objects.
+    pub fn remembers(&self) -> bool {
+        !self.memory.mutable.is_empty()
     }
 
     #[inline]
@@ -238,7 +252,7 @@ impl Builder<'_> {
     }
 
     /// Forgets what a call may have changed.
-    pub(super) fn suffer(&mut self, call: Value, effects: &Effects) {
+    pub fn suffer(&mut self, call: Value, effects: &Effects) {
         if effects.writes != Regions::NONE {
             let descrs = self.context.descrs;
             self.memory
@@ -246,6 +260,7 @@ impl Builder<'_> {
                 .retain(|entry| !descrs.touches(&effects.writes, entry.location.class));
             self.memory.last_retagging = Some(call);
         }
+        self.is_validated &= !effects.can_invalidate;
         if effects.can_collect {
             self.note_collection(call);
         }
@@ -254,13 +269,23 @@ impl Builder<'_> {
     /// Adds an effect or a lowered allocation, of which little is assumed.
     pub fn effect(&mut self, op: Op, args: &[Operand]) -> Value {
         let effect = self.opaque(op, args);
-        match op.opcode {
-            Opcode::ReadTimestamp | Opcode::IncrementDebugCounter => {}
-            _ => self.memory.clobber(effect, AliasClass::ANY, self.context.descrs),
+        self.suffer_effect(effect, op);
+        effect
+    }
+
+    /// Forgets what an effect or an allocation may have changed.
+    pub fn suffer_effect(&mut self, at: Value, op: Op) {
+        let descrs = self.context.descrs;
+        match (op.opcode, op.detail) {
+            (Opcode::ReadTimestamp | Opcode::IncrementDebugCounter, _) => {}
+            (Opcode::New | Opcode::NewArray, _) => {}
+            (Opcode::CopyItems, Detail::Memory(id)) => {
+                self.memory.clobber(at, descrs[id].class, descrs)
+            }
+            _ => self.memory.clobber(at, AliasClass::ANY, descrs),
         }
         if op.opcode.class() == Class::Allocate {
-            self.note_collection(effect);
+            self.note_collection(at);
         }
-        effect
     }
 }

@@ -13,26 +13,35 @@
 //! | `memory`, `calls` | loads, stores and calls |
 //! | `objects`, `copies` | the contents of what the trace allocates, and `copy_items` |
 //! | `identity` | which object a reference is, and its class |
+//! | `scopes` | moving about the blocks of a function |
+//! | `joins`, `circuits`, `cells` | what holds where paths meet, at a loop's header, and of the objects that cross either |
 
 mod algebra;
 mod calls;
+mod cells;
+mod circuits;
 mod copies;
 mod divide;
 mod facts;
 mod guards;
 mod identity;
+mod joins;
 mod learn;
 mod memory;
 mod merge;
 mod objects;
 mod overflow;
 mod pure;
+mod scopes;
 
 pub(crate) use calls::call_descr;
+pub(crate) use circuits::{Circuit, Unforeseen};
 pub(crate) use facts::Comparison;
 use facts::Facts;
 use holloway_ir::{Const, Detail, Op, Opcode, Operand, SnapshotId, Trace, Type, Value};
+pub(crate) use joins::{Arrival, Passed};
 pub(crate) use merge::Amendment;
+pub(crate) use scopes::{Path, Placement, Scope};
 
 use crate::Context;
 use crate::mapping::Operands;
@@ -67,6 +76,8 @@ pub(crate) struct Builder<'a> {
     expressions: pure::Expressions,
     memory: memory::Memory,
     calls: calls::Calls,
+    params: joins::Params,
+    spare_paths: Vec<Path>,
     trouble: Trouble,
     /// Whether a `guard_not_invalidated` has passed since anything could invalidate the code.
     is_validated: bool,
@@ -85,19 +96,20 @@ impl<'a> Builder<'a> {
         let mut out = Trace::sized_like(model);
         out.speculative = model.speculative;
         let inputs = receivers.map(|value| out.input(model.type_of(value.into())).into()).collect();
+        // A function's table holds only what dominates one point.
+        let expressions = if model.is_function() { model.len().min(256) } else { model.len() } / 2;
         let builder = Builder {
             context,
             zeros: Type::ALL.map(|ty| out.intern(Const::new(ty, 0))),
             out,
             facts: Facts::with_capacity(model.len()),
             merges: merge::Merges::default(),
-            expressions: pure::Expressions::with_capacity_and_hasher(
-                model.len() / 2,
-                Default::default(),
-            ),
+            expressions: pure::Expressions::with_capacity(expressions),
             memory: memory::Memory::default(),
             objects: objects::Objects::default(),
             calls: calls::Calls::default(),
+            params: joins::Params::default(),
+            spare_paths: Vec::new(),
             trouble: Trouble::Decided(false),
             is_validated: false,
             nesting: 0,
@@ -106,7 +118,7 @@ impl<'a> Builder<'a> {
     }
 
     /// The position of the next operation.
-    fn now(&self) -> Value {
+    pub fn now(&self) -> Value {
         Value::at(self.out.len())
     }
 

@@ -5,7 +5,7 @@
 //! exactly, whatever is called or stored meanwhile. The allocation and its stores stay where they are:
 //! moving them is the job of [`crate::sink`], once the trace is complete.
 
-use std::ops::Range;
+use std::ops::{Index, Range};
 
 use holloway_ir::object::HEADER_OFFSET;
 use holloway_ir::{Const, Detail, MemDescr, NewDescr, NewId, Opcode, Operand, Scalar, Type, Value};
@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 
 use super::Builder;
 use crate::Pass;
+use crate::journal::{Journal, Mark};
 use crate::location::{Extent, Location, allocation_of, object_descr};
 
 /// How many stored scalars of one object are tracked.
@@ -21,6 +22,8 @@ const MAX_SLOTS: usize = 512;
 const USUAL_SLOTS: usize = 16;
 /// How many of them are still known when it has escaped, besides the immutable ones.
 const MAX_PUBLISHED: usize = 16;
+/// How many objects may be private at the end of a block. Each path lists them.
+const MAX_PRIVATE: usize = 24;
 
 /// Some bytes of an object, which hold the low bits of an operand.
 #[derive(Clone, Copy)]
@@ -30,6 +33,7 @@ pub(crate) struct Slot {
     pub store: Value,
 }
 
+#[derive(Clone)]
 pub(crate) struct Object {
     pub allocation: Value,
     /// Whether the allocation cannot fail.
@@ -64,39 +68,156 @@ impl Object {
     }
 }
 
+/// One state of an object. Once a path has it, it is copied before it is changed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Version(u32);
+
+/// An object that some path to a join stored to, and whose contents the join could not merge.
+pub(crate) struct Unmerged {
+    pub allocation: Value,
+    /// The last operation of the join's dominator.
+    pub fork: Value,
+    pub join: Value,
+}
+
 #[derive(Default)]
 pub(crate) struct Objects {
     all: Vec<Object>,
     /// Where among those each allocation's object is.
     positions: Vec<u32>,
+    moves: Journal<(Value, u32)>,
+    /// How many of the versions a path may have.
+    frozen: usize,
+    /// Oldest first. Some may have escaped since they were listed.
+    private: Vec<Value>,
+    /// The newest object that a loop counts on to stay private.
+    pinned: Option<Value>,
+    /// The last store to each object on any path, by its allocation.
+    last_stores: Vec<Option<Value>>,
     /// The last guard or collection point, either of which may look at a private object.
     pub(super) last_observer: Option<Value>,
     /// The stores that were overwritten before anything could look at them.
     pub overwritten: Vec<Value>,
+    /// In a function, the stores to private objects. Joins take account of those.
+    pub tracked: Vec<Value>,
+    /// The stores by which joins do so. They change nothing in a real object.
+    pub restatements: Vec<Value>,
+    pub unmerged: Vec<Unmerged>,
+}
+
+impl Index<Version> for Objects {
+    type Output = Object;
+
+    #[inline]
+    fn index(&self, version: Version) -> &Object {
+        &self.all[version.0 as usize]
+    }
 }
 
 impl Objects {
+    /// Each object, in one or more of its states.
     pub fn iter(&self) -> impl Iterator<Item = &Object> {
         self.all.iter()
     }
 
     #[inline]
-    fn position(&self, allocation: Value) -> usize {
-        self.positions[allocation.index()] as usize
+    pub(super) fn version(&self, allocation: Value) -> Version {
+        Version(self.positions[allocation.index()])
     }
 
     #[inline]
     pub fn of(&self, allocation: Value) -> &Object {
-        &self.all[self.position(allocation)]
+        &self[self.version(allocation)]
+    }
+
+    /// Where an object can be changed without changing it for another path.
+    #[inline]
+    fn thaw(&mut self, allocation: Value) -> usize {
+        let position = &mut self.positions[allocation.index()];
+        if (*position as usize) < self.frozen {
+            let old = std::mem::replace(position, self.all.len() as u32);
+            self.moves.note((allocation, old));
+            self.all.push(self.all[old as usize].clone());
+        }
+        *position as usize
     }
 
     pub(super) fn of_mut(&mut self, allocation: Value) -> &mut Object {
-        let position = self.position(allocation);
+        let position = self.thaw(allocation);
         &mut self.all[position]
+    }
+
+    pub fn private(&self) -> impl Iterator<Item = Value> {
+        self.private.iter().copied().filter(|&allocation| self.of(allocation).is_private)
+    }
+
+    pub fn has_private(&self) -> bool {
+        self.private().next().is_some()
+    }
+
+    /// Lists the versions of the private objects, and keeps all versions as they are.
+    pub(super) fn freeze(&mut self, versions: &mut Vec<Version>) {
+        versions.clear();
+        versions.extend(self.private().map(|allocation| self.version(allocation)));
+        self.frozen = self.all.len();
+    }
+
+    /// The state of an object that a loop counts on.
+    pub(super) fn pin(&mut self, allocation: Value) -> Version {
+        (self.frozen, self.pinned) = (self.all.len(), self.pinned.max(Some(allocation)));
+        self.version(allocation)
+    }
+
+    pub(super) fn find(&self, versions: &[Version], allocation: Value) -> Option<Version> {
+        let found = versions.binary_search_by_key(&allocation, |&version| self[version].allocation);
+        found.ok().map(|index| versions[index])
+    }
+
+    pub(super) fn mark(&mut self) -> Mark {
+        self.moves.mark()
+    }
+
+    pub(super) fn return_to(&mut self, mark: Mark, private: &[Version]) {
+        self.moves
+            .since(mark)
+            .for_each(|(allocation, old)| self.positions[allocation.index()] = old);
+        self.private.clear();
+        self.private.extend(private.iter().map(|version| self.all[version.0 as usize].allocation));
+    }
+
+    /// Ends the privacy of an object at a join whose dominator ends before `boundary`.
+    pub(super) fn abandon(&mut self, allocation: Value, boundary: Value, join: Value) {
+        self.of_mut(allocation).is_private = false;
+        if self.last_stores.get(allocation.index()).is_some_and(|&last| last >= Some(boundary)) {
+            self.unmerged.push(Unmerged {
+                allocation,
+                fork: Value::at(boundary.index() - 1),
+                join,
+            });
+        }
+    }
+
+    fn track(&mut self, allocation: Value, store: Value) {
+        self.last_stores.resize(self.positions.len(), None);
+        self.last_stores[allocation.index()] = Some(store);
+        self.tracked.push(store);
     }
 }
 
 impl Builder<'_> {
+    /// Gives up the private objects that are least likely to matter, if there are too many.
+    pub(super) fn limit_private_objects(&mut self) {
+        let Objects { private, all, positions, .. } = &mut self.objects;
+        private.retain(|allocation| all[positions[allocation.index()] as usize].is_private);
+        let Some(excess) = private.len().checked_sub(MAX_PRIVATE).filter(|&it| it > 0) else {
+            return;
+        };
+        let (objects, mut ranked) = (&self.objects, SmallVec::<[Value; 32]>::new());
+        ranked.extend_from_slice(&objects.private);
+        ranked.sort_by_key(|&it| (Some(it) <= objects.pinned, !objects.of(it).slots.is_empty()));
+        ranked[..excess].iter().for_each(|&allocation| self.escape(allocation.into()));
+    }
+
     /// Adds a `new`, or with a length a `new_array`.
     pub fn allocate(&mut self, id: NewId, length: Option<Operand>) -> Value {
         let descr = &self.context.descrs[id];
@@ -117,6 +238,9 @@ impl Builder<'_> {
             slots: Vec::with_capacity(USUAL_SLOTS),
             copies: SmallVec::new(),
         });
+        if self.out.is_function() {
+            self.objects.private.push(allocation);
+        }
         self.note_collection(allocation);
         if descr.is_sure(most) {
             self.learn(self.nonzero(allocation.into()), 0);
@@ -161,8 +285,9 @@ impl Builder<'_> {
         let mut escaping: SmallVec<[Operand; 16]> = SmallVec::from_slice(&[first]);
         while let Some(reference) = escaping.pop() {
             let Some(allocation) = allocation_of(&self.out, reference) else { continue };
-            let object = self.objects.of_mut(allocation);
-            if std::mem::take(&mut object.is_private) {
+            if self.objects.of(allocation).is_private {
+                let object = self.objects.of_mut(allocation);
+                object.is_private = false;
                 escaping.extend(object.slots.iter().map(|slot| slot.held));
                 for slot in object.slots.iter().take(MAX_PUBLISHED) {
                     let location = Location::of_access(&self.out, self.context.descrs, slot.store);
@@ -242,7 +367,10 @@ impl Builder<'_> {
     /// Notes a store to a private object, in place of the `old` slots that it overlaps.
     #[inline]
     pub(super) fn fill(&mut self, allocation: Value, old: Range<usize>, slot: Slot) {
-        let position = self.objects.position(allocation);
+        let position = self.objects.thaw(allocation);
+        if self.out.is_function() {
+            self.objects.track(allocation, slot.store);
+        }
         let clears = self.out.constant(slot.held).is_some_and(|held| held.bits() == 0)
             && object_descr(&self.out, self.context.descrs, allocation).is_cleared;
         let Objects { all, last_observer, overwritten, .. } = &mut self.objects;

@@ -3,10 +3,10 @@
 use std::hash::{Hash, Hasher};
 
 use holloway_ir::{Const, Detail, Kind, Opcode, Operand, Type};
-use rustc_hash::FxHashMap;
 
 use super::Builder;
 use crate::Pass;
+use crate::journal::ScopedMap;
 use crate::location::{allocation_of, split_offset};
 use crate::range::{Orders, Range, Width, doubled, forward};
 use crate::rules::{self, Graph};
@@ -46,7 +46,7 @@ impl Expression {
 }
 
 /// The operand that holds each expression computed so far.
-pub(super) type Expressions = FxHashMap<Expression, Operand>;
+pub(super) type Expressions = ScopedMap<Expression, Operand>;
 
 impl Builder<'_> {
     /// An operand that holds the result of a pure operation.
@@ -173,7 +173,7 @@ impl Builder<'_> {
         if self.context.runs(Pass::Cse) && !is_stale {
             let first = self.as_sum(opcode, ty, args).unwrap_or(self.now().into());
             let known =
-                *self.expressions.entry(Expression::new(opcode, Some(ty), args)).or_insert(first);
+                self.expressions.get_or_insert(Expression::new(opcode, Some(ty), args), first);
             if known != self.now().into() {
                 // The operands' ranges may have narrowed since.
                 range.inspect(|&range| self.refine(known, range, 0));
@@ -196,10 +196,7 @@ impl Builder<'_> {
         (a.possible_ones() & b.possible_ones() == 0).then(|| {
             let own = self.expressions.get(&Expression::new(opcode, Some(ty), args));
             let first = own.copied().unwrap_or(self.now().into());
-            *self
-                .expressions
-                .entry(Expression::new(Opcode::IntAdd, Some(ty), args))
-                .or_insert(first)
+            self.expressions.get_or_insert(Expression::new(Opcode::IntAdd, Some(ty), args), first)
         })
     }
 

@@ -27,9 +27,9 @@ impl Sink<'_> {
         let mut groups = self.mapping.groups(&mut self.out, exit);
         self.add_dropped_stores(guard, &mut groups, &mut reached);
         while let Some(id) = reached.pop() {
-            if self.object(id).visitor.replace(guard) != Some(guard) {
+            if self.visitors[id.0 as usize].replace(guard) != Some(guard) {
                 self.update_group(id);
-                let object = self.object(id);
+                let object = &self.virtuals[id.0 as usize];
                 reached.extend_from_slice(&object.targets);
                 groups.extend(object.group.filter(|_| !object.writes.is_empty()));
             }
@@ -59,6 +59,7 @@ impl Sink<'_> {
         reached.extend_from_slice(&named);
         let copy = self.out.snapshot(parent, source[id].position, &values);
         self.frames[id.index()] = Some(Frame { copy, named });
+        self.framed.note(id);
         copy
     }
 
@@ -83,7 +84,7 @@ impl Sink<'_> {
     fn expose(&mut self, operand: Operand) -> Option<VirtualId> {
         let id = self.owner(operand)?;
         while let Some(&pointer) = {
-            let object = self.object(id);
+            let object = &self.virtuals[id.0 as usize];
             object.pointers.get(object.exposed)
         } {
             self.emit(pointer, true);

@@ -9,14 +9,17 @@
 //! the first store after one of those, operations are *held* until the next, and allocations go ahead
 //! of them. That also brings neighbouring allocations together, to share one bump.
 
+mod blocks;
 mod exits;
 
-use holloway_ir::{Class, Descrs, Detail, Opcode, Operand, StoreGroup, Trace, Value};
+use holloway_ir::{Class, Descrs, Detail, Opcode, Operand, SnapshotId, StoreGroup, Trace, Value};
 use smallvec::SmallVec;
 
 use crate::Pass;
+use crate::journal::Journal;
 use crate::location::{Extent, Location, memory_descr, object_descr};
 use crate::mapping::{Mapping, Operands};
+use crate::outline::Rank;
 use crate::simplify::{Builder, call_descr};
 use crate::sweep::{Fate, Sweep};
 
@@ -24,6 +27,7 @@ use crate::sweep::{Fate, Sweep};
 const MAX_WRITES: usize = 512;
 
 /// A store or copy into a virtual object.
+#[derive(Clone)]
 struct Write {
     at: Value,
     /// Its bytes, if they are at a constant place.
@@ -37,6 +41,7 @@ struct Write {
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct VirtualId(u32);
 
+#[derive(Clone)]
 struct Virtual {
     /// The allocation, and then the pointers that were derived from it.
     pointers: SmallVec<[Value; 2]>,
@@ -51,8 +56,8 @@ struct Virtual {
     group: Option<StoreGroup>,
     /// The virtual objects that the group refers to.
     targets: SmallVec<[VirtualId; 4]>,
-    /// The last guard that needed it.
-    visitor: Option<Value>,
+    /// The block that last changed it.
+    rank: Rank,
 }
 
 struct Sink<'s> {
@@ -67,14 +72,29 @@ struct Sink<'s> {
     owners: Vec<Option<VirtualId>>,
     held: Vec<Value>,
     frames: Vec<Option<exits::Frame>>,
+    /// The last guard that needed each object.
+    visitors: Vec<Option<Value>>,
+    restatements: &'s [Value],
+    /// The block at hand, and its dominators.
+    rank: Rank,
+    scopes: Vec<blocks::Scope>,
+    changed: Journal<(VirtualId, Virtual)>,
+    framed: Journal<SnapshotId>,
+    /// The objects to force at the ends of blocks, last first.
+    early: Vec<(Rank, Value)>,
 }
 
 /// The swept trace with its allocations moved, and which operation each of its own was.
 /// Nothing, if no object can be virtual.
 pub(crate) fn run(builder: &Builder, sweep: &Sweep) -> Option<(Trace, Vec<Value>)> {
     let (source, descrs) = (sweep.trace, builder.context.descrs);
-    let can_be_virtual = candidates(builder, sweep)?;
-    let mut out = Trace::sized_like(source);
+    let mut can_be_virtual = candidates(builder, sweep)?;
+    let (mut out, mut early) = (Trace::sized_like(source), Vec::new());
+    if source.is_function() {
+        early = blocks::early_forces(builder, sweep, &mut can_be_virtual);
+        out.become_function();
+        source.blocks().skip(1).for_each(|_| _ = out.new_block());
+    }
     (out.target, out.speculative) = (source.target, source.speculative);
     let mut sink = Sink {
         source,
@@ -87,9 +107,22 @@ pub(crate) fn run(builder: &Builder, sweep: &Sweep) -> Option<(Trace, Vec<Value>
         owners: vec![None; source.len()],
         held: Vec::new(),
         frames: vec![None; source.snapshot_count()],
+        visitors: Vec::new(),
+        restatements: &builder.objects.restatements,
+        rank: 0,
+        scopes: Vec::new(),
+        changed: Journal::default(),
+        framed: Journal::default(),
+        early,
     };
     for at in source.values().filter(|&at| sweep.keeps(at)) {
-        if can_be_virtual[at.index()] { sink.start_virtual(at) } else { sink.visit(at) }
+        use Opcode::*;
+        match source[at].opcode {
+            Block => sink.open(at),
+            Goto | Branch | Switch | Finish | Jump if source.is_function() => sink.close(at),
+            _ if can_be_virtual[at.index()] => sink.start_virtual(at),
+            _ => sink.visit(at),
+        }
     }
     Some((sink.out, sink.origins))
 }
@@ -119,8 +152,15 @@ fn candidates(builder: &Builder, sweep: &Sweep) -> Option<Vec<bool>> {
 }
 
 impl Sink<'_> {
+    /// An object, to change in this block.
+    #[inline]
     fn object(&mut self, id: VirtualId) -> &mut Virtual {
-        &mut self.virtuals[id.0 as usize]
+        let object = &mut self.virtuals[id.0 as usize];
+        if object.rank != self.rank {
+            self.changed.note((id, object.clone()));
+            object.rank = self.rank;
+        }
+        object
     }
 
     fn is_forced(&self, id: VirtualId) -> bool {
@@ -144,8 +184,9 @@ impl Sink<'_> {
             is_forced: false,
             group: None,
             targets: SmallVec::new(),
-            visitor: None,
+            rank: self.rank,
         });
+        self.visitors.push(None);
     }
 
     fn visit(&mut self, at: Value) {
@@ -156,6 +197,7 @@ impl Sink<'_> {
                 // Each guard makes its own copy, since the value may be forced between two of them.
                 self.owner(source.args(at)[2]).is_some()
             }
+            (Opcode::Store, None) => self.restatements.binary_search(&at).is_ok(),
             (Opcode::PtrAdd, Some(id)) => {
                 self.owners[at.index()] = first;
                 self.object(id).pointers.push(at);
@@ -265,16 +307,20 @@ impl Sink<'_> {
         self.held = held;
     }
 
+    #[inline]
+    fn args(&mut self, at: Value) -> Operands {
+        let (sweep, mut args) = (self.sweep, Operands::new());
+        sweep.live_args(at).for_each(|arg| args.push(self.mapping.operand(&mut self.out, arg)));
+        args
+    }
+
     fn emit(&mut self, at: Value, is_deferred: bool) -> Value {
         let op = self.source[at];
         let detail = match op.detail {
             Detail::Exit(exit) => Detail::Exit(self.exit(at, exit)),
             detail => detail,
         };
-        let mut args = Operands::new();
-        self.sweep
-            .live_args(at)
-            .for_each(|arg| args.push(self.mapping.operand(&mut self.out, arg)));
+        let args = self.args(at);
         let copy = self.out.push(op.opcode, op.ty, &args, detail);
         self.out.set_deferred(copy, is_deferred);
         self.mapping.bind(at, copy.into());

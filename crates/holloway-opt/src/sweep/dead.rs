@@ -35,23 +35,51 @@ impl Marks {
     }
 }
 
+/// A list from each output of a label or block through the operands that are handed to it.
+#[derive(Default)]
+struct Feeders {
+    first: Vec<Option<u32>>,
+    links: Vec<(Operand, Option<u32>)>,
+}
+
+impl Feeders {
+    fn of(&self, output: Value) -> impl Iterator<Item = Operand> {
+        let link = |index: Option<u32>| index.map(|index| self.links[index as usize]);
+        let first = link(self.first.get(output.index()).copied().flatten());
+        std::iter::successors(first, move |&(_, next)| link(next)).map(|(operand, _)| operand)
+    }
+}
+
 impl Sweep<'_> {
+    fn feeders(&self) -> Feeders {
+        let (trace, mut feeders) = (self.trace, Feeders::default());
+        let ends = self.outline.blocks().map(|block| trace.terminator(block));
+        for at in ends
+            .chain(self.label.into_iter().flat_map(|label| trace.last().into_iter().chain([label])))
+        {
+            let Some(receiver) = self.feeds_label(at) else { continue };
+            for (output, &arg) in (receiver.index() + 1..).zip(trace.args(at)) {
+                feeders.first.resize(trace.len(), None);
+                let next = feeders.first[output].replace(feeders.links.len() as u32);
+                feeders.links.push((arg, next));
+            }
+        }
+        feeders
+    }
+
     pub(super) fn remove_dead_code(&mut self) {
         if !self.context.runs(Pass::Dead) {
             return;
         }
         let (trace, mut marks, mut seen) = (self.trace, self.roots(), Seen::new(self.trace));
-        let label_outputs = self
-            .label
-            .map_or(0..0, |label| label.index() + 1..label.index() + 1 + trace.args(label).len());
-        let back_edge = trace.last().filter(|&last| self.feeds_label(last).is_some());
+        let feeders = self.feeders();
         while let Some(at) = marks.unvisited.pop() {
-            if label_outputs.contains(&at.index()) {
-                for feeder in self.label.into_iter().chain(back_edge) {
-                    marks.need(trace.args(feeder)[at.index() - label_outputs.start]);
+            if trace[at].opcode == Opcode::Output {
+                let mut fed = feeders.of(at).peekable();
+                if fed.peek().is_none() {
+                    marks.need(Value::at(at.index() - 1));
                 }
-            } else if trace[at].opcode == Opcode::Output {
-                marks.need(Value::at(at.index() - 1));
+                fed.for_each(|arg| marks.need(arg));
             } else if self.feeds_label(at).is_none() {
                 trace.args(at).iter().for_each(|&arg| marks.need(arg));
             }

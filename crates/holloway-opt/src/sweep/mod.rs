@@ -1,5 +1,6 @@
 //! The backward walks, which decide the [`Fate`] of each operation, and the copy that obeys them.
 
+mod blocks;
 mod dead;
 mod defer;
 mod stores;
@@ -10,7 +11,9 @@ use holloway_ir::{Detail, Opcode, Operand, SnapshotId, Target, Trace, Value};
 
 pub(crate) use stores::reads_header;
 
+use crate::location::allocation_of;
 use crate::mapping::{Mapping, Operands, with_groups};
+use crate::outline::Outline;
 use crate::simplify::Builder;
 use crate::{Context, Pass};
 
@@ -33,23 +36,46 @@ pub(crate) enum Purpose {
 pub(crate) struct Sweep<'t> {
     pub trace: &'t Trace,
     context: Context<'t>,
+    /// That of the builder. A trace that was made from the builder's has the same blocks in the same order.
+    pub outline: &'t Outline,
     label: Option<Value>,
+    /// In a function, the `block` that each `goto` leads to.
+    receivers: Vec<Option<Value>>,
     fates: Vec<Fate>,
     /// Each guard that must make a dropped store, with that store, in order.
     pending: Vec<(Value, Value)>,
 }
 
 impl<'t> Sweep<'t> {
-    fn start(trace: &'t Trace, context: Context<'t>) -> Self {
+    fn start(trace: &'t Trace, builder: &'t Builder) -> Self {
+        let (context, outline) = (builder.context, &builder.facts.history.outline);
         let fate = |value: Value| if trace[value].deferred { Fate::Deferred } else { Fate::Runs };
         let fates = trace.values().map(fate).collect();
-        Sweep { trace, context, label: trace.label(), fates, pending: Vec::new() }
+        let mut receivers = vec![None; if trace.is_function() { trace.len() } else { 0 }];
+        for block in
+            outline.blocks().filter(|&it| trace[trace.terminator(it)].opcode == Opcode::Goto)
+        {
+            receivers[trace.terminator(block).index()] =
+                trace.block_values(trace.edges(block)[0].to).next();
+        }
+        let label = if trace.is_function() { None } else { trace.label() };
+        Sweep { trace, context, outline, label, receivers, fates, pending: Vec::new() }
     }
 
     /// Finds what is needless in a builder's trace.
     pub fn new(builder: &'t Builder, purpose: Purpose) -> Self {
         let (trace, context) = (&builder.out, builder.context);
-        let mut sweep = Sweep::start(trace, context);
+        let mut sweep = Sweep::start(trace, builder);
+        let may_be_virtual = |store: Value| {
+            let object =
+                allocation_of(trace, trace.args(store)[0]).expect("only a new object is restated");
+            purpose == Purpose::Result
+                && builder.objects.of(object).is_sure
+                && context.runs(Pass::Virtuals)
+        };
+        for store in builder.objects.restatements.iter().filter(|&&store| !may_be_virtual(store)) {
+            sweep.fates[store.index()] = Fate::Dead;
+        }
         for store in &builder.objects.overwritten {
             sweep.fates[store.index()] = Fate::Dead;
         }
@@ -69,8 +95,8 @@ impl<'t> Sweep<'t> {
     }
 
     /// Finds the dead code alone.
-    pub fn of_dead_code(trace: &'t Trace, context: Context<'t>) -> Self {
-        let mut sweep = Sweep::start(trace, context);
+    pub fn of_dead_code(trace: &'t Trace, builder: &'t Builder) -> Self {
+        let mut sweep = Sweep::start(trace, builder);
         sweep.remove_dead_code();
         sweep
     }
@@ -78,6 +104,11 @@ impl<'t> Sweep<'t> {
     #[inline]
     pub fn fate(&self, value: Value) -> Fate {
         self.fates[value.index()]
+    }
+
+    /// Each guard that must make a dropped store, with that store.
+    pub fn dropped(&self) -> impl Iterator<Item = (Value, Value)> {
+        self.pending.iter().copied()
     }
 
     /// The stores that were dropped before this guard, and that it must make.
@@ -91,17 +122,18 @@ impl<'t> Sweep<'t> {
         self.fates[value.index()] != Fate::Dead
     }
 
-    /// The label, if this operation hands its operands to the label's outputs.
+    /// The label or block to whose outputs this operation hands its operands, if there is one.
     #[inline]
     fn feeds_label(&self, at: Value) -> Option<Value> {
         match self.trace[at].opcode {
             Opcode::Label => self.label,
+            Opcode::Goto => self.receivers[at.index()],
             Opcode::Jump if self.trace.target == Target::Own => self.label,
             _ => None,
         }
     }
 
-    /// The operands of an operation, less those that it hands to dead outputs of the label.
+    /// The operands of an operation, less those that it hands to dead outputs.
     #[inline]
     pub fn live_args(&self, at: Value) -> impl Iterator<Item = Operand> {
         let label = self.feeds_label(at);
@@ -113,37 +145,85 @@ impl<'t> Sweep<'t> {
             .map(|(_, &arg)| arg)
     }
 
-    /// The swept trace, and which operation each of its own was.
+    /// The swept trace with what only exits need deferred, and which operation each of its own was.
     pub fn finish(mut self) -> (Trace, Vec<Value>) {
         if self.context.runs(Pass::Defer) {
             self.defer_exit_work();
         }
-        let trace = self.trace;
+        self.copy()
+    }
+
+    /// The same, with nothing more deferred.
+    pub fn copy(&self) -> (Trace, Vec<Value>) {
+        if self.trace.is_function() {
+            return self.copy_function();
+        }
+        let mut copy = Copy::new(self.trace);
+        self.trace.values().filter(|&at| self.keeps(at)).for_each(|at| copy.add(self, at));
+        (copy.out, copy.origins)
+    }
+}
+
+/// The result of a sweep, as it grows.
+struct Copy<'t> {
+    out: Trace,
+    origins: Vec<Value>,
+    mapping: Mapping<'t>,
+    args: Operands,
+}
+
+impl<'t> Copy<'t> {
+    fn new(trace: &'t Trace) -> Self {
         let mut out = Trace::default();
         (out.target, out.speculative) = (trace.target, trace.speculative);
-        let origins: Vec<Value> = trace.values().filter(|&value| self.keeps(value)).collect();
-        let mut mapping = Mapping::new(trace);
-        let mut args = Operands::new();
-        for &at in &origins {
-            let op = trace[at];
-            args.clear();
-            self.live_args(at).for_each(|arg| args.push(mapping.operand(&mut out, arg)));
-            let mut detail = op.detail;
-            if let Detail::Exit(exit) = detail {
-                let copy = mapping.snapshot(&mut out, exit, |operand| operand);
-                let mut groups = mapping.groups(&mut out, exit);
-                let mut dropped = self.dropped_at(at).peekable();
-                if dropped.peek().is_some() {
-                    groups.push(out.store_group(dropped.map(|store| mapping.value(store))));
-                }
-                detail = Detail::Exit(with_groups(&mut out, copy, &groups));
-            }
-            let copy = out.push(op.opcode, op.ty, &args, detail);
-            out.set_deferred(copy, self.fates[at.index()] == Fate::Deferred);
-            mapping.bind(at, copy.into());
-        }
-        (out, origins)
+        Copy { out, origins: Vec::new(), mapping: Mapping::new(trace), args: Operands::new() }
     }
+
+    fn operand(&mut self, operand: Operand) -> Operand {
+        self.mapping.operand(&mut self.out, operand)
+    }
+
+    #[inline]
+    fn add(&mut self, sweep: &Sweep, at: Value) {
+        let (op, Copy { out, origins, mapping, args }) = (sweep.trace[at], self);
+        args.clear();
+        sweep.live_args(at).for_each(|arg| args.push(mapping.operand(out, arg)));
+        let mut detail = op.detail;
+        if let Detail::Exit(exit) = detail {
+            let copy = mapping.snapshot(out, exit, |operand| operand);
+            let mut groups = mapping.groups(out, exit);
+            let mut dropped = sweep.dropped_at(at).peekable();
+            if dropped.peek().is_some() {
+                groups.push(out.store_group(dropped.map(|store| mapping.value(store))));
+            }
+            detail = Detail::Exit(with_groups(out, copy, &groups));
+        }
+        let copy = out.push(op.opcode, op.ty, args, detail);
+        out.set_deferred(copy, sweep.fate(at) == Fate::Deferred);
+        mapping.bind(at, copy.into());
+        origins.push(at);
+    }
+}
+
+/// The time of each value's last use, or 0, given the operations with their times, latest first.
+pub(crate) fn last_uses<I: Iterator<Item = Operand>>(
+    trace: &Trace,
+    operations: impl Iterator<Item = (Value, u32)>,
+    args: impl Fn(Value) -> I,
+) -> Vec<u32> {
+    let (mut last, mut seen) = (vec![0; trace.len()], Seen::new(trace));
+    for (at, time) in operations {
+        let mut note = |operand: Operand| {
+            if let Some(value) = operand.value() {
+                last[value.index()] = time.max(last[value.index()]);
+            }
+        };
+        args(at).for_each(&mut note);
+        if let Detail::Exit(exit) = trace[at].detail {
+            seen.visit(trace, exit, note);
+        }
+    }
+    last
 }
 
 /// The parts of exits that a walk has seen. Exits share them, and each is visited once.

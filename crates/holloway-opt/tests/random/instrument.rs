@@ -1,5 +1,7 @@
 //! Copies of a trace that show more of what it does.
 
+use std::collections::HashMap;
+
 use holloway_ir::Opcode::*;
 use holloway_ir::{
     Abi, CallDescr, Const, Descrs, Detail, Effects, Operand, Scalar, SnapshotId, Trace, Type, Value,
@@ -21,6 +23,13 @@ fn copy(
     let mut out = Trace::default();
     (out.target, out.speculative) = (trace.target, trace.speculative);
     let mut images: Vec<Operand> = Vec::new();
+    if trace.is_function() {
+        out.become_function();
+        trace.blocks().skip(1).for_each(|_| _ = out.new_block());
+    }
+    let filled = trace.blocks().filter(|&block| trace.is_filled(block));
+    let starts: HashMap<_, _> =
+        filled.map(|block| (trace.block_values(block).next(), block)).collect();
     for at in trace.values() {
         let image = |out: &mut Trace, operand: Operand| match operand.value() {
             Some(value) => images[value.index()],
@@ -33,7 +42,19 @@ fn copy(
             detail => detail,
         };
         let args: Vec<_> = trace.args(at).iter().map(|&arg| image(&mut out, arg)).collect();
-        let copy = out.push(op.opcode, op.ty, &args, detail);
+        match (op.opcode, out.open_block()) {
+            (Block, _) => _ = out.open(starts[&Some(at)], &[]),
+            (Goto | Branch | Switch, Some(block)) => {
+                let edges =
+                    trace.edges(block).iter().map(|it| (it.case, (it.to, &args[it.arg_range()])));
+                out.end(op.opcode, args.first().copied().filter(|_| op.opcode != Goto), edges);
+            }
+            (opcode, block) => {
+                out.push(opcode, op.ty, &args, detail);
+                block.filter(|_| opcode == Finish).inspect(|_| _ = out.close());
+            }
+        }
+        let copy = out.last().expect("it was just added");
         out.set_deferred(copy, op.deferred);
         images.push(copy.into());
     }

@@ -1,4 +1,4 @@
-//! Runs random traces in the evaluator, before and after they are optimised.
+//! Runs random traces and functions in the evaluator, before and after they are optimised.
 //!
 //! `HOLLOWAY_CASES` sets the count of seeds for each style, and `HOLLOWAY_SEED` the first of them.
 
@@ -34,9 +34,16 @@ struct Coverage {
     carried_objects: u64,
 }
 
+#[derive(Clone, Copy, PartialEq, Debug)]
+enum Form {
+    Trace,
+    Function,
+}
+
 struct Case<'a> {
     seed: u64,
     style: Style,
+    form: Form,
     rng: Rng,
     descrs: Descrs,
     coverage: &'a mut Coverage,
@@ -47,7 +54,7 @@ struct Case<'a> {
 impl Drop for Case<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("HOLLOWAY_SEED={} in style {:?}", self.seed, self.style);
+            eprintln!("HOLLOWAY_SEED={} in style {:?}, {:?}", self.seed, self.style, self.form);
             self.traces
                 .iter()
                 .for_each(|(title, trace)| eprintln!("# {title}\n{}", self.text(trace)));
@@ -97,6 +104,12 @@ impl Case<'_> {
         let mut trace = Trace::default();
         trace.speculative = self.rng.bool();
         let inputs = INPUTS.map(|ty| trace.input(ty).into());
+        if self.form == Form::Function {
+            trace.become_function();
+            let mut generator = Generator::new(&mut self.rng, &mut self.descrs, trace, 0);
+            generator.restart(&inputs);
+            return generator.function(self.style);
+        }
         let has_label = self.rng.u8(..6) == 0;
         let repeats = self.style == Style::Counted || self.rng.u8(..3) > 0;
         let mut generator = Generator::new(&mut self.rng, &mut self.descrs, trace, 0);
@@ -167,7 +180,8 @@ impl Case<'_> {
             return true;
         }
         // A run that passes every guard is like the recorded one, which must pass them again.
-        let may_be_early = source.speculative && !matches!(expected, Outcome::Finish(_));
+        let may_be_early =
+            source.speculative && !source.is_function() && !matches!(expected, Outcome::Finish(_));
         let is_early = before.probes.contains(&view(&found, &after));
         assert!(may_be_early && is_early, "on {args:?}\nexpected {expected:?}\nfound {found:?}");
         self.coverage.early_exits += 1;
@@ -251,12 +265,17 @@ fn setting(name: &str, default: u64) -> u64 {
 }
 
 fn check_style(style: Style) -> Coverage {
+    check(style, Form::Trace)
+}
+
+fn check(style: Style, form: Form) -> Coverage {
     let (first, mut coverage) = (setting("HOLLOWAY_SEED", 0), Coverage::default());
     for seed in first..first + setting("HOLLOWAY_CASES", 120) {
         let (rng, descrs) = (Rng::with_seed(seed), Descrs::default());
-        Case { seed, style, rng, descrs, coverage: &mut coverage, traces: Vec::new() }.check();
+        Case { seed, style, form, rng, descrs, coverage: &mut coverage, traces: Vec::new() }
+            .check();
     }
-    println!("{style:?}: {coverage:?}");
+    println!("{style:?}, {form:?}: {coverage:?}");
     assert!(coverage.runs > 0 && coverage.bridges > 0);
     coverage
 }
@@ -292,4 +311,16 @@ fn objects() {
     let coverage = check_style(Style::Objects);
     assert!(coverage.virtual_exits > 0 && coverage.carried_objects > 0);
     assert!(coverage.short_preambles > 0);
+}
+
+#[test]
+fn functions_of_anything() {
+    for style in [Style::Anything, Style::Integers, Style::Memory, Style::Slices] {
+        check(style, Form::Function);
+    }
+}
+
+#[test]
+fn functions_of_objects() {
+    assert!(check(Style::Objects, Form::Function).virtual_exits > 0);
 }

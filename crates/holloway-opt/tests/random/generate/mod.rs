@@ -1,5 +1,6 @@
 //! Random traces, in styles aimed at different passes.
 
+mod flow;
 mod objects;
 
 use fastrand::Rng;
@@ -133,23 +134,41 @@ impl<'a> Generator<'a> {
         }
         let home = self.state[INDEX];
         for _ in 0..self.rng.usize(1..24) {
-            match (style, self.rng.u8(..20)) {
-                (Style::Slices, 0..=7) => self.move_index(),
-                (Style::Slices, 8..=17) => self.touch_cell(),
-                (Style::Memory, 0..=12) | (Style::Anything, 0..=2) => self.access(),
-                (Style::Memory, 13) | (Style::Anything, 3 | 4) => self.call(),
-                (Style::Anything, 5..=10) => self.any_pure(),
-                (Style::Anything, 11 | 12) => self.rarity(),
-                (_, 0..=14) => self.integer(),
-                (_, 15) => self.checked(),
-                (_, 16) => self.assign(),
-                _ => self.branch(),
-            }
+            self.step(style);
         }
         if style != Style::Slices {
             (0..self.rng.u8(..4)).for_each(|_| self.assign());
         } else if self.rng.bool() {
             self.state[INDEX] = home;
+        }
+    }
+
+    fn step(&mut self, style: Style) {
+        match (style, self.rng.u8(..20)) {
+            (Style::Slices, 0..=7) => self.move_index(),
+            (Style::Slices, 8..=17) => self.touch_cell(),
+            (Style::Memory, 0..=12) | (Style::Anything, 0..=2) => self.access(),
+            (Style::Memory, 13) | (Style::Anything, 3 | 4) => self.call(),
+            (Style::Anything, 5..=10) => self.any_pure(),
+            (Style::Anything, 11 | 12) => self.rarity(),
+            (_, 0..=14) => self.integer(),
+            (_, 15) => self.checked(),
+            (_, 16) => self.assign(),
+            _ => self.branch(),
+        }
+    }
+
+    /// A run that is short enough for most paths through a function to pass several.
+    fn few(&mut self, style: Style) {
+        let mut strings = Vec::new();
+        for _ in 0..self.rng.u8(1..5) {
+            match (style, self.rng.u8(..8)) {
+                (Style::Objects, 0) => self.state[self.rng.usize(..2)] = self.node(),
+                (Style::Objects, 1 | 2) => self.access_field(),
+                (Style::Objects, _) => self.object_step(&mut strings),
+                (_, 0 | 1) => self.assign(),
+                _ => self.step(style),
+            }
         }
     }
 

@@ -45,29 +45,9 @@ impl Generator<'_> {
     pub(super) fn objects_body(&mut self) {
         // A bridge or a loop that does little is the likeliest to pass on what its root expects.
         let count = pick(self.rng, &[3, 8, 24]);
-        let mut strings = vec![self.reference(address_of(OLD_NODES))];
+        let mut strings = Vec::new();
         for _ in 0..self.rng.usize(1..count) {
-            match self.rng.u8(..32) {
-                0..=4 => _ = self.new_node(),
-                5..=8 => self.access_field(),
-                9..=12 => self.set_slot(),
-                13 | 14 => self.get_slot(),
-                15 | 16 => self.copy_slots(),
-                17 | 18 => self.test_node(),
-                19 => self.exchange(),
-                20 | 21 => self.use_strings(&mut strings),
-                22 => self.integer(),
-                23 => self.checked(),
-                24 => self.state[self.rng.usize(..2)] = self.node(),
-                25 => self.guard(GuardNotInvalidated, &[]),
-                _ => {
-                    let sum = self.binary(IntAdd, self.state[INDEX], self.state[LENGTH]);
-                    let (mixed, unlikely) = (self.rng.i64(..), self.rng.i64(..).rem_euclid(24));
-                    let mixed_sum = self.with(IntMul, sum, mixed | 1);
-                    let unlikely = self.int(Type::I64, unlikely.wrapping_mul(mixed | 1));
-                    self.require(IntNe, mixed_sum, unlikely);
-                }
-            }
+            self.object_step(&mut strings);
         }
         match self.rng.u8(..4) {
             0 => self.state[self.rng.usize(..2)] = self.node(),
@@ -80,8 +60,32 @@ impl Generator<'_> {
         self.guard(GuardNoPoll, &[]);
     }
 
+    pub(super) fn object_step(&mut self, strings: &mut Vec<Operand>) {
+        match self.rng.u8(..32) {
+            0..=4 => _ = self.new_node(),
+            5..=8 => self.access_field(),
+            9..=12 => self.set_slot(),
+            13 | 14 => self.get_slot(),
+            15 | 16 => self.copy_slots(),
+            17 | 18 => self.test_node(),
+            19 => self.exchange(),
+            20 | 21 => self.use_strings(strings),
+            22 => self.integer(),
+            23 => self.checked(),
+            24 => self.state[self.rng.usize(..2)] = self.node(),
+            25 => self.guard(GuardNotInvalidated, &[]),
+            _ => {
+                let sum = self.binary(IntAdd, self.state[INDEX], self.state[LENGTH]);
+                let (mixed, unlikely) = (self.rng.i64(..), self.rng.i64(..).rem_euclid(24));
+                let mixed_sum = self.with(IntMul, sum, mixed | 1);
+                let unlikely = self.int(Type::I64, unlikely.wrapping_mul(mixed | 1));
+                self.require(IntNe, mixed_sum, unlikely);
+            }
+        }
+    }
+
     /// Replaces the first node of the state by one with another count, as boxed arithmetic does.
-    fn box_count(&mut self) {
+    pub(super) fn box_count(&mut self) {
         let zero = self.int(Type::I64, 0);
         let count = self.load(field(Scalar::I64, COUNT), [self.state[0], zero]);
         let (sum, node) = (self.with(IntAdd, count, 1), self.allocate(node_descr(false), &[]));
@@ -98,7 +102,7 @@ impl Generator<'_> {
         self.trace.intern(Const::new(Type::Ref, address))
     }
 
-    fn node(&mut self) -> Operand {
+    pub(super) fn node(&mut self) -> Operand {
         match self.rng.u8(..12) {
             0 => self.reference(address_of(0)),
             1 | 2 => self.state[self.rng.usize(..2)],
@@ -171,7 +175,7 @@ impl Generator<'_> {
         pointer
     }
 
-    fn access_field(&mut self) {
+    pub(super) fn access_field(&mut self) {
         let address = [self.node(), self.int(Type::I64, 0)];
         let count =
             field(pick(self.rng, &[Scalar::I64, Scalar::I64, Scalar::U8, Scalar::I32]), COUNT);
@@ -308,6 +312,9 @@ impl Generator<'_> {
 
     /// Joins one or two slices into a new string, and reads a byte of some string.
     fn use_strings(&mut self, strings: &mut Vec<Operand>) {
+        if strings.is_empty() {
+            strings.push(self.reference(address_of(OLD_NODES)));
+        }
         let mut parts = Vec::new();
         for _ in 0..self.rng.usize(1..3) {
             let source = pick(self.rng, strings);

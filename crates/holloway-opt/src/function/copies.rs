@@ -1,0 +1,170 @@
+//! Blocks that are replayed more than once: those that edges are threaded through, and peeled loops.
+//!
+//! A value of such a block then has several images. Where the copies meet again, which is at the blocks
+//! outside that they immediately dominate, it is *carried* as if it were one more parameter.
+
+use std::ops::Range;
+
+use holloway_ir::{Block, Class, Opcode, Operand, Value};
+use smallvec::SmallVec;
+
+use super::forks::MAX_THREADED;
+use super::walk::{Walk, Way};
+use crate::Pass;
+use crate::sweep::last_uses;
+
+/// How many edges a threaded block may have. Each edge to it searches them.
+const MAX_EDGES: usize = 64;
+/// How many values may be carried to one.
+const MAX_CARRIED: usize = 48;
+
+type Values = SmallVec<[Value; 8]>;
+
+#[derive(Clone, Default)]
+struct Known {
+    is_threaded: Option<bool>,
+    /// A range of [`Copies::carried`].
+    carried: Option<Range<u32>>,
+}
+
+/// All of it is found when it is first wanted.
+#[derive(Default)]
+pub(super) struct Copies {
+    is_allowed: Option<bool>,
+    /// By block. It is empty until something is copied.
+    known: Vec<Known>,
+    carried: Vec<Value>,
+    /// The position of the last block that uses each value.
+    last_uses: Vec<u32>,
+}
+
+impl Copies {
+    /// Lets a block be judged afresh, in the next copy of its loop.
+    pub fn forget(&mut self, block: Block) {
+        self.known[block.index()] = Known::default();
+    }
+}
+
+impl Walk<'_, '_> {
+    /// A deferred value cannot be a parameter, and a loop with several entries has no one place for it.
+    pub fn can_copy(&mut self) -> bool {
+        let (source, cfg, is_irreducible) = (self.source, self.cfg, self.is_irreducible());
+        let is_allowed = || !is_irreducible && !source.values().any(|at| source[at].deferred);
+        if *self.copies.is_allowed.get_or_insert_with(is_allowed) && self.copies.known.is_empty() {
+            self.copies.known.resize(source.blocks().len(), Known::default());
+            let blocks = cfg.order().iter().enumerate().rev();
+            let uses = blocks.flat_map(|(rank, &block)| {
+                source.block_values(block).map(move |at| (at, rank as u32))
+            });
+            let mut last = last_uses(source, uses, |at| source.args(at).iter().copied());
+            for (rank, &block) in cfg.order().iter().enumerate() {
+                for param in source.params(block) {
+                    if let Some(root) = self.aliases.of(param).and_then(Operand::value) {
+                        last[root.index()] =
+                            last[root.index()].max(last[param.index()]).max(rank as u32);
+                    }
+                }
+            }
+            self.copies.last_uses = last;
+        }
+        !self.copies.known.is_empty()
+    }
+
+    /// Whether edges may be threaded through a block. It is settled before any edge arrives there.
+    fn is_threaded(&mut self, block: Block) -> bool {
+        if let Some(known) = self.copies.known.get(block.index()).and_then(|it| it.is_threaded) {
+            return known;
+        }
+        let is_threaded = self.is_worth_threading(block)
+            && self.can_copy()
+            && self.carried(block).len() <= MAX_CARRIED;
+        if let Some(known) = self.copies.known.get_mut(block.index()) {
+            known.is_threaded = Some(is_threaded);
+        }
+        is_threaded
+    }
+
+    /// Whether a block is a small join that tests a parameter for which some edge passes a constant.
+    fn is_worth_threading(&self, block: Block) -> bool {
+        let (source, last) = (self.source, self.source.terminator(block));
+        let is_small = matches!(source[last].opcode, Opcode::Branch | Opcode::Switch)
+            && self.builder.context.runs(Pass::Thread)
+            && source.edges(block).len() <= MAX_EDGES
+            && self.cfg.loop_headed_by(block).is_none()
+            && self.body(block).len() <= MAX_THREADED
+            && self.body(block).all(|at| source[at].opcode.class() == Class::Pure);
+        let is_tested = |param: Value| {
+            source.args(last)[0] == param.into()
+                || self.body(block).any(|at| source.args(at).contains(&param.into()))
+        };
+        let is_constant = |index: usize| {
+            self.cfg.predecessors(block).iter().any(|it| {
+                source.edge_args(it.block, &source.edges(it.block)[it.edge as usize])[index]
+                    .is_constant()
+            })
+        };
+        is_small
+            && source
+                .params(block)
+                .enumerate()
+                .any(|(index, it)| is_tested(it) && is_constant(index))
+    }
+
+    /// Replays a join for one edge alone, and gives the way on if that edge decides it.
+    pub fn thread(&mut self, block: Block, args: &[Operand]) -> Option<Way> {
+        if !self.is_threaded(block) {
+            return None;
+        }
+        self.bind_params(block, args);
+        self.body(block).for_each(|at| self.replay.compute(&mut self.builder, at));
+        let [edge] = self.possible_edges(block)[..] else { return None };
+        Some(Way { from: block, edge })
+    }
+
+    /// The values that the edges to a join pass besides its parameters.
+    pub fn carried(&mut self, join: Block) -> Values {
+        // A back edge of a peeled iteration brings only what the loop was entered with.
+        if self.copies.known.is_empty() || self.is_peeling(join) {
+            return Values::new();
+        }
+        let mut unknown: SmallVec<[Block; 4]> = SmallVec::new();
+        let mut next = Some(join);
+        while let Some(block) = next.filter(|it| self.copies.known[it.index()].carried.is_none()) {
+            unknown.push(block);
+            next = self.threaded_dominator(block);
+        }
+        unknown.into_iter().rev().for_each(|block| self.find_carried(block));
+        self.listed(join).into()
+    }
+
+    fn listed(&self, block: Block) -> &[Value] {
+        let range = self.copies.known[block.index()].carried.clone().expect("it has been found");
+        &self.copies.carried[range.start as usize..range.end as usize]
+    }
+
+    fn threaded_dominator(&self, block: Block) -> Option<Block> {
+        self.cfg.idom(block).filter(|it| self.copies.known[it.index()].is_threaded == Some(true))
+    }
+
+    fn find_carried(&mut self, join: Block) {
+        let (source, cfg, mut values) = (self.source, self.cfg, Values::new());
+        let dominator = cfg.idom(join).expect("a join is not the entry");
+        let left = cfg
+            .loop_of(dominator)
+            .filter(|&id| self.loops.is_peeled(id) && !cfg.is_in_loop(join, id));
+        if let Some(id) = left {
+            let dominators = std::iter::successors(Some(dominator), |&block| cfg.idom(block));
+            let inside = dominators.take_while(|&block| cfg.is_in_loop(block, id));
+            values.extend(inside.flat_map(|block| source.block_values(block)));
+        } else if let Some(threaded) = self.threaded_dominator(join) {
+            values
+                .extend(source.block_values(threaded).chain(self.listed(threaded).iter().copied()));
+        }
+        let Copies { known, carried, last_uses, .. } = &mut self.copies;
+        let start = carried.len() as u32;
+        carried.extend(
+            values.into_iter().filter(|it| last_uses[it.index()] as usize >= cfg.position(join)),
+        );
+        known[join.index()].carried = Some(start..carried.len() as u32);
+    }
+}

@@ -1,0 +1,355 @@
+//! Where paths meet: which values need a parameter, and what is still known of memory.
+//!
+//! The contents of a location, or of a private object's slot, get a parameter if the paths differ in
+//! them. Most such parameters are never used, and are swept out.
+//!
+//! New objects of one shape that meet in a parameter, and that nothing else refers to, are replaced by
+//! one that is *remade* from their fields. Then none of them need be allocated.
+
+use std::hash::BuildHasher;
+
+use holloway_ir::{Block, Kind, Operand, Type, Value};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
+
+use super::Builder;
+use super::cells::Cell;
+use super::memory::Entry;
+use super::objects::Version;
+use super::scopes::{Path, Placement};
+use crate::Pass;
+use crate::location::allocation_of;
+use crate::mapping::Operands;
+use crate::range::Range;
+
+/// An argument of an edge, and what was known of it there.
+#[derive(Clone, Copy)]
+pub(crate) struct Passed {
+    given: Operand,
+    resolved: Operand,
+    range: Option<Range>,
+}
+
+/// An edge to a join. It leaves `block` by a `goto` that is yet to be aimed.
+pub(crate) struct Arrival {
+    pub block: Block,
+    /// Where its arguments start among all that were [`Passed`].
+    pub first: usize,
+    pub path: Path,
+}
+
+/// One operand for each arrival.
+type Column = SmallVec<[Operand; 4]>;
+
+/// A slot of an object, and what it holds on each arrival.
+struct Field {
+    cell: Cell,
+    column: Column,
+}
+
+/// The objects that one argument refers to, which can be remade as one.
+struct Remake {
+    objects: Column,
+    fields: Vec<Field>,
+}
+
+/// Room that joins reuse.
+#[derive(Default)]
+pub(super) struct Params {
+    /// The columns of the parameters, one after another.
+    args: Vec<Operand>,
+    /// The first parameter whose column has each hash, and where that starts.
+    known: FxHashMap<u64, (Value, usize)>,
+}
+
+struct Join<'j, 'a> {
+    builder: &'j mut Builder<'a>,
+    arrivals: &'j [Arrival],
+    /// The end of the dominator. Only what is older can be used here.
+    boundary: Value,
+    /// The objects that are not private after the join, and how many of them have been looked into.
+    lost: SmallVec<[Value; 8]>,
+    followed: usize,
+}
+
+impl Builder<'_> {
+    pub fn pass(&self, given: Operand) -> Passed {
+        let resolved = self.facts.resolve(given);
+        let has_range = self.out.type_of(given).kind() != Kind::Float;
+        let range = has_range.then(|| self.range(resolved)).filter(|range| !range.is_full());
+        Passed { given, resolved, range }
+    }
+
+    /// Opens the block that some edges lead to, and gives what stands for each of their `count`
+    /// arguments. The builder has returned to the `boundary`, at the end of their dominator.
+    pub fn join(
+        &mut self,
+        (block, placement): (Block, Placement),
+        boundary: Value,
+        arrivals: &[Arrival],
+        (passed, count): (&[Passed], usize),
+    ) -> Operands {
+        self.open(block, placement);
+        self.params.args.clear();
+        self.params.known.clear();
+        let column = |index| arrivals.iter().map(move |arrival| &passed[arrival.first + index]);
+        let mut join =
+            Join { builder: self, arrivals, boundary, lost: SmallVec::new(), followed: 0 };
+        let agreed: SmallVec<[Option<Operand>; 16]> =
+            (0..count).map(|index| join.agreed_argument(column(index))).collect();
+        let resolved = |index| column(index).map(|it| it.resolved).collect::<Column>();
+        let mut objects = Default::default();
+        if arrivals.iter().any(|it| !it.path.objects.is_empty())
+            || join.builder.objects.has_private()
+        {
+            objects = join.objects((0..count).filter(|&it| agreed[it].is_none()).map(resolved));
+        }
+        let (changed, remakes): (Vec<(Value, Vec<Field>)>, Vec<Remake>) = objects;
+        let mut images = Operands::new();
+        let mut remade: SmallVec<[(usize, usize); 2]> = SmallVec::new();
+        for (index, agreed) in agreed.into_iter().enumerate() {
+            images.push(agreed.unwrap_or_else(|| {
+                let args = resolved(index);
+                if let Some(remake) = remakes.iter().position(|remake| remake.objects == args) {
+                    remade.push((index, remake));
+                    return args[0];
+                }
+                let param = join.param(&args);
+                let ranges = column(index).map(|it| it.range);
+                if let Some(Some(range)) = ranges.reduce(|a, b| Some(a?.join(&b?))) {
+                    join.builder.record(param, range);
+                }
+                param.into()
+            }));
+        }
+        join.memory();
+        let changed: Vec<_> = changed.iter().map(|(it, fields)| (*it, join.fill(fields))).collect();
+        let remakes: Vec<_> =
+            remakes.iter().map(|it| (it.objects[0], join.fill(&it.fields))).collect();
+        join.aim(block);
+        changed.iter().for_each(|(object, contents)| self.restate(*object, contents));
+        let made: Operands =
+            remakes.iter().map(|(model, contents)| self.remake(*model, contents)).collect();
+        remade.into_iter().for_each(|(index, remake)| images[index] = made[remake]);
+        images
+    }
+
+    /// Opens a block that more edges than these will lead to, with parameters of the given types.
+    pub fn join_blindly(
+        &mut self,
+        (block, placement): (Block, Placement),
+        arrivals: &[Arrival],
+        passed: &[Passed],
+        types: &[Type],
+    ) -> Operands {
+        for arrival in arrivals {
+            let args = passed[arrival.first..][..types.len()].iter().map(|it| it.resolved);
+            self.out.redirect(arrival.block, (block, &args.collect::<Operands>()));
+        }
+        let (fork, join) = (
+            self.facts.history.outline.nodes[placement.parent + 1..].first().map(|it| it.start),
+            self.now(),
+        );
+        for object in self.objects.private().collect::<SmallVec<[Value; 16]>>() {
+            self.objects.abandon(object, fork.unwrap_or(join), join);
+        }
+        self.suffer_anything();
+        self.open(block, placement);
+        types.iter().map(|&ty| self.out.output(ty).into()).collect()
+    }
+
+    /// Whether a parameter of the last join is a constant on some edge.
+    pub fn is_sometimes_constant(&self, param: Value, arrivals: usize) -> bool {
+        let first = self.facts.history.outline.nodes[self.rank()].start.index() + 1;
+        let column = param
+            .index()
+            .checked_sub(first)
+            .and_then(|it| self.params.args.chunks(arrivals).nth(it));
+        column.is_some_and(|column| column.iter().any(|arg| arg.is_constant()))
+    }
+}
+
+impl Join<'_, '_> {
+    fn agreed(&self, mut column: impl Iterator<Item = Operand>) -> Option<Operand> {
+        let first = column.next()?;
+        (first.value() < Some(self.boundary) && column.all(|other| other == first)).then_some(first)
+    }
+
+    fn agreed_argument<'p>(
+        &self,
+        column: impl Iterator<Item = &'p Passed> + Clone,
+    ) -> Option<Operand> {
+        let given = self.agreed(column.clone().map(|it| it.given));
+        let agreed = given.or_else(|| self.agreed(column.map(|it| it.resolved)));
+        agreed.filter(|_| self.builder.context.runs(Pass::Params))
+    }
+
+    /// The parameter that takes a column. Equal columns share one.
+    fn param(&mut self, column: &[Operand]) -> Value {
+        let Builder { params: Params { args, known }, out, .. } = self.builder;
+        let new = (Value::at(out.len()), args.len());
+        let (param, start) = *known.entry(FxBuildHasher.hash_one(column)).or_insert(new);
+        if args.get(start..start + column.len()) == Some(column) {
+            return param;
+        }
+        args.extend_from_slice(column);
+        out.output(out.type_of(column[0]))
+    }
+
+    fn merged(&mut self, column: &[Operand]) -> Operand {
+        self.agreed(column.iter().copied()).unwrap_or_else(|| self.param(column).into())
+    }
+
+    fn fill(&mut self, fields: &[Field]) -> Vec<(Cell, Operand)> {
+        fields.iter().map(|field| (field.cell, self.merged(&field.column))).collect()
+    }
+
+    fn aim(self, block: Block) {
+        let Builder { params, out, .. } = self.builder;
+        for (index, arrival) in self.arrivals.iter().enumerate() {
+            let args = params.args.iter().skip(index).step_by(self.arrivals.len());
+            out.redirect(arrival.block, (block, &args.copied().collect::<Operands>()));
+        }
+    }
+
+    /// Keeps the locations whose contents every path knows.
+    fn memory(&mut self) {
+        let (arrivals, start) = (self.arrivals, self.builder.now());
+        self.builder.is_validated = arrivals.iter().all(|arrival| arrival.path.is_validated);
+        self.builder.memory.mutable.clear();
+        self.builder.memory.last_retagging = Some(start);
+        let mut column = Column::new();
+        for (index, entry) in arrivals[0].path.memory.iter().enumerate() {
+            let (out, is_same) =
+                (&self.builder.out, |it: &&Entry| it.location.bytes == entry.location.bytes);
+            let held = |Arrival { path, .. }: &Arrival| {
+                let found = path.memory.get(index).filter(is_same);
+                let held = found.or_else(|| path.memory.iter().rfind(is_same))?.held;
+                (held == entry.held || out.type_of(held) == out.type_of(entry.held)).then_some(held)
+            };
+            column.clear();
+            column.extend(arrivals.iter().map_while(held));
+            if column.len() == arrivals.len() {
+                let held = self.merged(&column);
+                self.builder.memory.mutable.push(Entry {
+                    held,
+                    since: self.boundary.min(entry.since),
+                    ..*entry
+                });
+            }
+        }
+    }
+
+    /// Settles which objects stay private, given the arguments in which the arrivals differ. Gives the
+    /// older ones that some path changed, and the newer ones that are to be remade.
+    fn objects(
+        &mut self,
+        differing: impl Iterator<Item = Column>,
+    ) -> (Vec<(Value, Vec<Field>)>, Vec<Remake>) {
+        let mut changed = Vec::new();
+        let older: SmallVec<[Value; 16]> = self.builder.objects.private().collect();
+        for &object in &older {
+            let before = self.builder.objects.version(object);
+            match self.versions(std::iter::repeat(object.into())) {
+                Some(versions) if versions.iter().all(|&version| version == before) => {}
+                versions => match versions.and_then(|it| self.fields(&it, Some(before))) {
+                    Some(fields) => changed.push((object, fields)),
+                    None => self.lose(&[object.into()]),
+                },
+            }
+        }
+        let mut remakes: Vec<Remake> = Vec::new();
+        for objects in differing {
+            if remakes.iter().any(|remake| remake.objects == objects) {
+                continue;
+            }
+            let is_shared =
+                |other: &Remake| other.objects.iter().zip(&objects).any(|(a, b)| a == b);
+            match self.remade_fields(&objects).filter(|_| !remakes.iter().any(is_shared)) {
+                Some(fields) => remakes.push(Remake { objects, fields }),
+                None => self.lose(&objects),
+            }
+        }
+        let fields = changed.iter().map(|it| &it.1).chain(remakes.iter().map(|it| &it.fields));
+        for field in fields.flatten() {
+            if self.agreed(field.column.iter().copied()).is_none() {
+                self.lose(&field.column);
+            }
+        }
+        self.follow_losses();
+        while let Some(index) =
+            remakes.iter().position(|it| it.objects.iter().any(|&it| self.is_lost(it)))
+        {
+            self.lose(&remakes.swap_remove(index).objects);
+            self.follow_losses();
+        }
+        changed.retain(|&(object, _)| !self.lost.contains(&object));
+        for object in older.into_iter().filter(|object| self.lost.contains(object)) {
+            let join = self.builder.now();
+            self.builder.objects.abandon(object, self.boundary, join);
+        }
+        (changed, remakes)
+    }
+
+    /// The state of one object on each arrival, if all are private.
+    fn versions(&self, objects: impl Iterator<Item = Operand>) -> Option<SmallVec<[Version; 4]>> {
+        let find = |(arrival, object): (&Arrival, Operand)| {
+            self.builder.objects.find(&arrival.path.objects, object.value()?)
+        };
+        self.arrivals.iter().zip(objects).map(find).collect()
+    }
+
+    fn remade_fields(&self, objects: &[Operand]) -> Option<Vec<Field>> {
+        let versions = self.versions(objects.iter().copied())?;
+        let is_fit = |&object: &Operand| {
+            object.value() >= Some(self.boundary) && self.builder.can_remake_as(object, objects[0])
+        };
+        objects.iter().all(is_fit).then(|| self.fields(&versions, None))?
+    }
+
+    /// The slots in which some version differs from the one `before`, if all are laid out alike.
+    fn fields(&self, versions: &[Version], before: Option<Version>) -> Option<Vec<Field>> {
+        let builder = &*self.builder;
+        let mut fields = Vec::new();
+        for cell in builder.common_cells(versions.iter().copied().chain(before))? {
+            let store = |version| builder.objects[version].slot(cell.extent).map(|slot| slot.store);
+            if before.is_none_or(|before| versions.iter().any(|&it| store(it) != store(before))) {
+                let held = |&version: &Version| builder.held_in(version, cell, before.is_none());
+                fields.push(Field {
+                    cell,
+                    column: versions.iter().map(held).collect::<Option<_>>()?,
+                });
+            }
+        }
+        Some(fields)
+    }
+
+    fn is_lost(&self, object: Operand) -> bool {
+        object.value().is_some_and(|object| self.lost.contains(&object))
+    }
+
+    fn lose(&mut self, references: &[Operand]) {
+        for &reference in references {
+            if let Some(object) = allocation_of(&self.builder.out, reference)
+                && !self.lost.contains(&object)
+            {
+                self.lost.push(object);
+            }
+        }
+    }
+
+    /// Loses all that the lost objects lead to, on any path.
+    fn follow_losses(&mut self) {
+        while let Some(&object) = self.lost.get(self.followed) {
+            self.followed += 1;
+            for arrival in self.arrivals {
+                let objects = &self.builder.objects;
+                if let Some(version) = objects.find(&arrival.path.objects, object) {
+                    self.lose(
+                        &objects[version].slots.iter().map(|slot| slot.held).collect::<Operands>(),
+                    );
+                }
+            }
+        }
+    }
+}
