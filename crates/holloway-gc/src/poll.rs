@@ -95,13 +95,24 @@ pub fn poll() {
     std::mem::forget(unfinished);
 }
 
+/// Runs code that checks its depth but must not poll. What has been asked of the thread waits for it.
+pub fn postponing_poll<R>(action: impl FnOnce() -> R) -> Result<R, Exhausted> {
+    let limit = resting_limit();
+    if stack::pointer() < limit {
+        return Err(Exhausted::Stack);
+    }
+    LOCAL.with(|local| local.stack_limit.store(limit, SeqCst));
+    let _unfinished = Unfinished;
+    Ok(action())
+}
+
 /// Makes the next poll due.
 #[inline]
 pub(crate) fn request() {
     LOCAL.with(|local| local.stack_limit.store(usize::MAX, Relaxed));
 }
 
-/// Leaves what a panic cut short to the next poll.
+/// Leaves what was put off, or what a panic cut short, to the next poll.
 struct Unfinished;
 
 impl Drop for Unfinished {

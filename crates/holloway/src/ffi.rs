@@ -2,8 +2,8 @@
 
 use holloway_backend::NativeHost;
 use holloway_codewriter::CSignature;
-use holloway_ir::Scalar;
 use holloway_ir::eval::Host;
+use holloway_ir::{CallDescr, Scalar};
 
 use crate::hint::is_constant;
 use crate::{Frozen, Jit, jit};
@@ -11,7 +11,7 @@ use crate::{Frozen, Jit, jit};
 /// Whether [`call`] works on this platform.
 pub const IS_SUPPORTED: bool = NativeHost::CAN_CALL_C;
 
-/// The type of a C function's parameter or result.
+/// The type of a C function's parameter or result, or of a number in memory.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each is the Rust type of that name")]
@@ -30,7 +30,7 @@ pub enum CType {
 }
 
 impl CType {
-    fn scalar(self) -> Scalar {
+    pub(crate) fn scalar(self) -> Scalar {
         use Scalar::*;
         [I8, U8, I16, U16, I32, U32, I64, I64, F32, F64, Ref][self as usize]
     }
@@ -54,6 +54,10 @@ impl Signature {
             result.map(CType::scalar),
         );
         Frozen::new(Signature { description, arity: params.len() })
+    }
+
+    pub(crate) fn descr(&self) -> &CallDescr {
+        &self.description.0
     }
 }
 
@@ -86,7 +90,7 @@ unsafe fn call_directly(signature: &Signature, function: *const (), args: *const
 }
 
 unsafe fn call_by_description(signature: &Signature, function: *const (), args: *const u64) -> u64 {
-    let CSignature(descr) = &signature.description;
+    let descr = signature.descr();
     // SAFETY: the caller gives one word for each parameter.
     let args = unsafe { std::slice::from_raw_parts(args, signature.arity) };
     let args: Vec<u64> =

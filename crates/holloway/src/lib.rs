@@ -36,7 +36,7 @@
 //!
 //! [`macro@jit`] marks the code that the tracer may see, and [`derive@Jit`] the types that it holds.
 //! [`merge_point!`] and [`loop_header!`] say where the guest is, and [`hint`] has the rest. A [`Config`]
-//! tunes the JIT or turns it off.
+//! tunes the JIT or turns it off. [`function`] is the code generator alone, for use without an interpreter.
 
 extern crate self as holloway;
 
@@ -45,6 +45,7 @@ extern crate self as holloway;
 pub mod __private;
 pub mod ffi;
 mod frozen;
+pub mod function;
 pub mod gc;
 pub mod hint;
 mod panics;

@@ -45,3 +45,10 @@ fn a_hot_loop_is_interpreted_and_the_log_says_why() {
 fn under_strict_that_is_fatal() {
     Config::default().strict(true).install();
 }
+
+#[test]
+fn a_module_of_functions_is_refused() {
+    let error = holloway::function::Module::new().unwrap_err();
+    assert_eq!(error.kind(), holloway::function::ErrorKind::Unsupported);
+    assert!(error.to_string().contains("no back end"), "{error}");
+}

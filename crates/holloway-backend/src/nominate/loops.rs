@@ -31,10 +31,13 @@ pub struct Loops {
 }
 
 impl Nominator for Loops {
-    fn nominate(&mut self, function: &Trace, cfg: &Cfg, block: Block, out: &mut Nominations) {
-        if !cfg.loops().is_empty() && cfg.order().last() == Some(&block) {
+    fn begin(&mut self, function: &Trace, cfg: &Cfg) {
+        if !cfg.loops().is_empty() {
             self.study(function, cfg);
         }
+    }
+
+    fn nominate(&mut self, _: &Trace, cfg: &Cfg, block: Block, out: &mut Nominations) {
         let Some(id) = cfg.loop_of(block) else { return };
         let [candidates, bystanders] = self.lists[id.index()].clone();
         self.candidates[candidates].iter().for_each(|&(value, _)| out.nominate(value));

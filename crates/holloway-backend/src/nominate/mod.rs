@@ -15,6 +15,9 @@ use crate::rewrite::Rewritten;
 
 /// A strategy for a whole function's registers.
 pub trait Nominator {
+    /// Sees a function before any of its blocks.
+    fn begin(&mut self, _: &Trace, _: &Cfg) {}
+
     /// Advises on one block. It is called once for each block that is reached, in post order: from
     /// the last of [`Cfg::order`] to the first.
     fn nominate(&mut self, function: &Trace, cfg: &Cfg, block: Block, out: &mut Nominations);
@@ -118,6 +121,7 @@ impl Nominations {
             live_on_exit: Vec::new(),
             last: Value::at(0),
         };
+        nominator.begin(function, cfg);
         for &block in cfg.order().iter().rev() {
             let (regions, live_on_exit) = (after(&all.regions), after(&all.live_on_exit));
             all.blocks.push(Advice { regions, live_on_exit });

@@ -1,0 +1,132 @@
+//! Turns a builder's chains of operations into the IR's blocks, and checks what needs the whole graph.
+//!
+//! The IR wants each block after those that dominate it. Any search from the entry finds them in such an
+//! order, so a value that has not been copied by the time of a use cannot dominate it. Whether one that has
+//! been copied does is asked once there is a graph.
+
+use holloway_ir::{self as ir, Cfg, Detail, Opcode, Operand, Trace};
+
+use super::value::Repr;
+use super::{Builder, Error, ErrorKind};
+
+struct Layout<'a> {
+    builder: &'a Builder,
+    out: Trace,
+    /// The copy of each value of the builder's arena.
+    copies: Vec<Option<ir::Value>>,
+    /// The values that are used outside their blocks, but for the entry's, and where.
+    distant_uses: Vec<(ir::Value, ir::Block)>,
+    operands: Vec<Operand>,
+}
+
+impl Builder {
+    /// The function, whose blocks keep their numbers.
+    pub(super) fn lay_out(&self) -> Result<Trace, Error> {
+        let mut out = Trace::sized_like(&self.arena);
+        out.become_function();
+        (1..self.blocks.len()).for_each(|_| _ = out.new_block());
+        let (copies, distant_uses, operands) =
+            (vec![None; self.arena.len()], Vec::new(), Vec::new());
+        let mut layout = Layout { builder: self, out, copies, distant_uses, operands };
+
+        let (mut waiting, mut is_found) = (vec![ir::Block::ENTRY], vec![false; self.blocks.len()]);
+        while let Some(block) = waiting.pop() {
+            layout.copy_block(block)?;
+            let successors = layout.out.edges(block).iter().rev().map(|edge| edge.to);
+            waiting.extend(
+                successors.filter(|to| !std::mem::replace(&mut is_found[to.index()], true)),
+            );
+        }
+        layout.check_dominance()?;
+        Ok(layout.out)
+    }
+}
+
+impl Layout<'_> {
+    fn copy_block(&mut self, block: ir::Block) -> Result<(), Error> {
+        let builder = self.builder;
+        let data = &builder.blocks[block.index()];
+        if !data.is_ended {
+            let error = Error::new(ErrorKind::MissingTerminator, "it has no terminator");
+            return Err(error.in_block(builder.handle(block)));
+        }
+        if block != ir::Block::ENTRY {
+            _ = self.out.open(block, &[]);
+        }
+        let define = if block == ir::Block::ENTRY { Trace::input } else { Trace::output };
+        for param in &builder.params[data.params.clone()] {
+            let Repr::Defined { at, ty, .. } = param.0 else { unreachable!("nothing was refused") };
+            self.copies[at.index()] = Some(define(&mut self.out, ty.ir()));
+        }
+        if data.is_cold {
+            self.out.set_cold(block);
+        }
+        std::iter::successors(data.first, |at| builder.places[at.index()].next)
+            .try_for_each(|at| self.copy_operation(at, block))
+    }
+
+    fn copy_operation(&mut self, at: ir::Value, block: ir::Block) -> Result<(), Error> {
+        let arena = &self.builder.arena;
+        self.operands.clear();
+        for &operand in arena.args(at) {
+            let copy = match operand.value() {
+                Some(value) => self.use_value(value, block)?.into(),
+                None => self.out.import(arena, operand),
+            };
+            self.operands.push(copy);
+        }
+        let ir::Op { opcode, ty, detail, .. } = arena[at];
+        let copy = match opcode {
+            Opcode::Goto | Opcode::Branch | Opcode::Switch => self.copy_edges(opcode, block),
+            Opcode::GuardNoException => {
+                let exit = self.out.snapshot(None, 0, &[]);
+                self.out.push(opcode, None, &[], Detail::Exit(exit))
+            }
+            _ => self.out.push(opcode, ty, &self.operands, detail),
+        };
+        if opcode == Opcode::Finish {
+            self.out.close();
+        }
+        self.copies[at.index()] = Some(copy);
+        Ok(())
+    }
+
+    fn copy_edges(&mut self, opcode: Opcode, block: ir::Block) -> ir::Value {
+        let Builder { blocks, edges, .. } = self.builder;
+        let mut rest = &self.operands[..];
+        let tested = (opcode != Opcode::Goto).then(|| rest.split_off_first()).flatten().copied();
+        let edges = edges[blocks[block.index()].edges.clone()].iter().map(|edge| {
+            let args = rest.split_off(..blocks[edge.to.index()].params.len());
+            (edge.case, (edge.to, args.expect("each parameter was passed a value")))
+        });
+        self.out.end(opcode, tested, edges)
+    }
+
+    fn use_value(&mut self, value: ir::Value, block: ir::Block) -> Result<ir::Value, Error> {
+        let home = self.builder.places[value.index()].block;
+        if home != block && home != ir::Block::ENTRY {
+            self.distant_uses.push((value, block));
+        }
+        self.copies[value.index()].ok_or_else(|| self.not_dominated(value, block))
+    }
+
+    fn check_dominance(&self) -> Result<(), Error> {
+        if self.distant_uses.is_empty() {
+            return Ok(());
+        }
+        let (cfg, places) = (Cfg::new(&self.out), &self.builder.places);
+        let mut uses = self.distant_uses.iter();
+        let stray =
+            uses.find(|&&(value, block)| !cfg.dominates(places[value.index()].block, block));
+        stray.map_or(Ok(()), |&(value, block)| Err(self.not_dominated(value, block)))
+    }
+
+    #[cold]
+    fn not_dominated(&self, value: ir::Value, block: ir::Block) -> Error {
+        let builder = self.builder;
+        let home = builder.handle(builder.places[value.index()].block);
+        let fault = format_args!("is defined in {home}, which does not dominate this use");
+        Error::of_value(ErrorKind::NotDominated, builder.value(value), fault)
+            .in_block(builder.handle(block))
+    }
+}
