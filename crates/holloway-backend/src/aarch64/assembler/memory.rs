@@ -150,7 +150,7 @@ impl Assembler {
     fn replace_with_pair(&mut self, [low, high]: [WordAccess; 2]) {
         let start = self.position() - INSTRUCTION_BYTES;
         self.bytes.truncate(start as usize);
-        self.listing.iter_mut().for_each(|lines| _ = lines.pop());
+        let reason = self.listing.as_mut().and_then(|lines| lines.pop()?.reason);
         let WordAccess { direction, reg, base, offset } = low;
         let opcode =
             if is_float(reg) { 0x6d00_0000 } else { 0xa900_0000 } | (direction as u32) << 22;
@@ -163,6 +163,10 @@ impl Assembler {
         self.item.take_if(|item| direction == Direction::Load && item.depends_on(high.reg));
         let address = syntax::address(3, Address::Offset(base, offset));
         list!(self, "{}p {}, {address}", direction.name(), all(X, [reg, high.reg]));
+        self.listing
+            .iter_mut()
+            .flat_map(|lines| lines.last_mut())
+            .for_each(|it| it.reason = reason);
     }
 
     /// A register with the sum of a base and an index. It may be left from an earlier access.

@@ -75,6 +75,8 @@ where
 {
     pub(super) fn join(&mut self, pieces: &Pieces) {
         let (bytes, lines) = self.asm.start_again();
+        // Until these are moved, an assembler could take one for part of what it has just written.
+        let data_sites = std::mem::take(&mut self.asm.data_sites);
         let (placements, entry) = (pieces.placements(), pieces.fragment_of(0));
         let entry_start = pieces.fragments[entry as usize].bytes.start;
         self.code.call_entry -= entry_start;
@@ -106,6 +108,7 @@ where
             let index = pieces.fragments.partition_point(|it| it.bytes.start <= position) - 1;
             starts[index] + (position - pieces.fragments[index].bytes.start)
         };
+        self.asm.data_sites = data_sites;
         self.relocate(moved);
         for (edge, pointer) in std::mem::take(&mut self.pointers) {
             let block = pieces.blocks[self.unit.function.edges[edge as usize].to as usize].stand_in;
