@@ -14,6 +14,7 @@ mod aarch64;
 mod calls;
 mod entries;
 mod forcing;
+mod functions;
 mod heap;
 mod invalidation;
 mod linking;
