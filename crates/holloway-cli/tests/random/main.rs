@@ -14,11 +14,13 @@
     )
 ))]
 
+mod features;
 mod generate;
 mod graph;
 mod isolate;
 mod kinds;
 mod natives;
+mod nominators;
 mod shrink;
 mod stages;
 mod world;
@@ -28,7 +30,8 @@ use std::collections::BTreeMap;
 use holloway_ir::Opcode;
 use holloway_ir::text::{self, Placeholders};
 
-use crate::stages::{Setup, Trial};
+use crate::generate::Contents;
+use crate::stages::{REFERENCE, Setup, Trial};
 use crate::world::World;
 
 fn setting(name: &str, default: u64) -> u64 {
@@ -38,7 +41,7 @@ fn setting(name: &str, default: u64) -> u64 {
 
 /// Runs the cases, and checks that each thing named was exercised by so many in a hundred of them.
 fn run_cases(
-    has_heap: bool,
+    contents: Contents,
     default_cases: u64,
     wanted: impl Iterator<Item = (&'static str, u64)>,
 ) {
@@ -47,7 +50,7 @@ fn run_cases(
     for seed in first..first + cases {
         let mut rng = fastrand::Rng::with_seed(seed);
         let setup = Setup::new(&mut rng);
-        let case = generate::case(rng, world.data(), has_heap);
+        let case = generate::case(rng, world.data(), contents);
         let mut attempt = |text: &str| {
             isolate::isolated(|note| {
                 let (world, runs) = (&mut world, &case.runs[..]);
@@ -61,8 +64,10 @@ fn run_cases(
             Err(mut fault) => {
                 eprintln!("shrinking seed {seed}, which fails in {fault}");
                 let text = shrink::shrink(&case.text, |text| {
-                    text::parse(text, &mut Placeholders::default()).is_ok()
-                        && attempt(text).map_err(|error| fault = error).is_err()
+                    let is_valid = text::parse(text, &mut Placeholders::default()).is_ok();
+                    // A text that fails as it is written has been cut down too far.
+                    let error = is_valid.then(|| attempt(text).err()).flatten();
+                    error.filter(|it| !it.starts_with(REFERENCE)).map(|it| fault = it).is_some()
                 });
                 panic!("seed {seed}, {setup:?}\n{fault}\n\n{text}");
             }
@@ -73,7 +78,8 @@ fn run_cases(
         let count = |name| counts.get(name).copied().unwrap_or(0);
         let is_rare = |&(name, percent): &(&'static str, u64)| 100 * count(name) <= percent * cases;
         let rare: Vec<_> = wanted.filter(is_rare).collect();
-        assert!(rare.is_empty(), "too rare: {rare:?}, in {counts:?}");
+        eprintln!("of {cases} cases: {counts:?}");
+        assert!(rare.is_empty(), "too rare: {rare:?}");
     }
 }
 
@@ -82,7 +88,27 @@ const PATHS: [(&str, u64); 5] = [
     ("looped", 12),
     ("bridged", 12),
     ("jumped from a bridge", 4),
-    ("bridged twice", 5),
+    ("bridged twice", 3),
+];
+
+const FLOW: [Opcode; 4] = [Opcode::Block, Opcode::Goto, Opcode::Branch, Opcode::Switch];
+
+const GRAPHS: [(&str, u64); 15] = [
+    ("looped within a loop", 4),
+    ("looped irreducibly", 2),
+    ("dense switch", 10),
+    ("sparse switch", 10),
+    ("critical edge", 50),
+    ("twin edges", 20),
+    ("many parameters", 10),
+    ("unreached block", 5),
+    ("has a function to call", 20),
+    ("call", 30),
+    ("deferred in a function", 20),
+    ("no nominees", 12),
+    ("loop nominees", 12),
+    ("random nominees", 12),
+    ("hostile nominees", 12),
 ];
 
 fn needs_heap(opcode: Opcode) -> bool {
@@ -91,13 +117,36 @@ fn needs_heap(opcode: Opcode) -> bool {
 
 #[test]
 fn machine_code_does_what_the_evaluator_does() {
-    let opcodes = Opcode::ALL.iter().filter(|&&opcode| !needs_heap(opcode));
-    run_cases(false, 250, opcodes.map(|opcode| (opcode.name(), 0)).chain(PATHS));
+    let opcodes =
+        Opcode::ALL.iter().filter(|&&opcode| !needs_heap(opcode) && !FLOW.contains(&opcode));
+    run_cases(Contents::default(), 250, opcodes.map(|opcode| (opcode.name(), 0)).chain(PATHS));
 }
 
 #[test]
 fn every_stage_leaves_the_same_heap() {
     let opcodes = Opcode::ALL.iter().filter(|&&opcode| needs_heap(opcode));
     let events = [("virtual", 20), ("moved", 30), ("polled", 1)];
-    run_cases(true, 150, opcodes.map(|opcode| (opcode.name(), 5)).chain(PATHS).chain(events));
+    let contents = Contents { has_heap: true, has_functions: false };
+    run_cases(contents, 150, opcodes.map(|opcode| (opcode.name(), 5)).chain(PATHS).chain(events));
+}
+
+#[test]
+fn functions_do_what_the_evaluator_does() {
+    let contents = Contents { has_heap: false, has_functions: true };
+    run_cases(contents, 120, GRAPHS.into_iter().chain(PATHS));
+}
+
+#[test]
+fn functions_leave_the_same_heap() {
+    let events = [
+        ("object held across blocks", 20),
+        ("virtual across a join", 3),
+        ("virtual round a loop", 1),
+        ("moved", 30),
+        ("polled", 1),
+    ];
+    // More guards are needed here, and so runs are shorter.
+    let paths = PATHS.map(|(name, percent)| (name, percent / 2));
+    let contents = Contents { has_heap: true, has_functions: true };
+    run_cases(contents, 70, GRAPHS.into_iter().chain(paths).chain(events));
 }

@@ -14,8 +14,12 @@ use holloway_opt::{Pass, Passes};
 use crate::generate::{Argument, POLL};
 use crate::graph::{self, Graph};
 use crate::kinds::Kind;
-use crate::natives;
+use crate::nominators::Adviser;
 use crate::world::World;
+use crate::{features, natives};
+
+/// The stage that the others are compared with.
+pub const REFERENCE: &str = "the text as it is written";
 
 /// All that a case is run with, besides its text and arguments.
 #[derive(Clone, Copy, Debug)]
@@ -25,6 +29,7 @@ pub struct Setup {
     is_conservative: bool,
     nursery: usize,
     stress: u32,
+    adviser: Adviser,
 }
 
 impl Setup {
@@ -37,6 +42,7 @@ impl Setup {
             is_conservative: rng.u32(..8) == 0,
             nursery: if rng.u32(..5) == 0 { 0 } else { 256 << 10 },
             stress: rng.choice([1, 1, 3]).unwrap(),
+            adviser: rng.choice(Adviser::ALL).unwrap(),
         }
     }
 }
@@ -102,22 +108,25 @@ pub struct Trial<'a> {
 impl Trial<'_> {
     /// Panics if a stage differs from the text as it is written, run with no collection at all.
     pub fn check(&mut self, source: &str, note: &dyn Fn(&str)) {
-        let Setup { passes, features, is_conservative, nursery, stress } = self.setup;
+        let Setup { passes, features, is_conservative, nursery, stress, adviser } = self.setup;
         // An emulator pays for each page that a heap reserves.
         let calm = Settings { nursery, limit: 256 << 20, ..Settings::default() };
         let stressed = Settings { stress, ..calm };
         let options = Options { check: true, features, ..Options::default() };
-        let compiled = Some(Compilation { passes, options, is_conservative });
+        let advised = |by: Adviser| {
+            Some(Compilation { passes, options, is_conservative, nominator: by.maker() })
+        };
 
-        note("the text as it is written");
+        self.seen.insert(adviser.name());
+        note(REFERENCE);
         let expected = self.observe(source, Settings { nursery: 0, ..calm }, None, false);
         note("optimising and lowering");
         let (optimised, lowered) = self.transform(source, calm);
         for (stage, text, heap, compilation) in [
             ("optimised text", &*optimised, calm, None),
             ("lowered text", &lowered, calm, None),
-            ("machine code under stress", source, stressed, compiled),
-            ("machine code of optimised text", &optimised, calm, compiled),
+            ("machine code under stress", source, stressed, advised(adviser)),
+            ("machine code of optimised text", &optimised, calm, advised(Adviser::Loops)),
         ] {
             note(stage);
             let found = self.observe(text, heap, compilation, true);
@@ -149,6 +158,18 @@ impl Trial<'_> {
                 );
             }
         }
+        for (source, result) in module.trees().zip(optimised.trees()) {
+            if source.root.is_function() {
+                features::of_source(source.root, |what, is_so| self.saw(what, is_so));
+                features::of_optimised(source.root, result.root, |what, is_so| {
+                    self.saw(what, is_so)
+                });
+            }
+        }
+        self.saw(
+            "has a function to call",
+            module.callees.iter().any(|(root, _)| root.is_function()),
+        );
         (text::print(&optimised), text::print(&lowered))
     }
 
@@ -197,7 +218,12 @@ impl Trial<'_> {
             }
         };
         self.saw("moved", fingerprint(&machine.module()) != before);
-        self.saw("looped", !path.is_empty() && self.world.trips() > path.len() as u64);
+        if !path.is_empty() {
+            let names = ["looped", "looped within a loop", "looped irreducibly"];
+            for (name, trips) in names.into_iter().zip(self.world.trips()) {
+                self.saw(name, trips > path.len() as u64);
+            }
+        }
         for step in path.windows(2) {
             self.saw("bridged", step[1] > 0);
             self.saw("bridged twice", step[0] > 0 && step[1] > 0);

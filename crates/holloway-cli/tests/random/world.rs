@@ -14,7 +14,7 @@ pub const HALF: u64 = 512;
 
 /// The buffers that every file starts with. They lie one after another.
 pub const BUFFERS: &str =
-    "buffer data = 1024\nbuffer objects = 64\nbuffer classes = 32\nbuffer trips = 8";
+    "buffer data = 1024\nbuffer objects = 64\nbuffer classes = 32\nbuffer trips = 24";
 const OBJECTS: usize = 1024 / 8;
 const CLASSES: usize = OBJECTS + 8;
 const TRIPS: usize = CLASSES + 4;
@@ -99,7 +99,7 @@ pub struct World {
 
 impl World {
     pub fn new() -> World {
-        let mut words = vec![0; TRIPS + 1];
+        let mut words = vec![0; TRIPS + 3];
         World { base: words.as_mut_ptr().expose_provenance() as u64, words }
     }
 
@@ -121,12 +121,12 @@ impl World {
             self.words[OBJECTS + 2 * number + 1] = self.base + 8 * (CLASSES + number) as u64;
             self.words[CLASSES + number] = subtree << 32 | number as u64;
         }
-        self.words[TRIPS] = 0;
+        self.words[TRIPS..].fill(0);
     }
 
-    /// How many closing jumps the last run reached.
-    pub fn trips(&self) -> u64 {
-        self.words[TRIPS]
+    /// How many trips round a loop the last run started: of any loop, an inner one, an irreducible one.
+    pub fn trips(&self) -> [u64; 3] {
+        self.words[TRIPS..].try_into().unwrap()
     }
 
     pub fn memory(&self) -> Vec<u8> {

@@ -36,7 +36,7 @@ impl Generator {
             if recurses {
                 self.recursion(&callee);
             } else {
-                self.tree(&format!("trace {number} "), &callee.params);
+                self.tree(number, &callee.params);
             }
             lines.splice(..0, self.lines.drain(..));
             self.callees.push(callee);

@@ -42,6 +42,8 @@ pub(super) struct Style {
     /// What its descriptors tell of aliasing.
     pub has_classes: bool,
     pub has_owners: bool,
+    /// Whether each edge of a function passes new objects, as an interpreter passes boxed numbers.
+    pub boxes: bool,
     kinds: Vec<Kind>,
     cleared: Vec<Kind>,
     actions: Vec<Action>,
@@ -66,6 +68,7 @@ impl Style {
             indices: rng.choice([5, 12, 200]).unwrap(),
             has_classes: rng.u32(..3) != 0,
             has_owners: rng.u32(..3) != 0,
+            boxes: rng.u32(..3) == 0,
             has_large: rng.u32(..5) == 0,
             kinds,
             actions,

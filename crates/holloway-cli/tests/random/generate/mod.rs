@@ -9,10 +9,13 @@
 //! | `values`, `shapes` | choosing operands: numbers, and references to the heap |
 //! | `scalar` | operations on numbers and on the buffers |
 //! | `calls` | the traces that are called, and their calls |
+//! | `outline`, `function` | the graph of a function, and its blocks and edges |
 //! | `places`, `heap` | loads and stores in the heap, and its other operations |
 
 mod calls;
+mod function;
 mod heap;
+mod outline;
 mod places;
 mod scalar;
 mod shapes;
@@ -36,6 +39,13 @@ pub const BOUND: &str = "# and";
 /// The exit of every `guard_no_poll`. Its values are the arguments with which to go on.
 pub const POLL: u64 = 1_000_000;
 const FIXED: usize = 2;
+
+/// What a file may have, besides traces that work on numbers and buffers.
+#[derive(Clone, Copy, Default)]
+pub struct Contents {
+    pub has_heap: bool,
+    pub has_functions: bool,
+}
 
 pub struct Case {
     pub text: String,
@@ -68,6 +78,11 @@ struct Generator {
     /// The numbers of those that are likely to be taken.
     busy: Vec<u64>,
     style: Style,
+    has_functions: bool,
+    /// One in so many of the guards that could be left out is written.
+    guard_rarity: u32,
+    /// The names of the values that a branch has tested.
+    conditions: BTreeSet<String>,
     /// The places in the heap that this scope has touched.
     places: Vec<Place>,
     callees: Vec<Callee>,
@@ -75,10 +90,13 @@ struct Generator {
     results: Option<Vec<Atom>>,
 }
 
-pub fn case(mut rng: Rng, data: u64, has_heap: bool) -> Case {
+pub fn case(mut rng: Rng, data: u64, Contents { has_heap, has_functions }: Contents) -> Case {
     let reach = rng.choice([3, 8, 60, 200]).unwrap();
     let style = if has_heap { Style::new(&mut rng) } else { Style::default() };
-    let mut generator = Generator { rng, reach, style, ..Generator::default() };
+    // Guesses hold on only one of a function's paths, so its guards fail far more often.
+    let guard_rarity = if has_functions { rng.choice([1, 4, 50]).unwrap() } else { 1 };
+    let mut generator =
+        Generator { rng, reach, style, has_functions, guard_rarity, ..Generator::default() };
     generator.file(Const::new(Type::Ref, data).into())
 }
 
@@ -114,9 +132,9 @@ impl Generator {
         fixtures.extend(self.heap_declarations());
         self.declare_accesses();
         let called = self.called_traces(&data);
-        let fuel = int(Type::I64, self.rng.i64(2..12));
+        let fuel = int(Type::I64, self.rng.i64(if self.has_functions { 4..32 } else { 2..12 }));
         let first = [vec![fuel, data], self.samples(&[1, 3, 6, 14, 36])].concat();
-        self.tree("", &first);
+        self.tree(0, &first);
 
         let mut runs = vec![first.iter().map(|arg| self.argument(arg)).collect::<Vec<_>>(); 4];
         for run in &mut runs[1..] {
@@ -153,18 +171,21 @@ impl Generator {
     }
 
     /// A root and its bridges.
-    fn tree(&mut self, heading: &str, first: &[Atom]) {
+    fn tree(&mut self, number: usize, first: &[Atom]) {
         let entry = self.receive(first);
+        let is_function = self.has_functions && !self.one_in(if number == 0 { 12 } else { 3 });
+        let heading = match number {
+            _ if is_function => format!("function {number} "),
+            0 => String::new(),
+            _ => format!("trace {number} "),
+        };
         self.line(format!("{heading}[{}] {ESSENTIAL}", declared(&entry)));
-        self.operations();
-        let label = self.one_in(4).then(|| {
-            let passed = self.handed_over();
-            let received = self.receive(&passed);
-            self.line(format!("{} = label({})", declared(&received), list(&passed)));
-            self.operations();
-            received
-        });
-        self.end(label.as_ref().unwrap_or(&entry), "self", label.is_none());
+        let mut label = None;
+        if is_function {
+            self.blocks();
+        } else {
+            label = self.straight_line(&entry);
+        }
 
         for _ in 0..self.rng.usize(..if self.results.is_some() { 3 } else { 9 }) {
             if self.exits.is_empty() {
@@ -184,6 +205,20 @@ impl Generator {
             }
         }
         self.exits.clear();
+    }
+
+    /// The operations of a root trace. Gives the outputs of its label, if it has one.
+    fn straight_line(&mut self, entry: &[Atom]) -> Option<Vec<Atom>> {
+        self.operations();
+        let label = self.one_in(4).then(|| {
+            let passed = self.handed_over();
+            let received = self.receive(&passed);
+            self.line(format!("{} = label({})", declared(&received), list(&passed)));
+            self.operations();
+            received
+        });
+        self.end(label.as_deref().unwrap_or(entry), "self", label.is_none());
+        label
     }
 
     /// Starts a new scope, with new names for these values.
@@ -226,17 +261,27 @@ impl Generator {
         self.line(format!("finish({})", list(&values)));
     }
 
+    /// Counts a trip. Gives the fuel that is left, and whether there is any.
+    fn burn_fuel(&mut self) -> (Atom, Atom) {
+        let fuel =
+            self.apply(Opcode::IntSub, Type::I64, &[self.scope[0].clone(), int(Type::I64, 1)]);
+        self.line("increment_debug_counter(@trips)".into());
+        (fuel.clone(), self.apply(Opcode::IntGt, Type::I64, &[fuel, int(Type::I64, 0)]))
+    }
+
+    fn guard_fuel(&mut self, more: &Atom) {
+        let (exit, values) = (self.guards, list(&self.last_values()));
+        self.line(format!("guard_true({}, exit={exit}) [{values}] {ESSENTIAL}", more.text));
+        self.guards += 1;
+    }
+
     fn end(&mut self, receivers: &[Atom], target: &str, is_entry: bool) {
         if self.one_in(if self.results.is_some() { 2 } else { 8 }) {
             return self.finish();
         }
-        let mut passed = self.scope[..FIXED].to_vec();
-        passed[0] = self.apply(Opcode::IntSub, Type::I64, &[passed[0].clone(), int(Type::I64, 1)]);
-        self.line("increment_debug_counter(@trips)".into());
-        let more = self.apply(Opcode::IntGt, Type::I64, &[passed[0].clone(), int(Type::I64, 0)]);
-        let (more, exit, values) = (more.text, self.guards, list(&self.last_values()));
-        self.line(format!("guard_true({more}, exit={exit}) [{values}] {ESSENTIAL}"));
-        self.guards += 1;
+        let (fuel, more) = self.burn_fuel();
+        self.guard_fuel(&more);
+        let mut passed = vec![fuel, self.scope[1].clone()];
         for receiver in &receivers[FIXED..] {
             let unchanged =
                 self.scope.iter().any(|value| value.text == receiver.text) && self.rng.bool();
@@ -260,13 +305,17 @@ impl Generator {
             if step == fork {
                 self.fork();
             }
-            if !self.callees.is_empty() && self.one_in(16) {
-                self.call_trace();
-            } else if self.rng.u32(..8) < self.style.eighths {
-                self.heap_operation();
-            } else {
-                self.scalar_operation();
-            }
+            self.operation();
+        }
+    }
+
+    fn operation(&mut self) {
+        if !self.callees.is_empty() && self.one_in(16) {
+            self.call_trace();
+        } else if self.rng.u32(..8) < self.style.eighths {
+            self.heap_operation();
+        } else {
+            self.scalar_operation();
         }
     }
 

@@ -36,6 +36,7 @@ impl Generator {
                     self.opcode(|opcode| matches!(opcode.class(), Class::Pure | Class::Checked));
                 self.compute(opcode);
             }
+            17..21 | 29 if !self.one_in(self.guard_rarity) => drop(self.condition()),
             17..21 => self.test(),
             21..27 => self.access(),
             27..29 => self.call(),
