@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use holloway_backend::nominate::Nominator;
 use holloway_backend::{Backend, CodeId, ExitId, NativeHost, Options, Statistics};
 use holloway_gc::Relocator;
 use holloway_ir::eval::{self, Outcome};
@@ -22,6 +23,8 @@ pub struct Compilation {
     pub options: Options,
     /// Whether frames pin what they refer to, instead of having maps.
     pub is_conservative: bool,
+    /// Makes the nominator for the file's functions.
+    pub nominator: fn() -> Box<dyn Nominator>,
 }
 
 pub(crate) struct Code {
@@ -40,9 +43,10 @@ impl Code {
         let entry = |it: &Signature| backend.new_entry(&it.params, it.results());
         let entries: Vec<_> = signatures.iter().map(entry).collect();
         let units = program::units(module, how.passes);
+        let mut nominator = (how.nominator)();
         let codes = program::compile_all(&units, |trace, mut linkage| {
             linkage.is_conservative = how.is_conservative;
-            backend.compile(trace, &descrs, linkage)
+            backend.compile_nominated(trace, &descrs, linkage, &mut *nominator)
         })?;
         let (mut roots, mut trees) = (Vec::new(), Vec::new());
         for (unit, &code) in units.iter().zip(&codes) {

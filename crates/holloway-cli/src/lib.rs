@@ -1,6 +1,6 @@
 //! The work behind the `holloway` command. **Internal**: depend on `holloway` instead.
 //!
-//! A [`Module`](holloway_ir::text::Module) of trace text goes in: root traces and their bridges.
+//! A [`Module`](holloway_ir::text::Module) of trace text goes in: traces, functions and bridges.
 //! Out comes the result of a run, optimised or lowered text, or a listing of machine code.
 //!
 //! | Module | Job |

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use holloway_backend::nominate::Nominator;
 use holloway_backend::{Lister, exit_name, write_listing};
 use holloway_ir::text::{Module, Printer};
 use holloway_opt::Passes;
@@ -9,13 +10,18 @@ use holloway_opt::Passes;
 use crate::{Error, calls, program};
 
 /// Optimises and compiles a file, and gives its listing.
-pub fn listing(module: &Module, passes: Passes, mut lister: Lister) -> Result<String, Error> {
+pub fn listing(
+    module: &Module,
+    passes: Passes,
+    mut lister: Lister,
+    nominator: &mut dyn Nominator,
+) -> Result<String, Error> {
     for signature in calls::signatures(module)? {
         lister.new_entry(&signature.params, signature.results());
     }
     let units = program::units(module, passes);
     let codes = program::compile_all(&units, |trace, linkage| {
-        lister.compile(trace, &module.descrs, linkage)
+        lister.compile_nominated(trace, &module.descrs, linkage, nominator)
     })?;
     let mut printer = Printer::new(&module.descrs, &module.symbols);
     let (mut text, mut root, mut roots) = (String::new(), 0, 0);

@@ -4,7 +4,8 @@ use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{Parser, Subcommand, ValueEnum};
+use holloway_backend::nominate::{Loops, NoNominees, Nominator};
 use holloway_backend::rewrite::Layout;
 use holloway_backend::{Lister, Options};
 use holloway_cli::{Compilation, Library, Machine, listing, lower_module, optimise_module};
@@ -22,6 +23,7 @@ Examples:
   holloway opt sum.trace                   show what the optimiser leaves
   holloway lower list.trace                show its bumps, clearing and barriers
   holloway asm sum.trace --target x86_64   show the code for the oldest x86-64
+  holloway asm sort.trace --nominator none show a function with no advice on registers
   HOLLOWAY_JIT=off holloway run sum.trace 10 -3
 
 HOLLOWAY_JIT is a comma-separated list. `no-PASS` switches one optimisation off. `off` switches
@@ -38,22 +40,25 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Optimise, compile and run a trace, and print `finish V...` or `guard N V...`
+    /// Optimise, compile and run a trace or function, and print `finish V...` or `guard N V...`
     ///
-    /// The trace runs as native code, and may touch any address that it names.
+    /// It runs as native code, and may touch any address that it names.
     Run {
         /// A file of trace text
         file: PathBuf,
         /// One for each input. With none, each line of standard input is one run's arguments
         #[arg(allow_hyphen_values = true, value_name = "ARG")]
         args: Vec<String>,
+        /// Who advises the register allocator of a function
+        #[arg(long, value_enum, default_value_t)]
+        nominator: Nominate,
     },
-    /// Print the optimised trace, as text that parses again
+    /// Print the optimised file, as text that parses again
     Opt {
         /// A file of trace text
         file: PathBuf,
     },
-    /// Print the optimised trace after the GC rewrite, as text that parses again
+    /// Print the optimised file after the GC rewrite, as text that parses again
     Lower {
         /// A file of trace text
         file: PathBuf,
@@ -65,7 +70,28 @@ enum Command {
         /// x86_64, x86_64-v2, x86_64-v3, i686, i686-v2, i686-v3, aarch64 or s390x [default: this processor]
         #[arg(long, value_name = "T")]
         target: Option<String>,
+        /// Who advises the register allocator of a function
+        #[arg(long, value_enum, default_value_t)]
+        nominator: Nominate,
     },
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Nominate {
+    /// Nobody: registers go first come, first served
+    None,
+    /// One that goes by liveness and loop depth
+    #[default]
+    Loops,
+}
+
+impl Nominate {
+    fn maker(self) -> fn() -> Box<dyn Nominator> {
+        match self {
+            Nominate::None => || Box::new(NoNominees),
+            Nominate::Loops => || Box::new(Loops::default()),
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -100,15 +126,15 @@ fn execute(command: Command, out: &mut impl Write) -> Result<(), Error> {
     let passes = if config.is_enabled() { config.passes() } else { Passes::NONE };
     let unlinked = |file| read(file, &mut Placeholders::default());
     let text = match &command {
-        Command::Run { file, args } => return run(file, args, &config, out),
+        Command::Run { file, args, nominator } => return run(file, args, *nominator, &config, out),
         Command::Opt { file } => text::print(&optimise_module(&unlinked(file)?, passes)),
         Command::Lower { file } => {
             let optimised = optimise_module(&unlinked(file)?, passes);
             text::print(&lower_module(&optimised, Layout::x86_64(None), nursery(&config).as_ref()))
         }
-        Command::Asm { file, target } => {
+        Command::Asm { file, target, nominator } => {
             let lister = lister(target.as_deref(), &config)?;
-            listing(&unlinked(file)?, passes, lister)?
+            listing(&unlinked(file)?, passes, lister, &mut *nominator.maker()())?
         }
     };
     Ok(out.write_all(text.as_bytes())?)
@@ -144,12 +170,23 @@ fn read(file: &Path, linker: &mut dyn Linker) -> Result<Module, Error> {
     text::parse(text, linker).map_err(|error| blame(error.to_string()))
 }
 
-fn run(file: &Path, args: &[String], config: &Config, out: &mut impl Write) -> Result<(), Error> {
+fn run(
+    file: &Path,
+    args: &[String],
+    nominator: Nominate,
+    config: &Config,
+    out: &mut impl Write,
+) -> Result<(), Error> {
     let mut library = Library::new(config.heap_settings());
     let module = read(file, &mut library)?;
     let inputs: Vec<Type> = module.root.inputs().map(|it| module.root.type_of(it.into())).collect();
     let options = Options { check: true, code_limit: config.code_bytes(), ..Options::default() };
-    let compilation = Compilation { passes: config.passes(), options, is_conservative: false };
+    let compilation = Compilation {
+        passes: config.passes(),
+        options,
+        is_conservative: false,
+        nominator: nominator.maker(),
+    };
     let machine = Machine::new(module, config.is_enabled().then_some(compilation))?;
     // SAFETY: the user asked to run this file as native code, and answers for the addresses in it.
     // Its buffers and its heap live as long as `library`.
