@@ -39,7 +39,7 @@ impl Nominator for Loops {
 
     fn nominate(&mut self, _: &Trace, cfg: &Cfg, block: Block, out: &mut Nominations) {
         let Some(id) = cfg.loop_of(block) else { return };
-        let [candidates, bystanders] = self.lists[id.index()].clone();
+        let [candidates, bystanders] = self.lists.get(id.index()).cloned().unwrap_or_default();
         self.candidates[candidates].iter().for_each(|&(value, _)| out.nominate(value));
         if cfg[id].header == block {
             self.bystanders[bystanders].iter().for_each(|&value| out.live_on_exit(value));
@@ -130,7 +130,8 @@ impl Loops {
     /// Looks a short way past a loop, and then at the lists of the loop around it.
     fn find_bystanders(&mut self, function: &Trace, cfg: &Cfg, this: &Loop) -> Range<usize> {
         let start = self.bystanders.len();
-        let later = cfg.order()[this.range.end..].iter().take(SHORTLIST / 4);
+        let end = this.parent.map_or(cfg.order().len(), |parent| cfg[parent].range.end);
+        let later = cfg.order()[this.range.end..end].iter().take(SHORTLIST / 4);
         let later = later.filter(|&&block| !function.is_cold(block));
         for value in later.flat_map(|&block| uses(function, block)).take(2 * SHORTLIST) {
             self.stand_by(value, this, start);

@@ -106,6 +106,15 @@ where
             return;
         }
         let to = pieces.blocks[self.unit.function.edges[edge].to as usize].stand_in;
+        let (allocation, siblings) =
+            (self.unit.allocation, &self.unit.function.blocks[block as usize].edges);
+        let last = pieces.blocks[to as usize].last_detour.replace(edge as u32);
+        if let Some(last) = last.filter(|last| siblings.contains(last)).map(|last| last as usize)
+            && allocation.moves_along(last) == allocation.moves_along(edge)
+        {
+            pieces.detours[edge] = pieces.detours[last];
+            return;
+        }
         let fragment = Fragment { sequel: Sequel::Goto(to), ..self.begin_fragment(block) };
         self.make_moves(self.unit.allocation.explain_edge(edge));
         let index = self.end_fragment(fragment, pieces);

@@ -63,7 +63,9 @@ impl Pieces<'_> {
                 hot = all.len();
             }
         }
-        let others = self.detours.iter().flatten().filter(|&&it| !is_placed[it as usize]);
+        let is_new =
+            |fragment: &&u32| !std::mem::replace(&mut is_placed[**fragment as usize], true);
+        let others = self.detours.iter().flatten().filter(is_new);
         all.splice(hot..hot, others.map(|&fragment| Placement { fragment, loop_bytes: 0 }));
         all
     }

@@ -86,6 +86,8 @@ struct Standing {
     next: u32,
     /// A fragment with the moves of an edge to it, which could lie just before it.
     lead_in: Option<u32>,
+    /// The last edge to it that was given a fragment. The cases of a switch can often share one.
+    last_detour: Option<u32>,
 }
 
 /// The pieces of a function that are made so far.
@@ -95,7 +97,7 @@ struct Pieces<'a> {
     blocks: Vec<Standing>,
     /// In the order in which they were written.
     fragments: Vec<Fragment>,
-    /// For each edge, the fragment with its moves, if it has one to itself.
+    /// For each edge, the fragment with its moves, if they are not part of its block's.
     detours: Vec<Option<u32>>,
     /// The instruction of each safepoint.
     safepoints: Vec<u32>,
@@ -104,8 +106,13 @@ struct Pieces<'a> {
 impl<'a> Pieces<'a> {
     fn new<T: Target>(unit: &Unit<T>, graph: &'a Graph<'a>) -> Self {
         let (count, order) = (unit.function.blocks.len(), order::of(unit.function, graph));
-        let unwritten =
-            |block| Standing { fragment: 0, stand_in: block, next: u32::MAX, lead_in: None };
+        let unwritten = |block| Standing {
+            fragment: 0,
+            stand_in: block,
+            next: u32::MAX,
+            lead_in: None,
+            last_detour: None,
+        };
         let mut blocks: Vec<Standing> = (0..count as u32).map(unwritten).collect();
         order.windows(2).for_each(|pair| blocks[pair[0] as usize].next = pair[1]);
         Pieces {

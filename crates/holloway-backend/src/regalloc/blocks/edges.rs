@@ -48,6 +48,10 @@ impl BlockAllocator<'_> {
         ways.sort_by_key(|&(edge, _)| {
             (is_cold(edge), Reverse(graph.depth(function.edges[edge].to)))
         });
+        if ways.len() > 1 && self.loops.is_empty() {
+            let hot = ways.iter().filter(|(edge, _)| !is_cold(*edge));
+            hot.for_each(|(_, wishes)| self.leave_where_made(wishes.clone()));
+        }
         for (rank, (edge, wishes)) in ways.iter().enumerate() {
             self.follow(wishes.clone(), rank == 0, rank > 0 && is_cold(*edge));
         }
@@ -116,6 +120,21 @@ impl BlockAllocator<'_> {
     /// Whether a variable is in the slot that it is wished into: a parameter that is passed to itself.
     fn is_in_place(&self, var: Var, to: Loc) -> bool {
         self.status(var).slot.map(Loc::Slot) == Some(to)
+    }
+
+    /// Meets first the wishes for values to stay where they are made, since those need no move at all.
+    fn leave_where_made(&mut self, wishes: Range<usize>) {
+        for index in wishes {
+            if let Wish { to: Loc::Reg(reg), source: Source::Var(var), is_loan: false, .. } =
+                self.wishes[index]
+                && self.status(var).birthplace == Some(reg)
+                && self.status(var).reg.is_none()
+                && !self.occupied.contains(reg)
+                && !self.is_far(var)
+            {
+                self.bind(var, reg);
+            }
+        }
     }
 
     /// Adds an edge's wishes to the exit assignment. Those of the likeliest edge are met exactly.

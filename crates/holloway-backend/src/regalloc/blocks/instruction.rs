@@ -150,6 +150,11 @@ impl BlockAllocator<'_> {
             self.vars[var.index()].mentioned_at = self.survey.previous[position];
             match (self.output.locs[position], self.status(var).reg) {
                 (Loc::Reg(reg), None) => self.bind(var, reg),
+                // It arrives where it is overwritten, and the copy is the one that lives on.
+                (Loc::Reg(reg), Some(held)) if held != reg && self.belongs_in(var, reg) => {
+                    self.claims.locked.insert(held);
+                    self.transfer(var, reg, Reason::Preserve);
+                }
                 (Loc::Reg(reg), Some(held)) => {
                     self.lent.remove(held);
                     if held != reg {
@@ -174,6 +179,13 @@ impl BlockAllocator<'_> {
                 self.evict(reg);
             }
         }
+    }
+
+    /// Whether the code before is bound to have a variable in a register.
+    fn belongs_in(&self, var: Var, reg: Reg) -> bool {
+        let status = self.status(var);
+        let is_fresh = status.made_in == self.block && !self.is_far(var);
+        status.home.or(status.birthplace.filter(|_| is_fresh)) == Some(reg)
     }
 
     /// An operand that could be in memory gets a register if that costs nobody else one.

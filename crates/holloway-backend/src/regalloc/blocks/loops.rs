@@ -126,7 +126,7 @@ impl BlockAllocator<'_> {
         args.filter_map(|arg| arg.var()).filter(|&var| self.status(var).is_constant())
     }
 
-    /// Leaves values where the loop around, or the code after, has them.
+    /// Leaves values where the loop around has them, where they are made, or where later code has them.
     fn assign(&self, load: &Load, needs: Needs) -> SmallVec<[(Var, Reg); 16]> {
         let mut carried: SmallVec<[(Var, Reg); 16]> = SmallVec::new();
         let (mut free, volatile) = (RegSet::ALL, self.registers.volatile);
@@ -135,8 +135,9 @@ impl BlockAllocator<'_> {
             if needs.has_call { regs.avoiding(volatile) } else { regs }
         };
         let mut unplaced = load.vars.clone();
-        let ways: [&dyn Fn(Var, RegSet) -> Option<Reg>; 3] = [
+        let ways: [&dyn Fn(Var, RegSet) -> Option<Reg>; 4] = [
             &|var, regs| self.status(var).home.filter(|&reg| regs.contains(reg)),
+            &|var, regs| self.status(var).birthplace.filter(|&reg| regs.contains(reg)),
             &|var, regs| self.status(var).hint.filter(|&reg| regs.contains(reg)),
             // Others are handed out from the low end.
             &|_, regs| regs.avoiding(self.homes).iter().last(),

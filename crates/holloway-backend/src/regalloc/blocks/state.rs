@@ -28,7 +28,9 @@ pub(super) struct Status {
     pub reg: Option<Reg>,
     /// The register in which the innermost loop carries it.
     pub home: Option<Reg>,
-    /// The register that it had last, or else the one that it will be made in.
+    /// The register that it must be made in.
+    pub birthplace: Option<Reg>,
+    /// The register that it had last.
     pub hint: Option<Reg>,
     pub class: Class,
     pub is_used: bool,
@@ -50,6 +52,7 @@ impl Status {
             slot: None,
             reg: None,
             home: None,
+            birthplace: None,
             hint: None,
             class: Class::Int,
             is_used: false,
@@ -236,7 +239,7 @@ impl BlockAllocator<'_> {
         let usable = |reg: &Reg| free.contains(*reg);
         // An operand that dies where its result is made often gives a shorter instruction.
         let usual = || free.preferring(self.claims.written).preferring(volatile).first();
-        wish.filter(usable).or(status.hint.filter(usable)).or_else(usual)
+        [wish, status.birthplace, status.hint].into_iter().flatten().find(usable).or_else(usual)
     }
 
     /// How little is lost by taking a register from its value: loans go first and nominees last, and

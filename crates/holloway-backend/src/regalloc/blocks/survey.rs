@@ -71,7 +71,7 @@ impl Survey {
                     let status = &mut vars[var.index()];
                     if arg.is_written() {
                         (status.made_at, status.made_in) = (position, index);
-                        status.hint = arg.constraint.regs.single();
+                        status.birthplace = arg.constraint.regs.single();
                     } else {
                         status.is_used = true;
                     }
@@ -89,7 +89,7 @@ impl Survey {
             }
         }
         for (input, arrival) in function.args_of(&function.insts[0]).iter().zip(arrivals) {
-            vars[input.var().expect("an input is a variable").index()].hint = arrival.reg();
+            vars[input.var().expect("an input is a variable").index()].birthplace = arrival.reg();
         }
         let needs = needs_of_loops(function, graph, &vars);
         (Survey { previous, calls, needs }, vars)

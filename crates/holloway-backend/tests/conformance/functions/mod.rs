@@ -6,6 +6,7 @@ mod flow;
 mod heap;
 mod nominators;
 mod pressure;
+mod quality;
 mod running;
 mod switches;
 
