@@ -12,7 +12,7 @@ use super::op::Op;
 use super::registers::{ADDRESS, CONVENTION, FAR, SCRATCH, SP, THREAD, ZR, is_float, x};
 use crate::buffer::Site;
 use crate::data::{DataWord, Routine};
-use crate::emit::{self, ArrayBump, Emit, NativeCall, SlowPath, register};
+use crate::emit::{self, Emit, NativeCall, register};
 use crate::location::{Loc, Reg, Slot};
 use crate::stack::FORCED;
 use crate::target::Target;
@@ -24,14 +24,6 @@ const WORD: Scalar = Scalar::I64;
 impl Emit for Emitter<'_> {
     type Own = Op;
     type Cond = Cond;
-
-    fn expand(&mut self, position: usize, op: Op, locs: &[Loc]) {
-        self.expand_own(position, op, locs);
-    }
-
-    fn expand_slow(&mut self, path: &SlowPath, op: Op, locs: &[Loc]) {
-        self.expand_own_slow(path, op, locs);
-    }
 
     fn copy(&mut self, to: Loc, from: Loc) {
         match (to, from) {
@@ -170,14 +162,6 @@ impl Emit for Emitter<'_> {
     fn call_through(&mut self, word: DataWord) {
         self.asm.access_data(Direction::Load, FAR, word);
         self.asm.call(FAR);
-    }
-
-    fn bump(&mut self, out: Reg, bytes: u32) -> Site {
-        self.bump_fixed(out, bytes)
-    }
-
-    fn bump_array(&mut self, bump: &ArrayBump) -> [Site; 2] {
-        self.bump_varying(bump)
     }
 }
 

@@ -7,15 +7,15 @@ use super::encoding::Size::{W, X};
 use super::encoding::{Address, Alu, Binary, Cond, Extend, Flags, Second, Shift, Size, width};
 use super::op::{Mode, Op};
 use super::registers::{SCRATCH, THREAD, ZR};
-use crate::emit::SlowPath;
+use crate::emit::{Expand, SlowPath};
 use crate::location::{Loc, Reg};
 
 fn register(loc: Loc) -> Reg {
     if loc == Loc::Const(0) { ZR } else { crate::emit::register(loc) }
 }
 
-impl Emitter<'_> {
-    pub(super) fn expand_own(&mut self, position: usize, op: Op, locs: &[Loc]) {
+impl Expand<Op> for Emitter<'_> {
+    fn expand(&mut self, position: usize, op: Op, locs: &[Loc]) {
         let (asm, reg) = (&mut self.asm, |index: usize| register(locs[index]));
         match op {
             Op::Alu(alu, size, right) => asm.alu(alu, size, reg(0), reg(1), right.map(|()| reg(2))),
@@ -59,7 +59,7 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn expand_own_slow(&mut self, path: &SlowPath, op: Op, locs: &[Loc]) {
+    fn expand_slow(&mut self, path: &SlowPath, op: Op, locs: &[Loc]) {
         let reg = |index: usize| register(locs[index]);
         match op {
             Op::UndoAndLeaveIf(_, undo, size, other) => {
@@ -70,7 +70,9 @@ impl Emitter<'_> {
             _ => unreachable!("{op:?} has no slow path"),
         }
     }
+}
 
+impl Emitter<'_> {
     /// An access has an index or an offset, not both, and scales only by its own size.
     fn address(&mut self, scalar: Scalar, Mode { index, offset }: Mode, locs: &[Loc]) -> Address {
         let base = register(locs[0]);

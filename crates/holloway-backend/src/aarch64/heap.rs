@@ -9,30 +9,16 @@ use super::encoding::{Address, Alu, Cond, Direction, Extend, Flags, Second, Shif
 use super::registers::{ADDRESS, FAR, SCRATCH, THREAD, ZR};
 use crate::buffer::Site;
 use crate::data::{DataWord, Routine};
-use crate::emit::{ArrayBump, Emit, SlowPath};
+use crate::emit::{ArrayBump, Bump, Emit, SlowPath};
 use crate::environment::Nursery;
 use crate::location::Reg;
 
-impl Emitter<'_> {
-    /// Takes the nursery up to where `advance` says: from `out`, to the scratch register.
-    fn take(&mut self, out: Reg, advance: impl FnOnce(&mut Self)) -> Site {
-        let &Nursery { top, end, .. } = self.nursery();
-        self.asm.load(Scalar::Ref, out, THREAD, top.0);
-        self.asm.load(Scalar::Ref, ADDRESS, THREAD, end.0);
-        advance(self);
-        let asm = &mut self.asm;
-        asm.alu(Alu::Subs, X, ZR, SCRATCH, ADDRESS.into());
-        let full = asm.branch(Some(Flags::Above.into()));
-        asm.store(Scalar::Ref, SCRATCH, THREAD, top.0);
-        asm.alu_constant(Alu::Add, out, out, HEADER_BYTES.into());
-        full
-    }
-
-    pub(super) fn bump_fixed(&mut self, out: Reg, bytes: u32) -> Site {
+impl Bump for Emitter<'_> {
+    fn bump(&mut self, out: Reg, bytes: u32) -> Site {
         self.take(out, |emitter| emitter.asm.alu_constant(Alu::Add, SCRATCH, out, bytes.into()))
     }
 
-    pub(super) fn bump_varying(&mut self, bump: &ArrayBump) -> [Site; 2] {
+    fn bump_array(&mut self, bump: &ArrayBump) -> [Site; 2] {
         let ArrayBump { out, temp, length, item, .. } = *bump;
         self.asm.alu_constant(Alu::Subs, ZR, length, bump.longest.into());
         let large = self.asm.branch(Some(Flags::Above.into()));
@@ -54,6 +40,22 @@ impl Emitter<'_> {
         self.asm.store(Scalar::Ref, temp, out, HEADER_OFFSET);
         self.asm.store(Scalar::Ref, length, out, bump.length_offset);
         [large, full]
+    }
+}
+
+impl Emitter<'_> {
+    /// Takes the nursery up to where `advance` says: from `out`, to the scratch register.
+    fn take(&mut self, out: Reg, advance: impl FnOnce(&mut Self)) -> Site {
+        let &Nursery { top, end, .. } = self.nursery();
+        self.asm.load(Scalar::Ref, out, THREAD, top.0);
+        self.asm.load(Scalar::Ref, ADDRESS, THREAD, end.0);
+        advance(self);
+        let asm = &mut self.asm;
+        asm.alu(Alu::Subs, X, ZR, SCRATCH, ADDRESS.into());
+        let full = asm.branch(Some(Flags::Above.into()));
+        asm.store(Scalar::Ref, SCRATCH, THREAD, top.0);
+        asm.alu_constant(Alu::Add, out, out, HEADER_BYTES.into());
+        full
     }
 
     pub(super) fn barrier(&mut self, position: usize, cards: Reg, address: Reg) {

@@ -4,12 +4,21 @@ use holloway_ir::NewId;
 use holloway_ir::object::HEADER_BYTES;
 
 use super::{Emit, Emitter, SlowPath, register};
+use crate::buffer::Site;
 use crate::data::{DataWord, Routine};
 use crate::environment::Nursery;
 use crate::location::{Loc, Reg};
 use crate::op::Op;
 use crate::safepoint::Callee;
 use crate::target::Target;
+
+/// How a target allocates in line.
+pub trait Bump {
+    /// Takes some bytes of the nursery, and gives the branch that is taken if they are not there.
+    fn bump(&mut self, out: Reg, bytes: u32) -> Site;
+    /// The same for an array, whose header and length it sets. It also branches if that is long.
+    fn bump_array(&mut self, bump: &ArrayBump) -> [Site; 2];
+}
 
 /// The allocation of an array, which takes `fixed + length * item` bytes.
 #[derive(Clone, Copy)]

@@ -19,7 +19,7 @@ use holloway_ir::{Abi, Scalar, Value};
 use smallvec::SmallVec;
 
 pub use self::call::NativeCall;
-pub use self::heap::ArrayBump;
+pub use self::heap::{ArrayBump, Bump};
 pub use self::switch::Dispatch;
 use crate::buffer::{Buffer, Site};
 use crate::data::DataWord;
@@ -40,14 +40,10 @@ const PROBE_BYTES: u32 = 2048;
 
 /// The code that a target writes by itself. Only what gives a condition, what calls, bumps, and
 /// the target's own instructions may change the flags.
-pub trait Emit: Dispatch<Self::Cond> {
+pub trait Emit: Expand<Self::Own> + Dispatch<Self::Cond> + Bump {
     type Own;
     type Cond;
 
-    /// One of the target's own instructions, which is at this position in the function.
-    fn expand(&mut self, position: usize, op: Self::Own, locs: &[Loc]);
-    /// The slow path that such an instruction has asked for with [`Emitter::defer`].
-    fn expand_slow(&mut self, path: &SlowPath, op: Self::Own, locs: &[Loc]);
     /// Copies a word between any two places.
     fn copy(&mut self, to: Loc, from: Loc);
     /// The same, where it helps to know the class of what is copied.
@@ -100,11 +96,14 @@ pub trait Emit: Dispatch<Self::Cond> {
     fn read_errno(&mut self);
     /// Calls the address in a word of the data pages, and changes no register that holds a value.
     fn call_through(&mut self, word: DataWord);
+}
 
-    /// Takes some bytes of the nursery, and gives the branch that is taken if they are not there.
-    fn bump(&mut self, out: Reg, bytes: u32) -> Site;
-    /// The same for an array, whose header and length it sets. It also branches if that is long.
-    fn bump_array(&mut self, bump: &ArrayBump) -> [Site; 2];
+/// How a target writes its own instructions.
+pub trait Expand<Own> {
+    /// One that is at this position in the function.
+    fn expand(&mut self, position: usize, op: Own, locs: &[Loc]);
+    /// The slow path that one has asked for with [`Emitter::defer`].
+    fn expand_slow(&mut self, path: &SlowPath, op: Own, locs: &[Loc]);
 }
 
 /// The rare case of an instruction, which is written after the body.

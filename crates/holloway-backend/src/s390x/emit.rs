@@ -16,7 +16,7 @@ use super::op::Op;
 use super::registers::{ADDRESS, CONVENTION, LINK, SAVE_AREA_BYTES, SCRATCH, STACK, THREAD};
 use crate::buffer::Site;
 use crate::data::{DataWord, Routine};
-use crate::emit::{self, ArrayBump, Emit, NativeCall, SlowPath};
+use crate::emit::{self, ArrayBump, Bump, Emit, NativeCall};
 use crate::environment::ThreadWord;
 use crate::location::{Loc, Reg, Slot};
 use crate::stack::FORCED;
@@ -41,14 +41,6 @@ impl From<ThreadWord> for Input {
 impl Emit for Emitter<'_> {
     type Own = Op;
     type Cond = Cond;
-
-    fn expand(&mut self, position: usize, op: Op, locs: &[Loc]) {
-        self.expand_own(position, op, locs);
-    }
-
-    fn expand_slow(&mut self, path: &SlowPath, op: Op, locs: &[Loc]) {
-        self.expand_own_slow(path, op, locs);
-    }
 
     fn copy(&mut self, to: Loc, from: Loc) {
         self.asm.copy(self.input(to), self.input(from));
@@ -167,7 +159,9 @@ impl Emit for Emitter<'_> {
         self.asm.relative_to(Lgrl, ADDRESS, Input::Data(word));
         put!(self.asm, Basr, ADDRESS, ADDRESS);
     }
+}
 
+impl Bump for Emitter<'_> {
     fn bump(&mut self, out: Reg, bytes: u32) -> Site {
         self.asm.load(Scalar::Ref, out, self.nursery().top.into());
         self.asm.load_address(SCRATCH, Memory::at(out, bytes as i32));

@@ -12,7 +12,7 @@ use super::op::{Kind, Op, Rounding};
 use super::registers::{ADDRESS, SCRATCH, STACK, is_float};
 use crate::addressed::Located;
 use crate::data::{DataWord, Routine};
-use crate::emit::{Emit, SlowPath, register};
+use crate::emit::{Emit, Expand, SlowPath, register};
 use crate::environment::{Nursery, ThreadWord};
 use crate::location::{Loc, Reg, Slot};
 use crate::target::Condition;
@@ -23,17 +23,8 @@ fn memory(op: Op, locs: &[Loc]) -> Memory {
     Memory { base: Some(base), index: index.map(|(index, _)| index), displacement }
 }
 
-impl Emitter<'_> {
-    /// The last operand, with which `locs` start.
-    fn last(&self, op: Op, locs: &[Loc]) -> Input {
-        if op.memory(locs).is_some() {
-            Input::Memory(memory(op, locs))
-        } else {
-            self.input(locs[0])
-        }
-    }
-
-    pub(super) fn expand_own(&mut self, position: usize, op: Op, locs: &[Loc]) {
+impl Expand<Op> for Emitter<'_> {
+    fn expand(&mut self, position: usize, op: Op, locs: &[Loc]) {
         let reg = |index: usize| register(locs[index]);
         let last = |emitter: &Self, index: usize| emitter.last(op, &locs[index..]);
         match op.kind {
@@ -140,7 +131,7 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn expand_own_slow(&mut self, path: &SlowPath, op: Op, locs: &[Loc]) {
+    fn expand_slow(&mut self, path: &SlowPath, op: Op, locs: &[Loc]) {
         let (reg, resume) = (|index: usize| register(locs[index]), path.resume);
         match op.kind {
             Kind::Divide { .. } => {
@@ -162,6 +153,17 @@ impl Emitter<'_> {
                 self.leave_by(path.next_exit - 1, None);
             }
             kind => unreachable!("{kind:?} has no slow path"),
+        }
+    }
+}
+
+impl Emitter<'_> {
+    /// The last operand, with which `locs` start.
+    fn last(&self, op: Op, locs: &[Loc]) -> Input {
+        if op.memory(locs).is_some() {
+            Input::Memory(memory(op, locs))
+        } else {
+            self.input(locs[0])
         }
     }
 

@@ -5,11 +5,11 @@ use holloway_ir::Scalar;
 use super::X86;
 use super::encoding::Size::{Byte, Dword, Qword};
 use super::encoding::{Alu, Bitwise, Cond, Packed, Rm, Size, is_signed};
-use super::op::{Kind, Op};
+use super::op::Op;
 use super::registers::{RAX, RSP, is_float, scratch};
 use crate::buffer::Site;
 use crate::data::{DataWord, Routine};
-use crate::emit::{self, ArrayBump, Emit, NativeCall, SlowPath, register};
+use crate::emit::{self, Emit, NativeCall};
 use crate::location::{Class, Loc, Reg, Slot};
 use crate::moves::Move;
 use crate::stack::FORCED;
@@ -20,21 +20,6 @@ pub(super) type Emitter<'a, const W: u32> = emit::Emitter<'a, X86<W>>;
 impl<const W: u32> Emit for Emitter<'_, W> {
     type Own = Op;
     type Cond = Cond;
-
-    fn expand(&mut self, position: usize, op: Op, locs: &[Loc]) {
-        self.expand_own(position, op, locs);
-    }
-
-    fn expand_slow(&mut self, path: &SlowPath, op: Op, locs: &[Loc]) {
-        match op.kind {
-            Kind::UndoAndLeaveIf(_, undo, size) => {
-                self.alu(undo, size, register(locs[0]), self.rm(locs[1]));
-                self.leave_by(path.next_exit - 1, None);
-            }
-            Kind::Barrier => self.slow_barrier(path, op, locs),
-            kind => unreachable!("{kind:?} has no slow path"),
-        }
-    }
 
     fn copy(&mut self, to: Loc, from: Loc) {
         // Without a register to say otherwise, all of a slot may be in use.
@@ -147,14 +132,6 @@ impl<const W: u32> Emit for Emitter<'_, W> {
 
     fn call_through(&mut self, word: DataWord) {
         self.asm.call(Rm::Data(word));
-    }
-
-    fn bump(&mut self, out: Reg, bytes: u32) -> Site {
-        self.bump_fixed(out, bytes)
-    }
-
-    fn bump_array(&mut self, bump: &ArrayBump) -> [Site; 2] {
-        self.bump_varying(bump)
     }
 }
 

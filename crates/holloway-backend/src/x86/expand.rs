@@ -7,7 +7,7 @@ use super::encoding::{Alu, Bitwise, Cond, FloatOp, Rm, Shift, Size, Unary};
 use super::op::{Kind, Op};
 use super::registers::{RAX, RDX, is_float};
 use crate::addressed::Located;
-use crate::emit::{Emit, register};
+use crate::emit::{Emit, Expand, SlowPath, register};
 use crate::location::{Loc, Reg};
 use crate::target::Condition;
 
@@ -15,16 +15,8 @@ fn immediate(loc: Loc) -> Option<i32> {
     if let Loc::Const(bits) = loc { Some(bits as i32) } else { None }
 }
 
-impl<const W: u32> Emitter<'_, W> {
-    /// The `r/m` operand with which `locs` start.
-    pub(super) fn operand(&self, op: Op, locs: &[Loc]) -> Rm {
-        match op.memory(locs) {
-            Some(Located { base, index, displacement }) => Rm::Memory { base, index, displacement },
-            None => self.rm(locs[0]),
-        }
-    }
-
-    pub(super) fn expand_own(&mut self, position: usize, op: Op, locs: &[Loc]) {
+impl<const W: u32> Expand<Op> for Emitter<'_, W> {
+    fn expand(&mut self, position: usize, op: Op, locs: &[Loc]) {
         let reg = |index: usize| register(locs[index]);
         let rm = |emitter: &Self, index: usize| emitter.operand(op, &locs[index..]);
         let sign_bit = |size: Size| 1_u64 << (size.bits() - 1);
@@ -131,6 +123,27 @@ impl<const W: u32> Emitter<'_, W> {
                 self.asm.alu(Alu::Cmp, Self::WORD, reg(1), Rm::at(reg(0), object::CLASS_OFFSET));
                 self.leave(Some(Cond::NotEqual));
             }
+        }
+    }
+
+    fn expand_slow(&mut self, path: &SlowPath, op: Op, locs: &[Loc]) {
+        match op.kind {
+            Kind::UndoAndLeaveIf(_, undo, size) => {
+                self.alu(undo, size, register(locs[0]), self.rm(locs[1]));
+                self.leave_by(path.next_exit - 1, None);
+            }
+            Kind::Barrier => self.slow_barrier(path, op, locs),
+            kind => unreachable!("{kind:?} has no slow path"),
+        }
+    }
+}
+
+impl<const W: u32> Emitter<'_, W> {
+    /// The `r/m` operand with which `locs` start.
+    pub(super) fn operand(&self, op: Op, locs: &[Loc]) -> Rm {
+        match op.memory(locs) {
+            Some(Located { base, index, displacement }) => Rm::Memory { base, index, displacement },
+            None => self.rm(locs[0]),
         }
     }
 

@@ -8,14 +8,14 @@ use super::encoding::{Alu, Cond, Rm, Shift};
 use super::op::Op;
 use crate::buffer::Site;
 use crate::data::{DataWord, Routine};
-use crate::emit::{ArrayBump, SlowPath, register};
+use crate::emit::{ArrayBump, Bump, SlowPath, register};
 use crate::environment::Nursery;
 use crate::location::{Loc, Reg};
 
 const HEADER: i32 = HEADER_BYTES as i32;
 
-impl<const W: u32> Emitter<'_, W> {
-    pub(super) fn bump_fixed(&mut self, out: Reg, bytes: u32) -> Site {
+impl<const W: u32> Bump for Emitter<'_, W> {
+    fn bump(&mut self, out: Reg, bytes: u32) -> Site {
         let (Nursery { top, end, .. }, asm) = (self.nursery(), &mut self.asm);
         asm.load(Self::WORD.scalar(), out, (*top).into());
         asm.alu_immediate(Alu::Add, Self::WORD, out.into(), bytes as i32);
@@ -26,7 +26,7 @@ impl<const W: u32> Emitter<'_, W> {
         full
     }
 
-    pub(super) fn bump_varying(&mut self, bump: &ArrayBump) -> [Site; 2] {
+    fn bump_array(&mut self, bump: &ArrayBump) -> [Site; 2] {
         let ArrayBump { out, temp, length, longest, item, .. } = *bump;
         let (&Nursery { top, end, .. }, asm) = (self.nursery(), &mut self.asm);
         asm.alu_immediate(Alu::Cmp, Self::WORD, length.into(), longest as i32);
@@ -54,7 +54,9 @@ impl<const W: u32> Emitter<'_, W> {
         asm.store(Self::WORD, Rm::at(out, bump.length_offset), length);
         [large, full]
     }
+}
 
+impl<const W: u32> Emitter<'_, W> {
     /// `cards` is the register that holds the address of the table, or else that address.
     pub(super) fn barrier(&mut self, position: usize, temp: Reg, cards: Rm, address: Rm) {
         let (&Nursery { card_shift, card_mask, .. }, asm) = (self.nursery(), &mut self.asm);

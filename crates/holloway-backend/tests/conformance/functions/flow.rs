@@ -1,7 +1,7 @@
 //! Graphs of every shape, their layout, and the moves on their edges.
 
-use holloway_backend::Features;
 use holloway_backend::nominate::{Loops, NoNominees};
+use holloway_backend::{Backend, Features, Options};
 use holloway_ir::Opcode;
 
 use super::{Both, Listing, agree, list};
@@ -41,7 +41,7 @@ fn a_loop_may_be_entered_at_any_of_its_blocks() {
 
 #[test]
 fn deep_graphs_need_no_deep_stack() {
-    const DEPTH: usize = 1500;
+    const DEPTH: usize = 2500;
     // Each level is a loop round all the later ones, and has a diamond on the way in.
     let level = |n: usize| {
         let (inner, outer) = (n + 1, n.wrapping_sub(1));
@@ -59,7 +59,8 @@ fn deep_graphs_need_no_deep_stack() {
         DEPTH - 1
     );
     let test = move || {
-        let backend = backend(Features::ALL);
+        // With no nominees each level has a slot, all of which the checker would follow through each block.
+        let backend = Backend::for_host(Options::default()).unwrap();
         assert_eq!(words(&Both::new(&backend, &text).agree(&[1])), [1 + 2 * DEPTH as u64]);
     };
     std::thread::Builder::new().stack_size(192 << 10).spawn(test).unwrap().join().unwrap();

@@ -1,6 +1,7 @@
 //! Functions among traces and native code: calls, bridges, invalidation, forcing and polls.
 
 use std::cell::Cell;
+use std::ops::ControlFlow;
 
 use holloway_backend::Words;
 use holloway_gc::Interrupt;
@@ -158,7 +159,10 @@ fn every_kind_of_call_can_read_and_force_a_function() {
         let expected = args.clone();
         world.react(move |world, _, words| {
             let mut seen = Words::new();
-            world.backend.visit_frames(|frame| std::ops::ControlFlow::Break(frame.read(&mut seen)));
+            world.backend.visit_frames(|frame| {
+                frame.read(&mut seen);
+                ControlFlow::Break(())
+            });
             assert_eq!(seen[..], [&expected[..], &[words[0], 0]].concat());
             (words[0] == 4).then(|| force(world, 0));
             words[0] += 1;
@@ -174,11 +178,11 @@ fn a_poll_is_seen_by_a_loop_and_by_the_call_in_one() {
     let interrupt = std::sync::Arc::new(Interrupt::new(|| SERVED.set(SERVED.get() + 1)));
     let world = World::new();
     let (entry, _) = world.function(&[I64], &[I64], "function [i0]\nfinish(i0)");
-    let calling = world.root(&lines(&format!(
+    let calling = world.root(&lines(
         "call f = compiled (i64) -> (i64); call raise = c (i64); function [i0]; i1 = call(0, i0, descr=f); goto again(i1)
         block again [i2]; call(NATIVE_C, 0, descr=raise); i3 = call(0, i2, descr=f); i4 = int_sub(i3, 1)
         branch(i4) again(i4), end; block end; finish()"
-    )));
+    ));
     let raised = interrupt.clone();
     world.react(move |_, event, _| {
         if event == Event::Native {
