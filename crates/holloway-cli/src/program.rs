@@ -18,8 +18,8 @@ pub(crate) struct Unit {
 }
 
 enum Form {
-    Optimised(Optimised),
-    AsWritten(Trace),
+    Optimised(Box<Optimised>),
+    AsWritten(Box<Trace>),
 }
 
 impl Unit {
@@ -32,8 +32,8 @@ impl Unit {
         }
         let root = optimise(tree.root, descrs, passes, None);
         let form = match root.trace.label() {
-            None if is_named => Form::AsWritten(tree.root.clone()),
-            _ => Form::Optimised(root),
+            None if is_named => Form::AsWritten(tree.root.clone().into()),
+            _ => Form::Optimised(root.into()),
         };
         Unit { form, origin: None }
     }
@@ -63,7 +63,7 @@ impl Unit {
     fn optimise_bridge(&self, bridge: &Trace, descrs: &Descrs, passes: Passes) -> Optimised {
         let jumps = bridge.last().is_some_and(|last| bridge[last].opcode == Opcode::Jump);
         let jump_to = match &self.form {
-            Form::Optimised(root) if jumps && bridge.target != Target::Own => Some(root),
+            Form::Optimised(root) if jumps && bridge.target != Target::Own => Some(&**root),
             _ => None,
         };
         optimise(bridge, descrs, passes, jump_to)
@@ -109,7 +109,10 @@ fn units_of(tree: Tree, descrs: &Descrs, passes: Passes) -> Vec<Unit> {
             splice::append(&mut trace, &bridge.trace, values);
             let optimised = units[0].optimise_bridge(&trace, descrs, passes);
             open.add(units.len(), &optimised.trace);
-            units.push(Unit { form: Form::Optimised(optimised), origin: Some((parent, guard)) });
+            units.push(Unit {
+                form: Form::Optimised(optimised.into()),
+                origin: Some((parent, guard)),
+            });
         }
     }
     units
@@ -159,7 +162,7 @@ fn optimise_tree(tree: Tree, descrs: &Descrs, passes: Passes) -> (Trace, Vec<Bri
             let optimised = units[0].optimise_bridge(&bridge.trace, descrs, passes);
             open.add(units.len(), &optimised.trace);
             bridges.push(Bridge { exit: bridge.exit, trace: optimised.trace.clone() });
-            units.push(Unit { form: Form::Optimised(optimised), origin: Some(origin) });
+            units.push(Unit { form: Form::Optimised(optimised.into()), origin: Some(origin) });
         }
     }
     (units[0].trace().clone(), bridges)

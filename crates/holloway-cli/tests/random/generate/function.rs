@@ -208,9 +208,11 @@ impl Generator {
         let (first, is_clustered) = (self.pick(&[0, 0, -2, any]), self.one_in(4));
         let mut cases = Vec::new();
         let mut next = first;
-        for _ in 0..count {
-            let case = Const::int(ty, next).signed();
-            cases.extend((!cases.contains(&case)).then_some(case));
+        while cases.len() < count {
+            while cases.contains(&Const::int(ty, next).signed()) {
+                next = next.wrapping_add(1);
+            }
+            cases.push(Const::int(ty, next).signed());
             next = match self.one_in(8) {
                 true if is_clustered => self.constant(ty).signed(),
                 leaves_a_hole => next.wrapping_add(stride << u32::from(leaves_a_hole)),
