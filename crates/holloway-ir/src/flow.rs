@@ -72,6 +72,17 @@ pub(crate) struct Flow {
     open: Option<Block>,
 }
 
+impl Flow {
+    pub(crate) fn sized_like(model: &Flow) -> Flow {
+        let blocks = Vec::with_capacity(model.blocks.len() + model.edges.len());
+        Flow { blocks, edges: Vec::with_capacity(2 * model.edges.len()), open: None }
+    }
+
+    pub(crate) fn edge_count(&self) -> usize {
+        self.edges.len()
+    }
+}
+
 impl Trace {
     /// An empty function, whose entry is open.
     pub fn function() -> Trace {

@@ -207,9 +207,11 @@ impl Trace {
     /// An empty trace with room for as much as `model` holds.
     pub fn sized_like(model: &Trace) -> Trace {
         Trace {
-            ops: Vec::with_capacity(model.ops.len()),
+            // A pass over a function may put a block on each edge.
+            ops: Vec::with_capacity(model.ops.len() + 2 * model.flow.edge_count()),
             operands: Vec::with_capacity(model.operands.len()),
             snapshots: Vec::with_capacity(model.snapshots.len()),
+            flow: Flow::sized_like(&model.flow),
             ..Trace::default()
         }
     }

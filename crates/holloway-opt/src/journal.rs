@@ -8,6 +8,9 @@ use std::ops::Deref;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+/// How many notes a small function needs room for.
+const USUAL_NOTES: usize = 24;
+
 /// A point in a journal.
 #[derive(Clone, Copy)]
 pub(crate) struct Mark(u32);
@@ -29,6 +32,9 @@ impl<T> Journal<T> {
     #[inline]
     pub fn note(&mut self, note: T) {
         if self.is_kept {
+            if self.notes.capacity() == 0 {
+                self.notes.reserve(USUAL_NOTES);
+            }
             self.notes.push(note);
         }
     }

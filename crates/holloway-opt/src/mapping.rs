@@ -1,6 +1,6 @@
 //! Carries operands and snapshots over from one trace to another.
 
-use holloway_ir::{Detail, Operand, SnapshotId, StoreGroup, Trace, Value};
+use holloway_ir::{Block, Detail, Operand, SnapshotId, StoreGroup, Trace, Value};
 use smallvec::SmallVec;
 
 use crate::journal::{Journal, Mark};
@@ -133,4 +133,12 @@ pub(crate) fn with_groups(
     groups: &[StoreGroup],
 ) -> SnapshotId {
     if groups.is_empty() { base } else { trace.snapshot_with_groups(base, groups) }
+}
+
+/// The operations of a block, but for its start, its parameters and its last.
+#[inline]
+pub(crate) fn body(function: &Trace, block: Block) -> impl ExactSizeIterator<Item = Value> + use<> {
+    let last = function.terminator(block).index();
+    let start = last + 1 - function.block_values(block).len() + usize::from(block != Block::ENTRY);
+    (start + function.params(block).len()..last).map(Value::at)
 }

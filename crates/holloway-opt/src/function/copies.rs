@@ -3,14 +3,13 @@
 //! A value of such a block then has several images. Where the copies meet again, which is at the blocks
 //! outside that they immediately dominate, it is *carried* as if it were one more parameter.
 
-use std::ops::Range;
-
 use holloway_ir::{Block, Class, Opcode, Operand, Value};
 use smallvec::SmallVec;
 
 use super::forks::MAX_THREADED;
 use super::walk::{Walk, Way};
 use crate::Pass;
+use crate::mapping::body;
 use crate::sweep::last_uses;
 
 /// How many edges a threaded block may have. Each edge to it searches them.
@@ -20,38 +19,25 @@ const MAX_CARRIED: usize = 48;
 
 type Values = SmallVec<[Value; 8]>;
 
-#[derive(Clone, Default)]
-struct Known {
-    is_threaded: Option<bool>,
-    /// A range of [`Copies::carried`].
-    carried: Option<Range<u32>>,
-}
-
 /// All of it is found when it is first wanted.
 #[derive(Default)]
 pub(super) struct Copies {
     is_allowed: Option<bool>,
-    /// By block. It is empty until something is copied.
-    known: Vec<Known>,
+    /// A run for each join.
     carried: Vec<Value>,
     /// The position of the last block that uses each value.
     last_uses: Vec<u32>,
-}
-
-impl Copies {
-    /// Lets a block be judged afresh, in the next copy of its loop.
-    pub fn forget(&mut self, block: Block) {
-        self.known[block.index()] = Known::default();
-    }
 }
 
 impl Walk<'_, '_> {
     /// A deferred value cannot be a parameter, and a loop with several entries has no one place for it.
     pub fn can_copy(&mut self) -> bool {
         let (source, cfg, is_irreducible) = (self.source, self.cfg, self.is_irreducible());
-        let is_allowed = || !is_irreducible && !source.values().any(|at| source[at].deferred);
-        if *self.copies.is_allowed.get_or_insert_with(is_allowed) && self.copies.known.is_empty() {
-            self.copies.known.resize(source.blocks().len(), Known::default());
+        if let Some(is_allowed) = self.copies.is_allowed {
+            return is_allowed;
+        }
+        let is_allowed = !is_irreducible && !source.values().any(|at| source[at].deferred);
+        if is_allowed {
             let blocks = cfg.order().iter().enumerate().rev();
             let uses = blocks.flat_map(|(rank, &block)| {
                 source.block_values(block).map(move |at| (at, rank as u32))
@@ -67,21 +53,18 @@ impl Walk<'_, '_> {
             }
             self.copies.last_uses = last;
         }
-        !self.copies.known.is_empty()
+        *self.copies.is_allowed.insert(is_allowed)
     }
 
     /// Whether edges may be threaded through a block. It is settled before any edge arrives there.
     fn is_threaded(&mut self, block: Block) -> bool {
-        if let Some(known) = self.copies.known.get(block.index()).and_then(|it| it.is_threaded) {
+        if let Some(known) = self.waiting[block.index()].is_threaded {
             return known;
         }
         let is_threaded = self.is_worth_threading(block)
             && self.can_copy()
             && self.carried(block).len() <= MAX_CARRIED;
-        if let Some(known) = self.copies.known.get_mut(block.index()) {
-            known.is_threaded = Some(is_threaded);
-        }
-        is_threaded
+        *self.waiting[block.index()].is_threaded.insert(is_threaded)
     }
 
     /// Whether a block is a small join that tests a parameter for which some edge passes a constant.
@@ -91,11 +74,11 @@ impl Walk<'_, '_> {
             && self.builder.context.runs(Pass::Thread)
             && source.edges(block).len() <= MAX_EDGES
             && self.cfg.loop_headed_by(block).is_none()
-            && self.body(block).len() <= MAX_THREADED
-            && self.body(block).all(|at| source[at].opcode.class() == Class::Pure);
+            && body(self.source, block).len() <= MAX_THREADED
+            && body(self.source, block).all(|at| source[at].opcode.class() == Class::Pure);
         let is_tested = |param: Value| {
             source.args(last)[0] == param.into()
-                || self.body(block).any(|at| source.args(at).contains(&param.into()))
+                || body(self.source, block).any(|at| source.args(at).contains(&param.into()))
         };
         let is_constant = |index: usize| {
             self.cfg.predecessors(block).iter().any(|it| {
@@ -116,7 +99,7 @@ impl Walk<'_, '_> {
             return None;
         }
         self.bind_params(block, args);
-        self.body(block).for_each(|at| self.replay.compute(&mut self.builder, at));
+        body(self.source, block).for_each(|at| self.replay.compute(&mut self.builder, at));
         let [edge] = self.possible_edges(block)[..] else { return None };
         Some(Way { from: block, edge })
     }
@@ -124,12 +107,12 @@ impl Walk<'_, '_> {
     /// The values that the edges to a join pass besides its parameters.
     pub fn carried(&mut self, join: Block) -> Values {
         // A back edge of a peeled iteration brings only what the loop was entered with.
-        if self.copies.known.is_empty() || self.is_peeling(join) {
+        if self.copies.is_allowed != Some(true) || self.is_peeling(join) {
             return Values::new();
         }
         let mut unknown: SmallVec<[Block; 4]> = SmallVec::new();
         let mut next = Some(join);
-        while let Some(block) = next.filter(|it| self.copies.known[it.index()].carried.is_none()) {
+        while let Some(block) = next.filter(|it| self.waiting[it.index()].carried.is_none()) {
             unknown.push(block);
             next = self.threaded_dominator(block);
         }
@@ -138,12 +121,12 @@ impl Walk<'_, '_> {
     }
 
     fn listed(&self, block: Block) -> &[Value] {
-        let range = self.copies.known[block.index()].carried.clone().expect("it has been found");
+        let range = self.waiting[block.index()].carried.clone().expect("it has been found");
         &self.copies.carried[range.start as usize..range.end as usize]
     }
 
     fn threaded_dominator(&self, block: Block) -> Option<Block> {
-        self.cfg.idom(block).filter(|it| self.copies.known[it.index()].is_threaded == Some(true))
+        self.cfg.idom(block).filter(|it| self.waiting[it.index()].is_threaded == Some(true))
     }
 
     fn find_carried(&mut self, join: Block) {
@@ -160,11 +143,11 @@ impl Walk<'_, '_> {
             values
                 .extend(source.block_values(threaded).chain(self.listed(threaded).iter().copied()));
         }
-        let Copies { known, carried, last_uses, .. } = &mut self.copies;
+        let Copies { carried, last_uses, .. } = &mut self.copies;
         let start = carried.len() as u32;
         carried.extend(
             values.into_iter().filter(|it| last_uses[it.index()] as usize >= cfg.position(join)),
         );
-        known[join.index()].carried = Some(start..carried.len() as u32);
+        self.waiting[join.index()].carried = Some(start..carried.len() as u32);
     }
 }

@@ -1,5 +1,7 @@
 //! Follows edges, and counts those that each block still waits for.
 
+use std::ops::Range;
+
 use holloway_ir::{Block, Cfg, Operand, Value};
 use smallvec::SmallVec;
 
@@ -9,7 +11,7 @@ use crate::outline::Rank;
 use crate::simplify::{Arrival, Placement};
 
 /// What the walk knows of one block of the source.
-#[derive(Clone)]
+#[derive(Default)]
 pub(super) struct Waiting {
     /// The edges to it that have neither arrived nor died.
     pub pending: u32,
@@ -19,6 +21,10 @@ pub(super) struct Waiting {
     first_arrival: Option<Value>,
     /// Where in the result it ended, if it did not fail.
     pub finished: Option<Value>,
+    /// Whether edges are threaded through it, and which of the [carried](super::copies) values are its
+    /// own, once those are settled.
+    pub is_threaded: Option<bool>,
+    pub carried: Option<Range<u32>>,
 }
 
 impl Waiting {
@@ -29,7 +35,7 @@ impl Waiting {
             Some(id) => edges.partition_point(|edge| !cfg.is_in_loop(edge.block, id)),
             None => edges.len(),
         };
-        Waiting { pending: pending as u32, last_arrival: None, first_arrival: None, finished: None }
+        Waiting { pending: pending as u32, ..Waiting::default() }
     }
 }
 

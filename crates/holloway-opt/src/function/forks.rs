@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::walk::{Walk, Way};
 use crate::Pass;
+use crate::mapping::body;
 
 /// Through how many blocks, each with how many pure operations, an edge may lead to a failure.
 const MAX_HOPS: usize = 4;
@@ -130,7 +131,7 @@ impl Walk<'_, '_> {
         let is_pure = |&at: &Value| {
             self.source[at].opcode.class() == Class::Pure && !self.source[at].deferred
         };
-        let mut values = self.body(block).chain([self.source.terminator(block)]);
+        let mut values = body(self.source, block).chain([self.source.terminator(block)]);
         values.by_ref().take(MAX_EXIT_WORK).find(|at| !is_pure(at))
     }
 
@@ -155,7 +156,7 @@ impl Walk<'_, '_> {
             let effect = self.first_effect(block).expect("the block only fails");
             is_shared |= self.cfg.predecessors(block).len() > 1;
             self.bind_params(block, &args);
-            self.body(block)
+            body(self.source, block)
                 .take_while(|&at| at < effect)
                 .for_each(|at| self.replay.compute(&mut self.builder, at));
             match self.source[effect].opcode {

@@ -138,7 +138,6 @@ impl Walk<'_, '_> {
         self.loops.states[id.index()].stage = Stage::Ahead;
         for &inner in &self.cfg.order()[self.cfg[id].range.clone()][1..] {
             self.waiting[inner.index()] = Waiting::new(self.cfg, inner);
-            self.copies.forget(inner);
         }
     }
 

@@ -1,7 +1,8 @@
 //! Finds the parameters that are *trivial*: every edge passes them either one same operand or themselves.
 //!
 //! Removing one may make others trivial, through any nest of loops. So a parameter that is not watches
-//! two different operands that it gets, and is looked at again only if one of those turns out trivial.
+//! itself and two different operands that it gets, and is looked at again when two of those may have
+//! become one. Whoever watches both is on both of their lists, so only the shorter is searched.
 
 use holloway_ir::{Block, Cfg, Operand, Trace, Value};
 
@@ -21,12 +22,50 @@ struct Param {
     checked: usize,
 }
 
+#[derive(Clone, Copy, Default)]
+struct List {
+    first: u32,
+    length: u32,
+}
+
+/// A list from each value through the numbers of the parameters that watch it.
+struct Watchers {
+    lists: Vec<List>,
+    links: Vec<(u32, u32)>,
+}
+
+impl Watchers {
+    fn add(&mut self, watched: Operand, watcher: usize) {
+        if let Some(list) = watched.value().map(|value| &mut self.lists[value.index()]) {
+            self.links.push((watcher as u32, list.first));
+            *list = List { first: self.links.len() as u32 - 1, length: list.length + 1 };
+        }
+    }
+
+    /// Has those who watch a parameter watch its alias, and adds all who may have watched both to `woken`.
+    fn unite(&mut self, param: Value, alias: Operand, woken: &mut Vec<usize>) {
+        let (mut short, mut constant) =
+            (self.lists[param.index()], List { first: 0, length: u32::MAX / 2 });
+        let long = alias.value().map_or(&mut constant, |alias| &mut self.lists[alias.index()]);
+        if short.length > long.length {
+            std::mem::swap(&mut short, long);
+        }
+        for _ in 0..short.length {
+            let (watcher, next) = &mut self.links[short.first as usize];
+            woken.push(*watcher as usize);
+            let moved = std::mem::replace(&mut short.first, *next);
+            *next = std::mem::replace(&mut long.first, moved);
+        }
+        long.length += short.length;
+    }
+}
+
 impl Aliases {
     pub fn find(function: &Trace, cfg: &Cfg, context: Context) -> Aliases {
         if cfg.loops().is_empty() || !context.runs(Pass::Params) {
             return Aliases::default();
         }
-        let mut params = Vec::new();
+        let mut params = Vec::with_capacity(cfg.order().len());
         for &block in &cfg.order()[1..] {
             let param = |(index, value): (_, Value)| Param {
                 value,
@@ -38,26 +77,27 @@ impl Aliases {
             params.extend(function.params(block).enumerate().map(param));
         }
         let mut aliases = Aliases(vec![None; function.len()]);
-        // A list from each value through the parameters that watch it.
-        let (mut heads, mut watches) =
-            (vec![None; function.len()], Vec::<(usize, Option<u32>)>::new());
+        let mut watchers = Watchers {
+            lists: vec![List::default(); function.len()],
+            links: Vec::with_capacity(3 * params.len()),
+        };
         let mut unchecked: Vec<usize> = (0..params.len()).rev().collect();
         while let Some(number) = unchecked.pop() {
-            let param = &mut params[number];
-            if aliases.is_trivial(param.value) {
+            let (param, checked) = (params[number].value, params[number].checked);
+            if aliases.is_trivial(param) {
                 continue;
             }
-            if let Some(other) = aliases.second_operand(function, cfg, param) {
-                for watched in [param.candidate, other].into_iter().filter_map(Operand::value) {
-                    watches.push((number, heads[watched.index()].replace(watches.len() as u32)));
+            let other = aliases.second_operand(function, cfg, &mut params[number]);
+            let candidate = params[number].candidate;
+            match other {
+                Some(_) if params[number].checked == checked => {}
+                Some(other) => [param.into(), candidate, other]
+                    .into_iter()
+                    .for_each(|it| watchers.add(it, number)),
+                None => {
+                    aliases.0[param.index()] = Some(candidate);
+                    watchers.unite(param, candidate, &mut unchecked);
                 }
-                continue;
-            }
-            aliases.0[param.value.index()] = Some(param.candidate);
-            let mut next = heads[param.value.index()];
-            while let Some(&(watcher, later)) = next.map(|index| &watches[index as usize]) {
-                unchecked.push(watcher);
-                next = later;
             }
         }
         params.iter().for_each(|param| _ = aliases.shorten(param.value.into()));

@@ -7,7 +7,7 @@ use super::Round;
 use super::walk::Walk;
 use crate::Pass;
 use crate::location::{Location, allocation_of, memory_descr, with_constant};
-use crate::mapping::Operands;
+use crate::mapping::{Operands, body};
 use crate::simplify::{Circuit, call_descr};
 use crate::sweep::reads_header;
 
@@ -25,7 +25,7 @@ impl<'s> Walk<'s, '_> {
 
     fn operations(&self, id: LoopId) -> impl Iterator<Item = Value> + use<'s> {
         let source = self.source;
-        self.blocks(id).flat_map(|block| source.block_values(block))
+        self.blocks(id).flat_map(|block| body(source, block))
     }
 
     pub fn is_outside(&self, id: LoopId, operand: Operand) -> bool {
@@ -45,6 +45,7 @@ impl<'s> Walk<'s, '_> {
         Some([self.outside(id, args[0])?, self.outside(id, args[1])?])
     }
 
+    #[inline]
     fn is_invariant(&self, id: LoopId, operand: Operand) -> bool {
         let is_marked = |value: Value| self.loops.invariant_in[value.index()] == self.loops.surveys;
         self.is_outside(id, operand) || self.aliases.root(operand).value().is_some_and(is_marked)
@@ -65,7 +66,7 @@ impl<'s> Walk<'s, '_> {
     pub fn survey_objects(&mut self, id: LoopId, circuit: &mut Circuit) {
         let source = self.source;
         for block in self.blocks(id) {
-            for at in self.body(block) {
+            for at in body(self.source, block) {
                 let (op, args) = (source[at], source.args(at));
                 let address =
                     matches!(op.opcode, Opcode::Load | Opcode::Store).then(|| self.address(id, at));
@@ -159,7 +160,7 @@ impl<'s> Walk<'s, '_> {
             if source.is_cold(block) || !self.is_on_every_round(block) {
                 continue;
             }
-            for at in self.body(block) {
+            for at in body(self.source, block) {
                 let op = source[at];
                 // A pointer that is made before its bounds are checked must not meet the collector.
                 let is_movable = op.opcode.class() == Class::Pure
@@ -226,7 +227,7 @@ impl<'s> Walk<'s, '_> {
             if !self.is_on_every_round(block) {
                 continue;
             }
-            for at in self.body(block) {
+            for at in body(self.source, block) {
                 let saved = match (source[at].opcode.class(), source[at].detail) {
                     _ if source.args(at).is_empty() || !self.has_invariant_operands(id, at) => {
                         continue;

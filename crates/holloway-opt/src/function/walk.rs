@@ -16,7 +16,7 @@ use super::edges::Waiting;
 use super::loops::Loops;
 use super::params::Aliases;
 use crate::Context;
-use crate::mapping::Bindings;
+use crate::mapping::{Bindings, body};
 use crate::outline::Rank;
 use crate::replay::{Guards, Replay};
 use crate::simplify::{Arrival, Builder, Passed, Path, Placement, Scope, Unforeseen};
@@ -75,7 +75,7 @@ impl<'s, 'a> Walk<'s, 'a> {
         trusts_loops: bool,
     ) -> Self {
         let (mut builder, inputs) = Builder::new(context, source, source.inputs());
-        builder.start_function();
+        builder.start_function(2 * cfg.order().len());
         builder.out.target = source.target;
         builder.facts.history.outline.is_irreducible =
             cfg.loops().iter().any(|it| it.is_irreducible);
@@ -147,14 +147,6 @@ impl<'s, 'a> Walk<'s, 'a> {
         self.replay.mapping.operand(&mut self.builder.out, operand.into())
     }
 
-    /// The operations of a block, but for its parameters and its last.
-    pub fn body(&self, block: Block) -> impl ExactSizeIterator<Item = Value> + Clone + use<> {
-        let start = usize::from(block != Block::ENTRY) + self.source.params(block).len();
-        let values = self.source.block_values(block);
-        let count = values.len() - 1;
-        values.take(count).skip(start)
-    }
-
     /// Opens the block of the result that stands on an edge.
     fn take(&mut self, way: Way, block: Block, parent: Rank) -> Option<Block> {
         let to = self.destination(way);
@@ -183,7 +175,7 @@ impl<'s, 'a> Walk<'s, 'a> {
     /// Gives the one way on, if there is just one.
     fn replay_block(&mut self, block: Block) -> Option<Way> {
         let (source, last) = (self.source, self.source.terminator(block));
-        for at in self.body(block) {
+        for at in body(self.source, block) {
             if self.replay.step(&mut self.builder, at, Guards::Check).is_err() {
                 self.has_more |= source[at].opcode != Opcode::GuardAlwaysFails;
                 self.end_path(block);

@@ -95,7 +95,8 @@ impl Builder<'_> {
         fresh: Value,
     ) {
         for (index, &arg) in args.iter().enumerate() {
-            match self.as_remade(arg, args).filter(|it| remade[index] && it.object >= fresh) {
+            let is_fit = remade[index] && arg.value() >= Some(fresh);
+            match is_fit.then(|| self.as_remade(arg, args)).flatten() {
                 Some(carried) => circuit.carried.push(Carried { argument: Some(index), ..carried }),
                 None => self.escape(arg),
             }

@@ -8,8 +8,8 @@
 
 use std::hash::BuildHasher;
 
-use holloway_ir::{Block, Kind, Operand, Type, Value};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use holloway_ir::{Block, Kind, Opcode, Operand, Type, Value};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::Builder;
@@ -18,9 +18,9 @@ use super::memory::Entry;
 use super::objects::Version;
 use super::scopes::{Path, Placement};
 use crate::Pass;
-use crate::location::allocation_of;
+use crate::location::{allocation_of, memory_descr};
 use crate::mapping::Operands;
-use crate::range::Range;
+use crate::range::{Extension, Range, Width};
 
 /// An argument of an edge, and what was known of it there.
 #[derive(Clone, Copy)]
@@ -53,6 +53,12 @@ struct Remake {
     fields: Vec<Field>,
 }
 
+/// The objects that are private after a join, but for those that no path changed.
+struct Survivors {
+    changed: Vec<(Value, Vec<Field>)>,
+    remakes: Vec<Remake>,
+}
+
 /// Room that joins reuse.
 #[derive(Default)]
 pub(super) struct Params {
@@ -67,9 +73,8 @@ struct Join<'j, 'a> {
     arrivals: &'j [Arrival],
     /// The end of the dominator. Only what is older can be used here.
     boundary: Value,
-    /// The objects that are not private after the join, and how many of them have been looked into.
-    lost: SmallVec<[Value; 8]>,
-    followed: usize,
+    /// The objects that are not private after the join.
+    lost: FxHashSet<Value>,
 }
 
 impl Builder<'_> {
@@ -93,18 +98,13 @@ impl Builder<'_> {
         self.params.args.clear();
         self.params.known.clear();
         let column = |index| arrivals.iter().map(move |arrival| &passed[arrival.first + index]);
-        let mut join =
-            Join { builder: self, arrivals, boundary, lost: SmallVec::new(), followed: 0 };
+        let mut join = Join { builder: self, arrivals, boundary, lost: FxHashSet::default() };
         let agreed: SmallVec<[Option<Operand>; 16]> =
             (0..count).map(|index| join.agreed_argument(column(index))).collect();
         let resolved = |index| column(index).map(|it| it.resolved).collect::<Column>();
-        let mut objects = Default::default();
-        if arrivals.iter().any(|it| !it.path.objects.is_empty())
-            || join.builder.objects.has_private()
-        {
-            objects = join.objects((0..count).filter(|&it| agreed[it].is_none()).map(resolved));
-        }
-        let (changed, remakes): (Vec<(Value, Vec<Field>)>, Vec<Remake>) = objects;
+        let is_new = |it: &Passed| allocation_of(&join.builder.out, it.resolved).is_some();
+        let differing = (0..count).filter(|&it| agreed[it].is_none() && column(it).any(is_new));
+        let Survivors { changed, remakes } = join.objects(differing.map(resolved).collect());
         let mut images = Operands::new();
         let mut remade: SmallVec<[(usize, usize); 2]> = SmallVec::new();
         for (index, agreed) in agreed.into_iter().enumerate() {
@@ -115,8 +115,7 @@ impl Builder<'_> {
                     return args[0];
                 }
                 let param = join.param(&args);
-                let ranges = column(index).map(|it| it.range);
-                if let Some(Some(range)) = ranges.reduce(|a, b| Some(a?.join(&b?))) {
+                if let Some(range) = union(column(index).map(|it| it.range)) {
                     join.builder.record(param, range);
                 }
                 param.into()
@@ -169,6 +168,12 @@ impl Builder<'_> {
     }
 }
 
+/// A range that holds all of these, if each is known.
+fn union(mut ranges: impl Iterator<Item = Option<Range>>) -> Option<Range> {
+    let first = ranges.next()??;
+    ranges.try_fold(first, |all, range| Some(all.join(&range?)))
+}
+
 impl Join<'_, '_> {
     fn agreed(&self, mut column: impl Iterator<Item = Operand>) -> Option<Operand> {
         let first = column.next()?;
@@ -196,8 +201,27 @@ impl Join<'_, '_> {
         out.output(out.type_of(column[0]))
     }
 
+    /// What stands for the contents of a location.
     fn merged(&mut self, column: &[Operand]) -> Operand {
-        self.agreed(column.iter().copied()).unwrap_or_else(|| self.param(column).into())
+        self.agreed(column.iter().copied()).unwrap_or_else(|| {
+            let param = self.param(column);
+            let Builder { out, context, .. } = &*self.builder;
+            // What the paths knew is out of scope. This much spares a narrow load its mask.
+            let range = |&held: &Operand| match held
+                .value()
+                .filter(|&it| out[it].opcode == Opcode::Load)
+            {
+                Some(load) => {
+                    let extension = Extension::of(context.descrs[memory_descr(out, load)].scalar)?;
+                    Some(Range::of_extension(Width::of(out.type_of(held)), extension))
+                }
+                None => (out.type_of(held).kind() == Kind::Int).then(|| self.builder.range(held)),
+            };
+            if let Some(range) = union(column.iter().map(range)) {
+                self.builder.refine(param.into(), range, 0);
+            }
+            param.into()
+        })
     }
 
     fn fill(&mut self, fields: &[Field]) -> Vec<(Cell, Operand)> {
@@ -240,22 +264,19 @@ impl Join<'_, '_> {
         }
     }
 
-    /// Settles which objects stay private, given the arguments in which the arrivals differ. Gives the
-    /// older ones that some path changed, and the newer ones that are to be remade.
-    fn objects(
-        &mut self,
-        differing: impl Iterator<Item = Column>,
-    ) -> (Vec<(Value, Vec<Field>)>, Vec<Remake>) {
+    /// Settles which objects stay private, given the arguments that differ and refer to new ones.
+    fn objects(&mut self, differing: Vec<Column>) -> Survivors {
         let mut changed = Vec::new();
         let older: SmallVec<[Value; 16]> = self.builder.objects.private().collect();
         for &object in &older {
             let before = self.builder.objects.version(object);
-            match self.versions(std::iter::repeat(object.into())) {
-                Some(versions) if versions.iter().all(|&version| version == before) => {}
-                versions => match versions.and_then(|it| self.fields(&it, Some(before))) {
-                    Some(fields) => changed.push((object, fields)),
-                    None => self.lose(&[object.into()]),
-                },
+            if self.arrivals.iter().all(|arrival| arrival.path.objects.contains(&before)) {
+                continue;
+            }
+            let versions = self.versions(std::iter::repeat(object.into()));
+            match versions.and_then(|versions| self.fields(&versions, Some(before))) {
+                Some(fields) => changed.push((object, fields)),
+                None => self.lose(&[object.into()]),
             }
         }
         let mut remakes: Vec<Remake> = Vec::new();
@@ -288,7 +309,7 @@ impl Join<'_, '_> {
             let join = self.builder.now();
             self.builder.objects.abandon(object, self.boundary, join);
         }
-        (changed, remakes)
+        Survivors { changed, remakes }
     }
 
     /// The state of one object on each arrival, if all are private.
@@ -329,25 +350,19 @@ impl Join<'_, '_> {
     }
 
     fn lose(&mut self, references: &[Operand]) {
-        for &reference in references {
-            if let Some(object) = allocation_of(&self.builder.out, reference)
-                && !self.lost.contains(&object)
-            {
-                self.lost.push(object);
-            }
-        }
+        self.lost.extend(references.iter().filter_map(|&it| allocation_of(&self.builder.out, it)));
     }
 
     /// Loses all that the lost objects lead to, on any path.
     fn follow_losses(&mut self) {
-        while let Some(&object) = self.lost.get(self.followed) {
-            self.followed += 1;
-            for arrival in self.arrivals {
-                let objects = &self.builder.objects;
-                if let Some(version) = objects.find(&arrival.path.objects, object) {
-                    self.lose(
-                        &objects[version].slots.iter().map(|slot| slot.held).collect::<Operands>(),
-                    );
+        let (Builder { out, objects, .. }, mut followed) = (&*self.builder, 0);
+        while followed < self.lost.len() {
+            followed = self.lost.len();
+            let versions = self.arrivals.iter().flat_map(|arrival| &arrival.path.objects);
+            for object in versions.map(|&version| &objects[version]) {
+                if self.lost.contains(&object.allocation) {
+                    self.lost
+                        .extend(object.slots.iter().filter_map(|it| allocation_of(out, it.held)));
                 }
             }
         }

@@ -37,8 +37,9 @@ pub(crate) struct Placement {
 }
 
 impl Builder<'_> {
-    /// Makes this the builder of a function, whose entry is open.
-    pub fn start_function(&mut self) {
+    /// Makes this the builder of a function, whose entry is open, with room for so many blocks.
+    pub fn start_function(&mut self, blocks: usize) {
+        self.facts.history.outline.nodes.reserve(blocks);
         self.out.become_function();
         self.facts.history.outline.add(Block::ENTRY, Value::at(0), 0, None);
     }

@@ -4,7 +4,7 @@ use holloway_ir::{Block, Cfg, Opcode, Operand, Trace, Value};
 use smallvec::SmallVec;
 
 use super::{Copy, Sweep};
-use crate::mapping::Operands;
+use crate::mapping::{Operands, body};
 
 #[derive(Clone, Copy, Default)]
 struct Plan {
@@ -12,7 +12,8 @@ struct Plan {
     bypass: Option<Block>,
     is_header: bool,
     is_passed: bool,
-    /// How many edges of the copy lead to it.
+    /// How many edges of the copy leave it, and how many lead to it.
+    edges: u32,
     entries: u32,
     image: Option<Block>,
 }
@@ -34,6 +35,7 @@ impl<'t> Sweep<'t> {
         let mut layout = Layout { sweep: self, plans, copy: Copy::new(trace) };
         layout.plan(&order);
         layout.copy.out.become_function();
+        trace.inputs().for_each(|input| layout.copy.add(self, input));
         layout.fill(Block::ENTRY);
         for &block in &order {
             if let Some(image) = layout.plans[block.index()].image {
@@ -65,7 +67,9 @@ impl Layout<'_> {
         }
         for &block in order {
             if self.plans[block.index()].bypass.is_none() {
-                for edge in 0..self.edge_count(block) {
+                let count = self.edge_count(block);
+                self.plans[block.index()].edges = count as u32;
+                for edge in 0..count {
                     let (to, _) = self.route(block, edge);
                     self.plans[to.index()].entries += 1;
                 }
@@ -117,11 +121,10 @@ impl Layout<'_> {
     fn fill(&mut self, mut block: Block) {
         let (sweep, trace) = (self.sweep, self.sweep.trace);
         loop {
-            let start = if block == Block::ENTRY { 0 } else { 1 + trace.params(block).len() };
-            let (last, count) = (trace.terminator(block), self.edge_count(block));
-            let body =
-                trace.block_values(block).skip(start).filter(|&at| at != last && sweep.keeps(at));
-            body.for_each(|at| self.copy.add(sweep, at));
+            let (last, count) = (trace.terminator(block), self.plans[block.index()].edges as usize);
+            for at in body(trace, block).filter(|&at| sweep.keeps(at)) {
+                self.copy.add(sweep, at);
+            }
             if count == 0 {
                 self.copy.add(sweep, last);
                 self.copy.out.close();

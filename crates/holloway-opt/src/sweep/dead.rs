@@ -53,13 +53,16 @@ impl Feeders {
 impl Sweep<'_> {
     fn feeders(&self) -> Feeders {
         let (trace, mut feeders) = (self.trace, Feeders::default());
+        feeders.links.reserve(self.outline.nodes.len());
         let ends = self.outline.blocks().map(|block| trace.terminator(block));
         for at in ends
             .chain(self.label.into_iter().flat_map(|label| trace.last().into_iter().chain([label])))
         {
             let Some(receiver) = self.feeds_label(at) else { continue };
             for (output, &arg) in (receiver.index() + 1..).zip(trace.args(at)) {
-                feeders.first.resize(trace.len(), None);
+                if feeders.first.is_empty() {
+                    feeders.first = vec![None; trace.len()];
+                }
                 let next = feeders.first[output].replace(feeders.links.len() as u32);
                 feeders.links.push((arg, next));
             }

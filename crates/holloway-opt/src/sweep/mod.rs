@@ -147,7 +147,7 @@ impl<'t> Sweep<'t> {
 
     /// The swept trace with what only exits need deferred, and which operation each of its own was.
     pub fn finish(mut self) -> (Trace, Vec<Value>) {
-        if self.context.runs(Pass::Defer) {
+        if self.context.runs(Pass::Defer) && self.trace.snapshot_count() > 0 {
             self.defer_exit_work();
         }
         self.copy()
@@ -174,9 +174,12 @@ struct Copy<'t> {
 
 impl<'t> Copy<'t> {
     fn new(trace: &'t Trace) -> Self {
-        let mut out = Trace::default();
+        // What is kept of a trace is often a small part, and it lasts as long as the code.
+        let room = if trace.is_function() { trace.len() } else { 0 };
+        let mut out = if room > 0 { Trace::sized_like(trace) } else { Trace::default() };
+        let origins = Vec::with_capacity(room);
         (out.target, out.speculative) = (trace.target, trace.speculative);
-        Copy { out, origins: Vec::new(), mapping: Mapping::new(trace), args: Operands::new() }
+        Copy { out, origins, mapping: Mapping::new(trace), args: Operands::new() }
     }
 
     fn operand(&mut self, operand: Operand) -> Operand {

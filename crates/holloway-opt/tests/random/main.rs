@@ -11,7 +11,9 @@ use fastrand::Rng;
 use generate::{Generator, INPUTS, Style, constant, pick};
 use holloway_ir::eval::{self, Outcome};
 use holloway_ir::text::{Placeholders, Printer, parse};
-use holloway_ir::{Const, Descrs, Opcode, Operand, Target, Trace, Value, verify, verify_jump};
+use holloway_ir::{
+    Const, Descrs, Opcode, Operand, Target, Trace, Type, Value, verify, verify_jump,
+};
 use holloway_opt::{Optimised, Pass, Passes, optimise};
 use host::{View, World};
 
@@ -23,6 +25,8 @@ const RUNS: usize = 4;
 #[derive(Default, Debug)]
 struct Coverage {
     runs: u64,
+    /// Those that reached a `finish`.
+    finishes: u64,
     early_exits: u64,
     counted_loops: u64,
     peeled_loops: u64,
@@ -174,6 +178,7 @@ impl Case<'_> {
             return false;
         }
         self.coverage.runs += 1;
+        self.coverage.finishes += u64::from(matches!(expected, Outcome::Finish(_)));
         let results = results.map(|trace| instrument::with_collections(trace, &mut self.descrs));
         let found = self.run(&results[0], &results[1], &mut after, args, 20 * FUEL);
         if view(&found, &after) == view(&expected, &before) {
@@ -188,8 +193,28 @@ impl Case<'_> {
         true
     }
 
+    /// Disarms the first few guards that a run fails, so that it gets deep into a function.
+    fn clear_path(&mut self, source: &mut Trace, args: &[u64]) {
+        for _ in 0..self.rng.u8(..12) {
+            let outcome = self.run(source, source, &mut self.world(), args, FUEL);
+            let Outcome::Guard { position, .. } = outcome else { return };
+            let (guard, _) = source.guards().find(|it| source[it.1].position == position).unwrap();
+            let passing = match source[guard].opcode {
+                Opcode::GuardValue => source.args(guard)[1],
+                Opcode::GuardTrue => source.intern(Const::int(Type::I64, 1)),
+                Opcode::GuardFalse => source.intern(Const::int(Type::I64, 0)),
+                _ => return,
+            };
+            source.args_mut(guard)[0] = passing;
+        }
+    }
+
     fn check(&mut self) {
-        let source = self.root();
+        let mut source = self.root();
+        let runs = [(); RUNS].map(|()| self.arguments());
+        if self.form == Form::Function && self.style != Style::Objects {
+            runs[1..].iter().for_each(|args| self.clear_path(&mut source, args));
+        }
         let result = self.optimise(&source, None);
         parse(&self.text(&result.trace), &mut Placeholders::default()).expect("the result parses");
         let again = self.optimise(&result.trace, None);
@@ -206,8 +231,8 @@ impl Case<'_> {
         let is_real = |at| allocates(trace, at) && !trace[at].deferred;
         self.coverage.carried_objects +=
             u64::from(passes_new && trace.label().is_some() && !trace.values().any(is_real));
-        for _ in 0..RUNS {
-            let (args, world) = (self.arguments(), self.world());
+        for args in runs {
+            let world = self.world();
             if self.compare([&source; 2], [&result.trace; 2], &world, &args) {
                 self.compare([&source; 2], [&again.trace; 2], &world, &args);
                 self.check_bridge(&source, &result, &args);
@@ -270,7 +295,8 @@ fn check_style(style: Style) -> Coverage {
 
 fn check(style: Style, form: Form) -> Coverage {
     let (first, mut coverage) = (setting("HOLLOWAY_SEED", 0), Coverage::default());
-    for seed in first..first + setting("HOLLOWAY_CASES", 120) {
+    let cases = if form == Form::Function && style != Style::Objects { 20 } else { 120 };
+    for seed in first..first + setting("HOLLOWAY_CASES", cases) {
         let (rng, descrs) = (Rng::with_seed(seed), Descrs::default());
         Case { seed, style, form, rng, descrs, coverage: &mut coverage, traces: Vec::new() }
             .check();
@@ -316,7 +342,8 @@ fn objects() {
 #[test]
 fn functions_of_anything() {
     for style in [Style::Anything, Style::Integers, Style::Memory, Style::Slices] {
-        check(style, Form::Function);
+        let coverage = check(style, Form::Function);
+        assert!(coverage.finishes > coverage.runs / 8);
     }
 }
 

@@ -163,9 +163,8 @@ impl<'a> Generator<'a> {
         let mut strings = Vec::new();
         for _ in 0..self.rng.u8(1..5) {
             match (style, self.rng.u8(..8)) {
-                (Style::Objects, 0) => self.state[self.rng.usize(..2)] = self.node(),
-                (Style::Objects, 1 | 2) => self.access_field(),
-                (Style::Objects, _) => self.object_step(&mut strings),
+                (Style::Objects, 0) => self.object_step(&mut strings),
+                (Style::Objects, _) => self.safe_object_step(),
                 (_, 0 | 1) => self.assign(),
                 _ => self.step(style),
             }

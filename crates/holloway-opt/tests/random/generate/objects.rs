@@ -84,6 +84,29 @@ impl Generator<'_> {
         }
     }
 
+    /// A step that seldom fails a guard.
+    pub(super) fn safe_object_step(&mut self) {
+        match self.rng.u8(..16) {
+            0..=2 => _ = self.new_node(),
+            3 => self.state[self.rng.usize(..2)] = self.node(),
+            4..=6 => self.set_slot(),
+            7 | 8 => self.access_field(),
+            9 | 10 => {
+                let (address, count) =
+                    ([self.node(), self.int(Type::I64, 0)], field(Scalar::I64, COUNT));
+                let old = self.load(count, address);
+                let new = self.with(IntAdd, old, 1);
+                self.store(count, address, new);
+            }
+            11 => self.state[4] = self.value(Type::I64),
+            _ => {
+                let (value, unlikely) = (self.value(Type::I64), self.rng.i64(0..12));
+                let unlikely = self.int(Type::I64, unlikely);
+                self.require(IntNe, value, unlikely);
+            }
+        }
+    }
+
     /// Replaces the first node of the state by one with another count, as boxed arithmetic does.
     pub(super) fn box_count(&mut self) {
         let zero = self.int(Type::I64, 0);
@@ -102,7 +125,7 @@ impl Generator<'_> {
         self.trace.intern(Const::new(Type::Ref, address))
     }
 
-    pub(super) fn node(&mut self) -> Operand {
+    fn node(&mut self) -> Operand {
         match self.rng.u8(..12) {
             0 => self.reference(address_of(0)),
             1 | 2 => self.state[self.rng.usize(..2)],
@@ -175,7 +198,7 @@ impl Generator<'_> {
         pointer
     }
 
-    pub(super) fn access_field(&mut self) {
+    fn access_field(&mut self) {
         let address = [self.node(), self.int(Type::I64, 0)];
         let count =
             field(pick(self.rng, &[Scalar::I64, Scalar::I64, Scalar::U8, Scalar::I32]), COUNT);
