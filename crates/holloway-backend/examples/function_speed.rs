@@ -32,10 +32,16 @@ fn methods(text: &mut String, blocks: usize) {
 /// Loops within loops.
 fn nest(text: &mut String, blocks: usize) {
     for n in 0..blocks / 2 {
-        let _ = writeln!(text, "goto head{n}(i0)\nblock head{n} [ia{n}]\nraw_store(p0, ia{n}, i1, descr=word)");
+        let _ = writeln!(
+            text,
+            "goto head{n}(i0)\nblock head{n} [ia{n}]\nraw_store(p0, ia{n}, i1, descr=word)"
+        );
     }
     for n in (0..blocks / 2).rev() {
-        let _ = writeln!(text, "ib{n} = raw_load(p0, i2, descr=word)\nbranch(ib{n}) head{n}(ib{n}), end{n}\nblock end{n}");
+        let _ = writeln!(
+            text,
+            "ib{n} = raw_load(p0, i2, descr=word)\nbranch(ib{n}) head{n}(ib{n}), end{n}\nblock end{n}"
+        );
     }
 }
 
@@ -44,7 +50,8 @@ fn cases(text: &mut String, blocks: usize) {
     let edges: String = (0..blocks).map(|n| format!("{n}: case{n}, ")).collect();
     let _ = writeln!(text, "goto head(i0)\nblock head [ia]\nswitch(ia) {edges}else: end");
     for n in 0..blocks {
-        let _ = writeln!(text, "block case{n}\nib{n} = int_xor(i{}, {n})\ngoto head(ib{n})", n % 10);
+        let _ =
+            writeln!(text, "block case{n}\nib{n} = int_xor(i{}, {n})\ngoto head(ib{n})", n % 10);
     }
     text.push_str("block end\n");
 }
@@ -69,7 +76,8 @@ fn main() {
                 "memory word = i64\ncall f = compiled (i64) -> (i64) panics collects\nfunction [{KEPT}]\n"
             );
             shape(&mut source, blocks);
-            let module = text::parse(&(source + "finish(i0)\n"), &mut Placeholders::default()).expect("the text is well formed");
+            let module = text::parse(&(source + "finish(i0)\n"), &mut Placeholders::default())
+                .expect("the text is well formed");
             let (operations, micros) = (module.root.len(), time(&module).as_secs_f64() * 1e6);
             let each = 1e3 * micros / operations as f64;
             println!("| {name} | {blocks} | {operations} | {micros:.0} | {each:.0} |");

@@ -58,6 +58,10 @@ impl<'a> Graph<'a> {
         self.cfg.dominates(self.block(above), self.block(below))
     }
 
+    pub fn is_join(&self, block: u32) -> bool {
+        self.cfg.predecessors(self.block(block)).len() > 1
+    }
+
     /// The earliest block with an edge to this one.
     pub fn first_predecessor(&self, block: u32) -> Option<u32> {
         let first = self.cfg.predecessors(self.block(block)).first();

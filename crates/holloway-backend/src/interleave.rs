@@ -61,6 +61,8 @@ struct Writer<'a> {
     runs: Vec<Run>,
     /// The run of each operation.
     homes: Vec<usize>,
+    /// For a function, whether each operation has code.
+    has_code: Vec<bool>,
     current: Option<usize>,
 }
 
@@ -77,6 +79,7 @@ impl<'a> Writer<'a> {
             operations,
             runs: vec![whole],
             homes: vec![0; trace.len()],
+            has_code: Vec::new(),
             current: Some(0),
         };
         if trace.is_function() {
@@ -103,6 +106,7 @@ impl<'a> Writer<'a> {
                 self.runs[run - 1].follower = Some(run);
             }
         }
+        self.has_code = has_code;
     }
 
     /// Shows the operations up to one whose code comes next.
@@ -111,11 +115,14 @@ impl<'a> Writer<'a> {
         if self.current != Some(run) {
             self.leave_run();
         }
-        if self.runs[run].left.contains(&at.index()) {
+        let left = &self.runs[run].left;
+        let is_early =
+            self.has_code.get(left.start..at.index()).is_some_and(|it| it.contains(&true));
+        if left.contains(&at.index()) && !is_early {
             self.current = Some(run);
             self.show(run, at.index() + 1);
         } else if let Some(line) = &self.operations[at.index()] {
-            // The moves on an edge may lie far from its branch.
+            // The moves on an edge may lie far from its branch, and even before it.
             let _ = writeln!(self.text, "more of {line}");
         }
     }

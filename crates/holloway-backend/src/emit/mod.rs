@@ -158,7 +158,10 @@ where
         let buffer = Buffer {
             is_long,
             code_base,
-            ..Buffer::new(64 + 8 * unit.ops.len(), unit.wants_listing)
+            ..Buffer::new(
+                64 + 8 * (unit.ops.len() + 2 * unit.function.blocks.len()),
+                unit.wants_listing,
+            )
         };
         let (exits, exit_sites) = (Vec::with_capacity(count), Vec::with_capacity(count));
         Emitter {
@@ -169,7 +172,7 @@ where
             provisional_frame: 0,
             slow_paths: Vec::new(),
             ordered_moves: Vec::new(),
-            pointers: Vec::new(),
+            pointers: Vec::with_capacity(unit.function.edges.len()),
             code: MachineCode { alignment: ALIGNMENT, exits, exit_sites, ..MachineCode::default() },
         }
     }

@@ -117,7 +117,11 @@ impl Nominations {
             registers,
             blocks: Vec::with_capacity(cfg.order().len()),
             regions: Vec::with_capacity(cfg.order().len()),
-            nominees: Vec::new(),
+            nominees: Vec::with_capacity(if cfg.loops().is_empty() {
+                0
+            } else {
+                8 * cfg.order().len()
+            }),
             live_on_exit: Vec::new(),
             last: Value::at(0),
         };

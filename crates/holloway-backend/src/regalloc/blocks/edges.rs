@@ -15,6 +15,9 @@ use crate::location::{Class, Loc, Reg, RegSet};
 use crate::mir::{Inst, Source, Var};
 use crate::moves::{self, Move};
 
+/// How many moves one way of a branch may make the other pay for.
+const MOST_HOISTED: usize = 2;
+
 /// One register of an entry assignment.
 #[derive(Clone, Copy)]
 pub(super) struct Expectation {
@@ -48,7 +51,7 @@ impl BlockAllocator<'_> {
         ways.sort_by_key(|&(edge, _)| {
             (is_cold(edge), Reverse(graph.depth(function.edges[edge].to)))
         });
-        if ways.len() > 1 && self.loops.is_empty() {
+        if self.loops.is_empty() {
             let hot = ways.iter().filter(|(edge, _)| !is_cold(*edge));
             hot.for_each(|(_, wishes)| self.leave_where_made(wishes.clone()));
         }
@@ -64,19 +67,44 @@ impl BlockAllocator<'_> {
             self.make_room(inst, args);
             self.is_at_branch = false;
         }
+        let (is_fork, mut hoisted) = (ways.len() == 2, SmallVec::<[Move; MOST_HOISTED]>::new());
         for (edge, wishes) in ways {
             self.grant(wishes);
+            if is_fork && hoisted.is_empty() && self.can_hoist(function.edges[edge].to) {
+                hoisted.extend(self.parallel.drain(..).filter(|step| step.to != step.from));
+            }
             let start = self.output.moves.len() as u32;
             self.resolve(Reason::Edge);
             self.output.edges[edge] = start..self.output.moves.len() as u32;
         }
         self.loose_moves = self.output.moves.len();
-        self.output.steps[self.position as usize].live_after = self.occupied;
+        let filled: RegSet = hoisted.iter().filter_map(|step| step.to.reg()).collect();
+        hoisted
+            .into_iter()
+            .for_each(|step| self.emit(step.to, step.from, step.class, Reason::Edge));
+        self.claims.locked |= filled;
+        self.output.steps[self.position as usize].live_after = self.occupied | filled;
         // A cold block had better load a value than make the hot code that follows do without.
         if graph.is_cold(self.block) {
             self.lent = RegSet::EMPTY;
         }
         self.step_over(inst, args);
+    }
+
+    /// Whether the moves that were listed for an edge are better made before the branch. Where paths
+    /// meet they would need a jump of their own, and a copy to a free register costs less than that.
+    fn can_hoist(&self, to: u32) -> bool {
+        let (graph, taken) = (self.graph, self.occupied | self.claims.locked);
+        let mut needed = self.parallel.iter().filter(|step| step.to != step.from);
+        let is_cheap = |step: &Move| {
+            step.from.slot().is_none() && step.to.reg().is_some_and(|reg| !taken.contains(reg))
+        };
+        to > self.block
+            && graph.is_join(to)
+            && !graph.is_cold(to)
+            && graph.loop_of(to) == graph.loop_of(self.block)
+            && needed.clone().count() <= MOST_HOISTED
+            && needed.all(is_cheap)
     }
 
     /// A `finish` is an edge to the caller.
@@ -137,7 +165,7 @@ impl BlockAllocator<'_> {
         }
     }
 
-    /// Adds an edge's wishes to the exit assignment. Those of the likeliest edge are met exactly.
+    /// Adds an edge's wishes to the exit assignment. The likeliest edge has the first choice.
     fn follow(&mut self, wishes: Range<usize>, is_likeliest: bool, is_cold: bool) {
         let is_wanting = |this: &Self, Wish { to, source, is_loan, .. }: Wish| match source {
             Source::Var(var) if !is_loan && this.status(var).reg.is_none() => {
@@ -150,9 +178,13 @@ impl BlockAllocator<'_> {
         for index in wishes {
             let wish = self.wishes[index];
             let Some(var) = is_wanting(self, wish) else { continue };
-            let is_neutral = |reg| !self.homes.contains(reg) && self.status(var).home.is_none();
-            match wish.to.reg().filter(|&reg| !self.occupied.contains(reg)) {
-                Some(reg) if is_likeliest || is_neutral(reg) => self.bind(var, reg),
+            // A carried value is best left at home, whichever way it goes.
+            let suits = |&reg: &Reg| match self.status(var).home {
+                Some(home) => home == reg,
+                None => is_likeliest || !self.homes.contains(reg),
+            };
+            match wish.to.reg().filter(suits) {
+                Some(reg) if !self.occupied.contains(reg) => self.bind(var, reg),
                 _ => rest.push(index),
             }
         }

@@ -126,11 +126,13 @@ impl<'a> BlockAllocator<'a> {
                 locs: vec![Loc::Const(0); function.args.len()],
                 steps: vec![Step::default(); function.insts.len()],
                 edges: vec![0..0; function.edges.len()],
+                moves: Vec::with_capacity(function.insts.len()),
+                reasons: Vec::with_capacity(function.insts.len()),
                 ..Allocation::default()
             },
-            demands: Vec::new(),
-            wishes: Vec::new(),
-            parallel: Vec::new(),
+            demands: Vec::with_capacity(8),
+            wishes: Vec::with_capacity(Reg::COUNT / 2),
+            parallel: Vec::with_capacity(Reg::COUNT / 4),
         }
     }
 
