@@ -44,12 +44,13 @@ pub fn resolve(moves: &[Move], mut spare: impl FnMut(Class) -> Loc, ordered: &mu
     let is_outward = |step: &Move| matches!(step.to, Loc::Data(_));
     ordered.extend(moves.iter().copied().filter(is_outward));
     let needed = || (0..).zip(moves).filter(|(_, step)| step.to != step.from && !is_outward(step));
+    if needed().nth(1).is_none() {
+        return ordered.extend(needed().map(|(_, &step)| step));
+    }
     let slots = needed().filter_map(|(_, step)| step.to.slot());
     let (start, end) = slots.fold((u32::MAX, 0), |(a, b), slot| (slot.0.min(a), b.max(slot.0 + 1)));
     let node = |loc| node(loc, &(start..end));
-    let Some(last) = needed().map(|(_, step)| node(step.to).max(node(step.from))).max() else {
-        return;
-    };
+    let last = needed().map(|(_, step)| node(step.to).max(node(step.from))).max().unwrap_or(0);
     let mut nodes: SmallVec<[Node; 96]> = smallvec![Node::default(); last + 1];
     for (index, step) in needed() {
         nodes[node(step.from)].readers += 1;

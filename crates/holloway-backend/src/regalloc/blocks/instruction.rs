@@ -20,7 +20,8 @@ pub(super) fn variable(arg: &Arg) -> Var {
 impl BlockAllocator<'_> {
     pub(super) fn instruction(&mut self, inst: &Inst) {
         let args = real_operands(self.function.args_of(inst));
-        let results = self.make_room(inst, args);
+        let is_bare = args.is_empty() && inst.clobbers.is_empty();
+        let results = if is_bare { RegSet::EMPTY } else { self.make_room(inst, args) };
         self.output.steps[self.position as usize].live_after = self.occupied;
         if inst.safepoint != Safepoint::None {
             self.map_references(self.occupied - results);

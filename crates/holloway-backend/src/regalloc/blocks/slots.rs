@@ -118,12 +118,15 @@ impl BlockAllocator<'_> {
     /// The same, in the current block.
     pub(super) fn in_memory(&mut self, var: Var) -> Loc {
         let (graph, status) = (self.graph, self.status(var));
+        if let Some(slot) = status.slot.filter(|_| status.is_stored) {
+            return Loc::Slot(slot);
+        }
         let (made_in, shelter) = (status.made_in, self.frame.shelters[self.block as usize].0);
         let is_rarer = || match graph.depth(shelter).cmp(&graph.depth(made_in)) {
             std::cmp::Ordering::Equal => graph.is_cold(shelter) && !graph.is_cold(made_in),
             order => order.is_lt(),
         };
-        if status.is_stored || shelter == NONE || made_in >= shelter || !is_rarer() {
+        if shelter == NONE || made_in >= shelter || !is_rarer() {
             return self.stored(var);
         }
         if std::mem::replace(&mut self.vars[var.index()].sheltered_in, shelter) != shelter {

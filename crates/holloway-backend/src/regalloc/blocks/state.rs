@@ -83,6 +83,7 @@ pub(super) enum Borrower {
 }
 
 impl BlockAllocator<'_> {
+    #[inline]
     pub(super) fn status(&self, var: Var) -> &Status {
         &self.vars[var.index()]
     }
@@ -101,6 +102,7 @@ impl BlockAllocator<'_> {
 
     /// Whether a variable can come to this block in a register. It cannot come from outside a loop
     /// that does not carry it.
+    #[inline]
     pub(super) fn is_available(&self, var: Var) -> bool {
         let status = self.status(var);
         status.home.is_some()
@@ -109,6 +111,7 @@ impl BlockAllocator<'_> {
     }
 
     /// Whether a variable would have to be loaded for its use here, even if it were given a register.
+    #[inline]
     pub(super) fn is_far(&self, var: Var) -> bool {
         let status = self.status(var);
         let call =
@@ -121,6 +124,7 @@ impl BlockAllocator<'_> {
     }
 
     /// Has later code expect a variable in a register that was free.
+    #[inline]
     pub(super) fn bind(&mut self, var: Var, reg: Reg) {
         debug_assert!(!self.occupied.contains(reg), "{reg:?} is given out twice");
         self.meet(var);
@@ -136,6 +140,7 @@ impl BlockAllocator<'_> {
         self.lent.insert(reg);
     }
 
+    #[inline]
     pub(super) fn unbind(&mut self, var: Var) {
         if let Some(reg) = self.vars[var.index()].reg.take() {
             self.occupied.remove(reg);
@@ -144,6 +149,7 @@ impl BlockAllocator<'_> {
     }
 
     /// Where an instruction or a move can read a variable now.
+    #[inline]
     pub(super) fn read(&mut self, var: Var) -> Loc {
         let Some(reg) = self.status(var).reg else { return self.in_memory(var) };
         self.lent.remove(reg);
@@ -177,6 +183,7 @@ impl BlockAllocator<'_> {
     }
 
     /// Gives the moves made since the last step to the instruction that they come before.
+    #[inline]
     pub(super) fn close_step(&mut self, position: u32) {
         let (start, end) = (self.loose_moves, self.output.moves.len());
         if start < end {
@@ -226,6 +233,7 @@ impl BlockAllocator<'_> {
     }
 
     /// The best of some free registers for a variable.
+    #[inline]
     pub(super) fn choose(&self, free: RegSet, var: Var, wish: Option<Reg>) -> Option<Reg> {
         let status = self.status(var);
         if let Some(home) = status.home.filter(|&home| free.contains(home)) {
@@ -270,6 +278,7 @@ impl BlockAllocator<'_> {
 
     /// Lends the registers that have come free to the nominees that lost theirs, so that an earlier
     /// use, or the end of an earlier block, finds them there.
+    #[inline]
     pub(super) fn restore_nominees(&mut self) {
         for index in (0..self.displaced.len()).rev() {
             let var = self.displaced[index];

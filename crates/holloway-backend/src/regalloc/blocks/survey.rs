@@ -122,7 +122,9 @@ fn needs_of_loops(function: &Function, graph: &Graph, vars: &[Status]) -> Vec<Ne
                 let (Some(var), class) = (arg.var(), arg.constraint.class as usize) else {
                     continue;
                 };
-                needs.fixed |= arg.constraint.regs.single().into_iter().collect();
+                if arg.constraint.regs.single().is_some() {
+                    needs.fixed |= arg.constraint.regs;
+                }
                 let is_live = &mut is_live[var.index()];
                 match (arg.is_written(), *is_live) {
                     (true, true) => live[class] -= 1,
