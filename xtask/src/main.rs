@@ -20,16 +20,18 @@ const EAGER: &str = "strict,threshold=3,function_threshold=3,bridge_threshold=2"
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Times a guest beside its peers, and prints the ratios
+    /// Times a guest or the function builder beside its peers, and prints the ratios
     Bench {
+        subject: Subject,
         #[command(flatten)]
         programs: Programs,
-        /// The most runs of each program; the median counts
+        /// The most runs of each program. For a guest the median counts, and for functions the fastest
         #[arg(long, default_value = "5")]
         runs: std::num::NonZeroUsize,
     },
     /// Checks a guest's output on outside programs, in each mode of the JIT and the heap
     Suite {
+        guest: Guest,
         #[command(flatten)]
         programs: Programs,
     },
@@ -46,7 +48,6 @@ enum Task {
 
 #[derive(clap::Args)]
 struct Programs {
-    guest: Guest,
     /// The folder that holds the checkouts
     #[arg(default_value = "../peers")]
     checkouts: PathBuf,
@@ -89,6 +90,32 @@ enum Guest {
     Som,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Subject {
+    /// Needs gcc, and github.com/cwfitzgerald/brainfuck-benchmark
+    Bf,
+    /// Needs lua5.4, github.com/SOM-st/SOM and github.com/smarr/are-we-fast-yet
+    Som,
+    /// Builds Cranelift, and needs a 64-bit target
+    Functions,
+}
+
+/// Builds and runs `xtask/functions`, which is outside the workspace.
+fn bench_functions(only: &[String], runs: usize) -> Outcome<ExitCode> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["run", "--release", "--target-dir"]).arg(target_folder()?.join("functions"));
+    cargo.arg("--").arg(runs.to_string()).args(only);
+    let status =
+        cargo.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("functions")).status();
+    let status = status.map_err(|error| format!("cannot run cargo: {error}"))?;
+    Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn target_folder() -> Outcome<PathBuf> {
+    let own = std::env::current_exe().map_err(|error| error.to_string())?;
+    Ok(own.ancestors().nth(2).unwrap_or(Path::new(".")).to_owned())
+}
+
 /// Builds a package of this workspace for release, and gives its binary.
 fn build(package: &str) -> Outcome<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
@@ -97,17 +124,17 @@ fn build(package: &str) -> Outcome<PathBuf> {
             .args(["build", "--release", "--package", package])
             .current_dir(env!("CARGO_MANIFEST_DIR")),
     )?;
-    let own = std::env::current_exe().map_err(|error| error.to_string())?;
-    Ok(own.ancestors().nth(2).unwrap_or(Path::new(".")).join("release").join(package))
+    Ok(target_folder()?.join("release").join(package))
 }
 
 fn perform(task: Task) -> Outcome<ExitCode> {
     match task {
-        Task::Bench { programs, runs } => match programs.guest {
-            Guest::Bf => bf::bench(&programs, runs.get())?,
-            Guest::Som => som::bench(&programs, runs.get())?,
+        Task::Bench { subject, programs, runs } => match subject {
+            Subject::Bf => bf::bench(&programs, runs.get())?,
+            Subject::Som => som::bench(&programs, runs.get())?,
+            Subject::Functions => return bench_functions(&programs.only, runs.get()),
         },
-        Task::Suite { programs } => match programs.guest {
+        Task::Suite { guest, programs } => match guest {
             Guest::Bf => bf::suite(&programs)?,
             Guest::Som => som::suite(&programs)?,
         },
