@@ -26,6 +26,9 @@ pub struct Options {
     pub keeps_constants: bool,
     /// Whether to keep each trace's code as text.
     pub listing: bool,
+    /// Whether new code becomes executable only at the next run, which saves the system calls of all
+    /// traces but the last. It is for code that is never patched.
+    pub seals_lazily: bool,
     /// The extensions that code may use, of those that the processor has.
     pub features: Features,
 }
@@ -37,6 +40,7 @@ impl Default for Options {
             check: false,
             keeps_constants: true,
             listing: false,
+            seals_lazily: false,
             features: Features::ALL,
         }
     }
@@ -104,9 +108,12 @@ impl Backend {
             Environment::current(memory.address(0)).ok_or(BackendError::ThreadLocalsOutOfReach)?;
         let mut constants = self.constants.borrow_mut();
         let entries = compiler.signatures.len();
+        let may_wait = compiler.options.seals_lazily && !self.is_running();
         let code =
             compiler.compile((trace, descrs), &environment, linkage, nominator, |update| {
-                memory.install::<native::Target>(&update).map_err(BackendError::MemoryRefused)?;
+                memory
+                    .install::<native::Target>(&update, may_wait)
+                    .map_err(BackendError::MemoryRefused)?;
                 memory.open_entries(entries);
                 constants.extend_table(memory.data(), update.constants);
                 Ok(())

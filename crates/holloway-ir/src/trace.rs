@@ -204,6 +204,12 @@ impl Trace {
         self.ops.truncate(len);
     }
 
+    /// An empty trace with room for so many operations.
+    pub fn with_capacity(ops: usize) -> Trace {
+        let (ops, operands) = (Vec::with_capacity(ops), Vec::with_capacity(2 * ops));
+        Trace { ops, operands, ..Trace::default() }
+    }
+
     /// An empty trace with room for as much as `model` holds.
     pub fn sized_like(model: &Trace) -> Trace {
         Trace {

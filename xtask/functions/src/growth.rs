@@ -29,14 +29,16 @@ pub fn report(is_wanted: impl Fn(&str) -> bool, runs: usize) {
     println!(
         "| Shape | {sizes} | Growth of time a block | Of memory a block |\n|---|---|---|---|---|---|"
     );
-    for (name, shape) in shapes {
+    let both = shapes.into_iter().flat_map(|shape| [(shape, false), (shape, true)]);
+    for ((name, shape), optimises) in both {
         let mut costs = SIZES.map(|_| (Fastest::default(), 0));
         for _ in 0..runs.min(3) {
             for (size, (time, bytes)) in SIZES.into_iter().zip(&mut costs) {
-                let mut ours = Ours::new(Loops::default());
+                let mut ours = Ours::new(Loops::default()).optimising(optimises);
                 *bytes = time.time(|| peak_bytes(|| _ = ours.define(|d| shape(d, size))));
             }
         }
+        let name = if optimises { &format!("{name}, optimised") } else { name };
         let costs = costs.map(|(time, bytes)| (time.0 * 1e3, bytes as f64 / f64::from(1 << 20)));
         let cells = costs.map(|(ms, mib)| format!("{ms:.0} ms, {mib:.0} MiB")).join(" | ");
         let ([least, .., most], scale) = (costs, (SIZES[2] / SIZES[0]) as f64);

@@ -18,14 +18,18 @@ use crate::theirs::Theirs;
 static ALLOCATOR: measure::Counting = measure::Counting;
 
 /// So many compilations are timed together, and go into one module.
-const BATCH: u32 = 40;
+const BATCH: u32 = 20;
+/// So many batches are timed for each run.
+const BATCHES: u32 = 4;
 
 /// One way to turn a kernel into machine code.
 trait Compiler {
     /// Frees all code, and starts a module.
     fn reset(&mut self);
-    /// Builds a kernel and makes it ready to call.
+    /// Builds a kernel, and writes its code.
     fn compile(&mut self, kernel: &Kernel);
+    /// Makes all code executable.
+    fn seal(&mut self);
     /// Calls the kernel that was compiled last.
     ///
     /// # Safety
@@ -33,56 +37,98 @@ trait Compiler {
     unsafe fn run(&self, data: *mut u8, n: i64) -> i64;
 }
 
-/// The least seconds to compile and to run a kernel, for each compiler. They take turns.
+/// What a kernel costs with one compiler.
+#[derive(Clone, Copy, Default)]
+struct Costs {
+    /// A batch of compilations, which is sealed at its end.
+    together: Fastest,
+    /// A batch in which each is sealed.
+    singly: Fastest,
+    running: Fastest,
+}
+
+/// Times a kernel with each compiler. They take turns.
 fn race<const N: usize>(
     kernel: &Kernel,
     compilers: &mut [&mut dyn Compiler; N],
     runs: usize,
-) -> [(f64, f64); N] {
+) -> [Costs; N] {
     let input = (kernel.input)(kernel.n as usize);
     let mut expected = input.clone();
     let result = (kernel.native)(&mut expected, kernel.n as usize);
-    let mut times = [(Fastest::default(), Fastest::default()); N];
+    let mut costs = [Costs::default(); N];
     for _ in 0..runs {
-        for (compiler, (compiling, running)) in compilers.iter_mut().zip(&mut times) {
-            compiler.reset();
-            compiler.compile(kernel);
-            compiling.time(|| (0..BATCH).for_each(|_| compiler.compile(kernel)));
+        for (compiler, costs) in compilers.iter_mut().zip(&mut costs) {
+            let mut compile = |count| {
+                (0..count).for_each(|_| compiler.compile(kernel));
+                compiler.seal();
+            };
+            for _ in 0..BATCHES {
+                costs.singly.time(|| (0..BATCH).for_each(|_| compile(1)));
+                costs.together.time(|| compile(BATCH));
+            }
             let mut data = input.clone();
             // SAFETY: this is the kernel's input.
             let found =
-                running.time(|| unsafe { compiler.run(data.as_mut_ptr().cast(), kernel.n) });
+                costs.running.time(|| unsafe { compiler.run(data.as_mut_ptr().cast(), kernel.n) });
             assert!(
                 found == result && data == expected,
                 "{} differs from native Rust",
                 kernel.name
             );
+            compiler.reset();
         }
     }
-    times.map(|(compiling, running)| (compiling.0 / f64::from(BATCH), running.0))
+    costs
 }
 
+/// A heading, and a figure from the costs of ours, ours optimised, ours without nominees, and theirs.
+type Column = (&'static str, fn([Costs; 4]) -> f64);
+
+const MICROSECONDS_EACH: f64 = 1e6 / BATCH as f64;
+
+const COMPILING: &[Column] = &[
+    ("Compile, µs", |[ours, ..]| ours.together.0 * MICROSECONDS_EACH),
+    ("Cranelift, µs", |[.., theirs]| theirs.together.0 * MICROSECONDS_EACH),
+    ("Times as fast", |[ours, .., theirs]| theirs.together.0 / ours.together.0),
+    ("Sealed singly", |[ours, .., theirs]| theirs.singly.0 / ours.singly.0),
+    ("With `optimise`", |[_, optimised, _, theirs]| theirs.together.0 / optimised.together.0),
+];
+
+const RUNNING: &[Column] = &[
+    ("Run, ms", |[ours, ..]| ours.running.0 * 1e3),
+    ("Cranelift, ms", |[.., theirs]| theirs.running.0 * 1e3),
+    ("Times the time", |[ours, .., theirs]| ours.running.0 / theirs.running.0),
+    ("With `optimise`", |[_, optimised, _, theirs]| optimised.running.0 / theirs.running.0),
+    ("Gain of `Loops` over `NoNominees`", |[ours, _, plain, _]| plain.running.0 / ours.running.0),
+];
+
 fn compare(kernels: &[&Kernel], runs: usize) {
-    let (mut ours, mut plain, mut theirs) =
-        (Ours::new(Loops::default()), Ours::new(NoNominees), Theirs::new());
-    println!(
-        "| Kernel | Compile, µs | Cranelift | Times as fast | Run, ms | Cranelift | Times the time | No nominees, ms | Gain |"
-    );
-    println!("|---|---|---|---|---|---|---|---|---|");
-    let mut ratios = [const { Vec::new() }; 3];
-    for kernel in kernels {
-        let [ours, plain, theirs] = race(kernel, &mut [&mut ours, &mut plain, &mut theirs], runs);
-        let row @ [compiling, running, gain] =
-            [theirs.0 / ours.0, ours.1 / theirs.1, plain.1 / ours.1];
-        print!("| {} | {:.1} | {:.1} | {compiling:.1} ", kernel.name, ours.0 * 1e6, theirs.0 * 1e6);
-        print!("| {:.2} | {:.2} | {running:.2} ", ours.1 * 1e3, theirs.1 * 1e3);
-        println!("| {:.2} | {gain:.2} |", plain.1 * 1e3);
-        ratios.iter_mut().zip(row).for_each(|(column, ratio)| column.push(ratio));
+    let usual = || Ours::new(Loops::default());
+    let mut compilers: [&mut dyn Compiler; 4] = [
+        &mut usual(),
+        &mut usual().optimising(true),
+        &mut Ours::new(NoNominees),
+        &mut Theirs::new(),
+    ];
+    let costs: Vec<_> = kernels.iter().map(|kernel| race(kernel, &mut compilers, runs)).collect();
+    for columns in [COMPILING, RUNNING] {
+        let print_row = |name: &str, cell: &dyn Fn(&Column) -> String| {
+            println!("| {name} | {} |", columns.iter().map(cell).collect::<Vec<_>>().join(" | "));
+        };
+        print_row("Kernel", &|(heading, _)| heading.to_string());
+        println!("|---|{}", "---|".repeat(columns.len()));
+        for (kernel, &costs) in kernels.iter().zip(&costs) {
+            print_row(kernel.name, &|(_, figure)| format!("{:.2}", figure(costs)));
+        }
+        print_row("**Geometric mean**", &|&(_, figure)| {
+            format!(
+                "**{:.2}**",
+                geometric_mean(&costs.iter().copied().map(figure).collect::<Vec<_>>())
+            )
+        });
+        println!();
     }
-    let [compiling, running, gain] = ratios.map(|column| geometric_mean(&column));
-    println!(
-        "| **Geometric mean** | | | **{compiling:.1}** | | | **{running:.2}** | | **{gain:.2}** |\n"
-    );
 }
 
 /// Takes the count of runs, and then the names of what to measure. With `listings` among them, it

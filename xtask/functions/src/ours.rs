@@ -10,18 +10,39 @@ use crate::kernels::Kernel;
 
 pub struct Ours<N> {
     nominator: N,
+    optimises: bool,
     module: Module,
+    /// A function that does nothing. Any call makes all of a module executable.
+    idle: Function<(), ()>,
     last: Option<Function<(*mut u8, i64), i64>>,
+}
+
+fn new_module() -> (Module, Function<(), ()>) {
+    let module = Module::new().expect("there is a back end");
+    let id = module.declare("idle", &[], &[]).unwrap();
+    let mut f = module.build(id).unwrap();
+    f.ret(&[]);
+    f.compile().unwrap();
+    let idle = module.function(id).unwrap();
+    (module, idle)
 }
 
 impl<N: Nominator> Ours<N> {
     pub fn new(nominator: N) -> Self {
-        Ours { nominator, module: Module::new().expect("there is a back end"), last: None }
+        let (module, idle) = new_module();
+        Ours { nominator, optimises: false, module, idle, last: None }
+    }
+
+    pub fn optimising(self, optimises: bool) -> Self {
+        Ours { optimises, ..self }
     }
 
     pub fn define(&mut self, describe: impl FnOnce(&mut Describer)) -> FunctionId {
         let id = self.module.declare("kernel", &[Type::Pointer, Type::I64], &[Type::I64]).unwrap();
         let mut describer = Describer { f: self.module.build(id).unwrap(), id };
+        if self.optimises {
+            describer.f.optimise();
+        }
         describe(&mut describer);
         describer.f.compile_with(&mut self.nominator).unwrap();
         self.last = Some(self.module.function(id).unwrap());
@@ -36,11 +57,16 @@ impl<N: Nominator> Ours<N> {
 
 impl<N: Nominator> Compiler for Ours<N> {
     fn reset(&mut self) {
-        (self.module, self.last) = (Module::new().expect("there is a back end"), None);
+        ((self.module, self.idle), self.last) = (new_module(), None);
     }
 
     fn compile(&mut self, kernel: &Kernel) {
         self.define(kernel.ours);
+    }
+
+    fn seal(&mut self) {
+        // SAFETY: it does nothing.
+        unsafe { self.idle.call(()) }.unwrap();
     }
 
     unsafe fn run(&self, data: *mut u8, n: i64) -> i64 {

@@ -22,7 +22,7 @@ pub struct Theirs {
     module: JITModule,
     context: Context,
     builder: FunctionBuilderContext,
-    last: Option<unsafe extern "C" fn(*mut u8, i64) -> i64>,
+    last: Option<FuncId>,
 }
 
 fn new_module(isa: &OwnedTargetIsa) -> JITModule {
@@ -78,19 +78,19 @@ impl Compiler for Theirs {
     }
 
     fn compile(&mut self, kernel: &Kernel) {
-        let id = self.define(kernel);
+        self.last = Some(self.define(kernel));
         self.module.clear_context(&mut self.context);
+    }
+
+    fn seal(&mut self) {
         self.module.finalize_definitions().unwrap();
-        let code = self.module.get_finalized_function(id);
-        // SAFETY: it was declared with this signature, in the platform's convention.
-        self.last = Some(unsafe {
-            std::mem::transmute::<*const u8, unsafe extern "C" fn(*mut u8, i64) -> i64>(code)
-        });
     }
 
     unsafe fn run(&self, data: *mut u8, n: i64) -> i64 {
-        // SAFETY: a kernel keeps within its input.
-        unsafe { self.last.expect("a kernel was compiled")(data, n) }
+        type Native = unsafe extern "C" fn(*mut u8, i64) -> i64;
+        let code = self.module.get_finalized_function(self.last.expect("a kernel was compiled"));
+        // SAFETY: it was declared with this signature, and a kernel keeps within its input.
+        unsafe { std::mem::transmute::<*const u8, Native>(code)(data, n) }
     }
 }
 

@@ -28,6 +28,8 @@ pub struct CodeMemory {
     end: usize,
     /// The end of the writable pages that follow it.
     writable_end: usize,
+    /// The start of the last pages of code, if those have been left writable.
+    unsealed: Option<usize>,
     /// The count of entries whose words are set.
     entries: usize,
     /// What makes the processor fetch some bytes of code anew, once they have been written.
@@ -89,6 +91,7 @@ impl CodeMemory {
             mapping: None,
             end: 0,
             writable_end: 0,
+            unsealed: None,
             entries: 0,
             synchronise: native::synchronise,
         }
@@ -144,7 +147,9 @@ impl CodeMemory {
     }
 
     /// Writes new code and patches old branches. After an error, older code runs as it did.
-    pub fn install<T: Target>(&mut self, update: &Update) -> io::Result<()> {
+    ///
+    /// If it `may_wait`, no code runs until the next [`seal`](Self::seal).
+    pub fn install<T: Target>(&mut self, update: &Update, may_wait: bool) -> io::Result<()> {
         let (start, bytes) = (update.start as usize, update.bytes);
         let end = start + bytes.len();
         assert!(start >= self.end && end <= self.capacity, "new code goes in free space");
@@ -153,11 +158,47 @@ impl CodeMemory {
             self.protect(&(self.writable_end..grown), Protection::Write)?;
             self.writable_end = grown;
         }
-        self.write::<T>(update.patches, Some((start, bytes))).inspect(|()| self.end = end)
+        // The first trace finds out whether the system allows generated code at all.
+        if may_wait && self.end > 0 && update.patches.is_empty() {
+            self.write_unsealed(start, bytes)?;
+        } else {
+            self.seal();
+            self.write::<T>(update.patches, Some((start, bytes)))?;
+        }
+        self.end = end;
+        Ok(())
+    }
+
+    fn write_unsealed(&mut self, start: usize, bytes: &[u8]) -> io::Result<()> {
+        if self.unsealed.is_none() {
+            let shared = pages(self.end, 0);
+            self.protect(&shared, Protection::Write)?;
+            self.unsealed = Some(shared.start);
+        }
+        // SAFETY: this is free space, and all pages from the last of the code on are writable.
+        let room = unsafe { std::slice::from_raw_parts_mut(self.at(start), bytes.len()) };
+        room.copy_from_slice(bytes);
+        (self.synchronise)(room);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn needs_seal(&self) -> bool {
+        self.unsealed.is_some()
+    }
+
+    /// Makes all code executable.
+    pub fn seal(&mut self) {
+        if let Some(start) = self.unsealed {
+            let outcome = self.protect(&pages(start, self.end - start), Protection::Execute);
+            outcome.expect("compiled code cannot be made executable again");
+            self.unsealed = None;
+        }
     }
 
     /// Makes some patches, which are in the order of their sites: all of them, or none.
     pub fn patch<T: Target>(&mut self, patches: &[Patch]) -> io::Result<()> {
+        self.seal();
         self.write::<T>(patches, None)
     }
 

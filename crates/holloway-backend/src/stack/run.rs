@@ -4,12 +4,17 @@ use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::ptr;
 
-use super::{ANCHOR, Activation, INNERMOST, Places, REGISTERS};
+use super::{ANCHOR, Activation, INNERMOST, Places, REGISTERS, find_activation};
 use crate::location::Loc;
 use crate::native::{self, Saved};
 use crate::{Backend, CodeId, ExitId};
 
 impl Backend {
+    /// Whether any of its code is on the stack.
+    pub(crate) fn is_running(&self) -> bool {
+        find_activation(self, |_, _| Some(())).is_some()
+    }
+
     /// Runs a root trace until it, or a trace that it leads to, leaves compiled code. The guards that
     /// fail in compiled calls go to the [`Handler`](crate::Handler) instead.
     ///
@@ -23,6 +28,9 @@ impl Backend {
     /// If the code can collect, the thread's [`Roots`](holloway_gc::Roots) must call
     /// [`pin`](Self::pin) and [`relocate`](Self::relocate).
     pub unsafe fn run(&self, code: CodeId, args: &[u64], delivered: &mut Vec<u64>) -> ExitId {
+        if self.memory.borrow().needs_seal() {
+            self.memory.borrow_mut().seal();
+        }
         let mut args = Cow::Borrowed(args);
         let address = {
             let (compiler, memory) = (self.compiler.borrow(), self.memory.borrow());

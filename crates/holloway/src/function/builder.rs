@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use holloway_ir::{self as ir, Const, Detail, Opcode, Operand, Trace};
 
-use super::module::Shared;
+use super::module::{Body, Shared};
 use super::nominate::{Loops, Nominator};
 use super::value::{Owner, Repr};
 use super::{Error, ErrorKind, FunctionId, Type, Value};
@@ -90,6 +90,7 @@ pub struct Builder {
     pub(super) operands: Vec<Operand>,
     /// The results of the last call.
     pub(super) results: Vec<Value>,
+    wants_optimising: bool,
     size: usize,
     error: Option<Error>,
 }
@@ -103,14 +104,15 @@ impl Builder {
             module,
             function,
             owner: Owner::new(),
-            arena: Trace::default(),
+            arena: Trace::with_capacity(64),
             places: Vec::with_capacity(64),
-            blocks: Vec::with_capacity(8),
+            blocks: Vec::with_capacity(16),
             params: Vec::with_capacity(16),
             edges: Vec::with_capacity(16),
             current: ir::Block::ENTRY,
             operands: Vec::with_capacity(8),
             results: Vec::new(),
+            wants_optimising: false,
             size: 0,
             error: None,
         };
@@ -159,7 +161,15 @@ impl Builder {
         }
     }
 
-    /// Checks the function, optimises it, and gives it machine code.
+    /// Has the function optimised when it is compiled, which then takes about twice as long.
+    ///
+    /// That folds constants, shares common subexpressions and loads, turns division by a constant into
+    /// multiplication, and moves invariant work out of loops. Without it, only unused work is dropped.
+    pub fn optimise(&mut self) {
+        self.wants_optimising = true;
+    }
+
+    /// Checks the function, and gives it machine code.
     ///
     /// After an error the function is still undefined, and can be built again.
     pub fn compile(self) -> Result<(), Error> {
@@ -169,6 +179,8 @@ impl Builder {
     /// Like [`compile`](Self::compile), with another [`Nominator`] than [`Loops`].
     pub fn compile_with(mut self, nominator: &mut dyn Nominator) -> Result<(), Error> {
         let laid_out = self.error.take().map_or_else(|| self.lay_out(), Err);
+        let laid_out =
+            laid_out.map(|function| Body { function, wants_optimising: self.wants_optimising });
         let (module, function) = (self.module.clone(), self.function);
         drop(self);
         let defined = laid_out.and_then(|body| module.define(function, body, nominator));
@@ -213,6 +225,7 @@ impl Builder {
     }
 
     /// Adds an operand, which must have this type, to the operation that is being made.
+    #[inline]
     pub(super) fn pass(&mut self, user: &str, value: Value, ty: Type) {
         match value.0 {
             _ if self.error.is_some() => {}

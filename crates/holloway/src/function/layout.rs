@@ -22,11 +22,11 @@ struct Layout<'a> {
 impl Builder {
     /// The function, whose blocks keep their numbers.
     pub(super) fn lay_out(&self) -> Result<Trace, Error> {
-        let mut out = Trace::sized_like(&self.arena);
+        let mut out = Trace::with_capacity(self.arena.len() + self.blocks.len());
         out.become_function();
         (1..self.blocks.len()).for_each(|_| _ = out.new_block());
         let (copies, distant_uses, operands) =
-            (vec![None; self.arena.len()], Vec::new(), Vec::new());
+            (vec![None; self.arena.len()], Vec::with_capacity(64), Vec::with_capacity(8));
         let mut layout = Layout { builder: self, out, copies, distant_uses, operands };
 
         let (mut waiting, mut is_found) = (vec![ir::Block::ENTRY], vec![false; self.blocks.len()]);

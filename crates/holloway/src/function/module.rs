@@ -1,5 +1,6 @@
 //! The owner of code memory, and its table of functions.
 
+use std::borrow::Cow;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::fmt;
 use std::rc::Rc;
@@ -53,9 +54,14 @@ pub(super) struct Declaration {
 }
 
 pub(super) struct Definition {
-    /// The function as it was built.
-    pub body: Trace,
+    pub body: Body,
     pub code: CodeId,
+}
+
+/// A function as it was built.
+pub(super) struct Body {
+    pub function: Trace,
+    pub wants_optimising: bool,
 }
 
 impl Module {
@@ -72,8 +78,13 @@ impl Module {
     /// An empty module for so many bytes of code. Only the pages that it fills take memory.
     pub fn with_code_limit(bytes: usize) -> Result<Module, Error> {
         let check = cfg!(debug_assertions);
-        let options =
-            Options { code_limit: bytes, check, keeps_constants: false, ..Options::default() };
+        let options = Options {
+            code_limit: bytes,
+            check,
+            keeps_constants: false,
+            seals_lazily: true,
+            ..Options::default()
+        };
         let shared = Rc::new(Shared {
             owner: Owner::new(),
             backend: Backend::for_host(options).map_err(Error::of_backend)?,
@@ -147,7 +158,7 @@ impl Shared {
     pub fn define(
         &self,
         function: FunctionId,
-        body: Trace,
+        body: Body,
         nominator: &mut dyn Nominator,
     ) -> Result<(), Error> {
         let (declaration, descrs) = (self.declaration(function), self.descrs.borrow());
@@ -157,7 +168,7 @@ impl Shared {
         let code = self
             .backend
             .compile_nominated(
-                &optimise(&body, &descrs),
+                &body.prepared(&descrs),
                 &descrs,
                 Linkage::default(),
                 &mut Adapter(nominator),
@@ -181,9 +192,16 @@ impl Declaration {
     }
 }
 
-pub(super) fn optimise(body: &Trace, descrs: &Descrs) -> Trace {
-    if cfg!(debug_assertions) {
-        ir::verify(body, descrs).expect("the builder checks all that the verifier does");
+impl Body {
+    /// What the back end is given.
+    pub fn prepared(&self, descrs: &Descrs) -> Cow<'_, Trace> {
+        if cfg!(debug_assertions) {
+            ir::verify(&self.function, descrs)
+                .expect("the builder checks all that the verifier does");
+        }
+        if !self.wants_optimising {
+            return Cow::Borrowed(&self.function);
+        }
+        Cow::Owned(holloway_opt::optimise(&self.function, descrs, Passes::ALL, None).trace)
     }
-    holloway_opt::optimise(body, descrs, Passes::ALL, None).trace
 }

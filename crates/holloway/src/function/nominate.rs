@@ -87,7 +87,7 @@ impl OpId {
     }
 }
 
-/// A function after optimisation, so its blocks and operations are not the builder's.
+/// A function as the allocator gets it, after any [optimisation](super::Builder::optimise).
 ///
 /// Its methods may panic if they are given those of another graph.
 #[derive(Debug)]

@@ -8,7 +8,7 @@ use holloway_ir::text::{self, Printer, Symbol, SymbolKind};
 use holloway_ir::{Abi, Const, Descrs, Detail, Trace, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::module::{Declaration, optimise};
+use super::module::Declaration;
 use super::nominate::{Adapter, Nominator};
 use super::{Error, FunctionId, Module};
 
@@ -26,7 +26,7 @@ impl Module {
         let (mut heading, mut bodies) = (String::new(), Vec::new());
         while let Some(declaration) = found.get(bodies.len()) {
             let _ = writeln!(heading, "# {}: {}", bodies.len(), declaration.name.escape_debug());
-            let mut body = declaration.defined()?.body.clone();
+            let mut body = declaration.defined()?.body.function.clone();
             for (call, entry) in constant_callees(&body, &descrs, Abi::Compiled) {
                 let number = *numbers.entry(entry as usize).or_insert_with_key(|&entry| {
                     found.push(&declarations[entry]);
@@ -41,7 +41,7 @@ impl Module {
         Ok(heading + &text::print(&text::Module::new(descrs.clone(), symbols, trees)))
     }
 
-    /// Each operation of a compiled function after optimisation, with the machine code that it gets under a
+    /// Each operation of a compiled function, after any optimisation, with the machine code that it gets under a
     /// nominator. The function is compiled afresh for this, and its own code stays as it is.
     pub fn listing(
         &self,
@@ -50,7 +50,7 @@ impl Module {
     ) -> Result<String, Error> {
         self.0.admit(function)?;
         let (descrs, declaration) = (self.0.descrs.borrow(), self.0.declaration(function));
-        let body = optimise(&declaration.defined()?.body, &descrs);
+        let body = declaration.defined()?.body.prepared(&descrs);
         let mut lister = Lister::for_host().map_err(Error::of_backend)?;
         for (params, results) in self.0.declarations.borrow().iter().map(|it| it.signature()) {
             lister.new_entry(&params, &results);
@@ -58,7 +58,7 @@ impl Module {
         let code = lister
             .compile_nominated(&body, &descrs, Linkage::default(), &mut Adapter(nominator))
             .map_err(Error::of_backend)?;
-        let symbols = native_symbols(std::slice::from_ref(&body), &descrs);
+        let symbols = native_symbols(std::slice::from_ref(&*body), &descrs);
         let (mut printer, mut listing) = (Printer::new(&descrs, &symbols), String::new());
         write_listing(&mut listing, &body, &printer.lines(&body, false), lister.listing(code));
         Ok(printer.finish() + &listing)

@@ -88,3 +88,34 @@ fn text_has_a_function_and_all_that_it_calls() {
     let listing = module.listing(id.unwrap(), &mut Loops::default()).unwrap();
     assert!(listing.contains("@native0") && listing.contains("entry_1"), "{listing}");
 }
+
+#[test]
+fn optimising_changes_the_code_and_not_the_result() {
+    let module = Module::new().unwrap();
+    for optimises in [false, true] {
+        let id = try_define::<i64, i64>(&module, |f, p, _| {
+            if optimises {
+                f.optimise();
+            }
+            let divisor = f.add(3_i64, 4);
+            let quotient = f.div(p[0], divisor);
+            f.ret(&[quotient]);
+        });
+        let id = id.unwrap();
+        assert_eq!(call(&module.function::<i64, i64>(id).unwrap(), -100), -14);
+        let listing = module.listing(id, &mut Loops::default()).unwrap();
+        assert_eq!(listing.contains("int_add(3, 4)"), !optimises, "{listing}");
+    }
+}
+
+#[test]
+fn pages_of_code_are_added_between_calls() {
+    let module = Module::new().unwrap();
+    let mut functions = Vec::new();
+    for count in [1, 1, 150, 2] {
+        let define =
+            |_| module.function::<i64, i64>(try_define::<i64, i64>(&module, triangle).unwrap());
+        functions.extend((0..count).map(define).map(Result::unwrap));
+        functions.iter().for_each(|function| assert_eq!(call(function, 4), 10));
+    }
+}
