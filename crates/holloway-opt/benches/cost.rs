@@ -237,7 +237,7 @@ fn main() {
     let shapes = [("slice walk", slice_walk as fn(_, _) -> _), ("arithmetic", arithmetic)];
     for (name, shape) in shapes {
         for (steps, end) in [(12, "finish"), (12, "jump"), (3000, "finish"), (3000, "jump")] {
-            measure(&format!("{name}, {end}"), || shape(steps, end));
+            measure(&format!("{name}, {end}, {steps} steps"), || shape(steps, end));
         }
     }
     measure("matrix product", || KERNEL.into());

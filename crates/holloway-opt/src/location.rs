@@ -27,7 +27,7 @@ pub(crate) fn split_offset(trace: &Trace, operand: Operand) -> (Operand, i64) {
 }
 
 /// The operation behind an operand, if it combines something with a constant. Checks are dropped.
-#[inline]
+#[inline(always)]
 pub(crate) fn with_constant(trace: &Trace, operand: Operand) -> Option<(Opcode, Operand, i64)> {
     let value = operand.value()?;
     let &[first, second] = trace.args(value) else { return None };

@@ -32,7 +32,7 @@ impl<'t> Sweep<'t> {
             false => self.outline.blocks().collect(),
         };
         let plans = vec![Plan::default(); trace.blocks().len()];
-        let mut layout = Layout { sweep: self, plans, copy: Copy::new(trace) };
+        let mut layout = Layout { sweep: self, plans, copy: Copy::new(self) };
         layout.plan(&order);
         layout.copy.out.become_function();
         trace.inputs().for_each(|input| layout.copy.add(self, input));

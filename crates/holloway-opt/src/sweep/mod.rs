@@ -158,7 +158,7 @@ impl<'t> Sweep<'t> {
         if self.trace.is_function() {
             return self.copy_function();
         }
-        let mut copy = Copy::new(self.trace);
+        let mut copy = Copy::new(self);
         self.trace.values().filter(|&at| self.keeps(at)).for_each(|at| copy.add(self, at));
         (copy.out, copy.origins)
     }
@@ -173,11 +173,12 @@ struct Copy<'t> {
 }
 
 impl<'t> Copy<'t> {
-    fn new(trace: &'t Trace) -> Self {
+    fn new(sweep: &Sweep<'t>) -> Self {
         // What is kept of a trace is often a small part, and it lasts as long as the code.
-        let room = if trace.is_function() { trace.len() } else { 0 };
-        let mut out = if room > 0 { Trace::sized_like(trace) } else { Trace::default() };
-        let origins = Vec::with_capacity(room);
+        let trace = sweep.trace;
+        let mut out = if trace.is_function() { Trace::sized_like(trace) } else { Trace::default() };
+        let origins =
+            Vec::with_capacity(sweep.fates.iter().filter(|&&it| it != Fate::Dead).count());
         (out.target, out.speculative) = (trace.target, trace.speculative);
         Copy { out, origins, mapping: Mapping::new(trace), args: Operands::new() }
     }
@@ -186,7 +187,7 @@ impl<'t> Copy<'t> {
         self.mapping.operand(&mut self.out, operand)
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, sweep: &Sweep, at: Value) {
         let (op, Copy { out, origins, mapping, args }) = (sweep.trace[at], self);
         args.clear();
