@@ -43,7 +43,9 @@ pub fn flatten(graph: &Graph) -> Result<JitCode, TooLarge> {
     for target in insns.iter_mut().map(|insn| &mut insn.target).chain(cases).flatten() {
         *target = starts[*target as usize];
     }
-    Ok(flattener.code)
+    let is_merge_point = |insn: &Insn| insn.step == Step::Do(Action::Hint(Hint::MergePoint));
+    let merge_point = insns.iter().position(is_merge_point).unwrap_or(0) as Pc;
+    Ok(JitCode { merge_point, ..flattener.code })
 }
 
 /// Gives each variable the first register of its kind that no simultaneously live one has.
@@ -107,6 +109,7 @@ fn snapshot_time(action: Action) -> Snapshot {
         | Action::StoreEnum(_)
         | Action::Hint(
             Hint::Promote
+            | Hint::PromoteFrozen
             | Hint::PromoteBytes
             | Hint::MergePoint
             | Hint::Cold

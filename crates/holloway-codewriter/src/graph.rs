@@ -77,6 +77,8 @@ pub enum Action {
 pub enum Hint {
     /// Gives its operand, as a constant.
     Promote,
+    /// The same for the address of a `Frozen`. The second operand is its identity.
+    PromoteFrozen,
     /// Gives an address and a length, as constants with the same bytes.
     PromoteBytes,
     /// Gives 1 while tracing.
@@ -88,6 +90,9 @@ pub enum Hint {
     /// The first operand is a heap object's payload, where nothing changes but cells. The second is its
     /// [owner](holloway_ir::MemDescr::owner).
     Managed,
+    /// Gives the first operand, the base of a slice whose length is the second. Unless both are constants,
+    /// a constant index on a path that never ran may lie past its end.
+    Slice,
     /// The operand is a quasi-immutable cell's watcher. Gives 1 if the trace may rely on the cell.
     Watch,
     /// A panic stops here, and waits to be taken.
@@ -135,7 +140,7 @@ impl Action {
                 | Action::Load { .. }
                 | Action::Scratch(_)
                 | Action::Residual { folds: true, .. }
-                | Action::Hint(Hint::WeAreJitted | Hint::IsConstant | Hint::IsVirtual)
+                | Action::Hint(Hint::WeAreJitted | Hint::IsConstant | Hint::IsVirtual | Hint::Slice)
         )
     }
 }

@@ -71,6 +71,8 @@ pub struct JitCode {
     pub scratch: u32,
     /// Whether it starts with a merge point.
     pub is_portal: bool,
+    /// If so, where that is.
+    pub merge_point: Pc,
     /// Whether some integer may be a word of an opaque value, and so a heap reference.
     pub may_hide_references: bool,
     pub(crate) constants: Vec<Const>,

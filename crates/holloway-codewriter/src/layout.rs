@@ -6,7 +6,7 @@ use holloway_ir::{AliasClass, Items, MemDescr, MemId, NewDescr, NewId, Scalar, T
 
 use crate::Codewriter;
 use crate::reflect::EnumLayout;
-use crate::types::{Kind, ManagedArray, POINTER_SIZE, Ty};
+use crate::types::{Enum, Kind, ManagedArray, POINTER_SIZE, Ty, Variant};
 
 /// One scalar of a value in memory.
 #[derive(Debug)]
@@ -17,6 +17,8 @@ pub struct Part {
     pub ty: Type,
     /// If it is the tag of an enum with fields: each value that it can have, and that variant's parts.
     pub variants: Vec<(u64, Vec<Part>)>,
+    /// And how to move that enum, if each scalar of a variant is one of its leaves.
+    pub whole: Option<Rc<EnumAccess>>,
 }
 
 /// Names an [`EnumAccess`].
@@ -47,7 +49,7 @@ impl EnumAccess {
 }
 
 /// One scalar of a variant.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Payload {
     /// The access.
     pub descr: MemId,
@@ -97,11 +99,11 @@ impl Codewriter {
             let leaves = self.types.leaves(ty);
             let part = |(index, (scalar, &ty))| {
                 let descr = MemDescr { scalar, tracing, ..shifted(index * POINTER_SIZE) };
-                Part { descr: self.descrs.memory(descr), ty, variants: Vec::new() }
+                Part { descr: self.descrs.memory(descr), ty, variants: Vec::new(), whole: None }
             };
             return scalars.into_iter().zip(leaves.iter()).enumerate().map(part).collect();
         }
-        let (kind, size) = (self.types.kind(ty), self.types.facts(ty).size);
+        let (enum_ty, kind, size) = (ty, self.types.kind(ty), self.types.facts(ty).size);
         let pointer = if let Kind::Enum(data) = &kind { self.types.nullable(data) } else { None };
         let mut all = |members: Vec<(Ty, usize)>| -> Vec<Part> {
             members.into_iter().flat_map(|(ty, at)| self.parts_at(ty, shifted(at))).collect()
@@ -120,17 +122,38 @@ impl Codewriter {
                 (None, EnumLayout::Tagged(scalar)) => {
                     let has_fields = data.variants.iter().any(|variant| !variant.fields.is_empty());
                     let variants = data.variants.iter().filter(|_| has_fields);
-                    let variants = variants
+                    let variants: Vec<_> = variants
                         .map(|variant| (variant.tag as u64, all(members(&variant.fields))))
                         .collect();
                     let descr = self.descrs.memory(MemDescr { scalar, tracing, ..at });
                     let ty = if scalar == Scalar::I64 { Type::I64 } else { Type::WORD };
-                    vec![Part { descr, ty, variants }]
+                    let whole = self.whole((enum_ty, &data), descr, &variants);
+                    vec![Part { descr, ty, variants, whole: whole.filter(|_| ty == Type::WORD) }]
                 }
                 (None, EnumLayout::Hidden { .. }) => unreachable!("the type is transparent"),
             },
             _ => Vec::new(),
         }
+    }
+
+    fn whole(
+        &self,
+        (ty, data): (Ty, &Enum),
+        tag: MemId,
+        variants: &[(u64, Vec<Part>)],
+    ) -> Option<Rc<EnumAccess>> {
+        let payloads = |(variant, (tag, parts)): (&Variant, &(u64, Vec<Part>))| {
+            let leaves = self.types.slots(ty, variant).concat();
+            let is_flat =
+                leaves.len() == parts.len() && parts.iter().all(|part| part.variants.is_empty());
+            let payload =
+                |(part, leaf): (&Part, _)| Payload { descr: part.descr, leaf: Some(leaf), folds: false };
+            is_flat.then(|| (*tag, parts.iter().zip(leaves).map(payload).collect()))
+        };
+        let variants: Vec<_> =
+            data.variants.iter().zip(variants).map(payloads).collect::<Option<_>>()?;
+        let leaves = self.types.leaves(ty);
+        (!variants.is_empty()).then(|| Rc::new(EnumAccess { tag, folds: false, leaves, variants }))
     }
 
     /// The offsets that the collector reads in a value of this type.

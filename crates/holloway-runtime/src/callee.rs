@@ -4,15 +4,30 @@ use holloway_backend::{EntryId, ExitId, Handler, Words};
 use holloway_codewriter::Residual;
 use holloway_codewriter::reflect::{self, Shim};
 use holloway_ir::eval::Panicked;
+use holloway_ir::{Abi, CallDescr, CallId, Effects, Type};
 
 use crate::jit::Jit;
 use crate::machine::End;
 use crate::places::PlaceId;
 use crate::portal::Portal;
+use crate::tracked::{Operands, Tracked};
 
 impl Jit {
+    /// The descriptor and operands of a call of a place's code with these arguments.
+    pub fn compiled_call(&self, place: PlaceId, mut args: Operands) -> (CallId, Operands) {
+        let portal = self.places.borrow()[place].convention.portal.clone();
+        let descr = CallDescr {
+            abi: Abi::Compiled,
+            params: args.iter().map(|arg| arg.ty.into()).collect(),
+            results: portal.results.iter().map(|&ty| ty.into()).collect(),
+            effects: Effects::WORST,
+        };
+        args.insert(0, Tracked::constant(Type::I64, self.entry(place).index() as u64));
+        (self.writer.borrow_mut().descrs.call(descr), args)
+    }
+
     /// What compiled code calls a place through, whether or not that has code yet.
-    pub fn entry(&self, id: PlaceId) -> EntryId {
+    fn entry(&self, id: PlaceId) -> EntryId {
         let mut places = self.places.borrow_mut();
         if let Some(entry) = places[id].entry {
             return entry;

@@ -6,11 +6,13 @@ use std::time::{Duration, Instant};
 use holloway_backend::{BackendError, CodeId, ExitId, Linkage};
 use holloway_codewriter::reflect;
 use holloway_ir::text::Printer;
-use holloway_ir::{ExitPlan, Trace, Type, Value, verify};
+use holloway_ir::{Const, Detail, ExitPlan, Opcode, Trace, Type, Value, verify};
 use holloway_opt::{Optimised, optimise};
 use rustc_hash::FxHashMap;
 
-use crate::Visit;
+use crate::{Config, Visit};
+use crate::profile::Maturity;
+use crate::tiers::{AUTO_BRIDGE_BUDGET, Method};
 use crate::heat::Heat;
 use crate::jit::{BRIDGE_BUDGET, Jit};
 use crate::log::{Compilation, Event};
@@ -44,14 +46,45 @@ pub(crate) struct Recorded {
     pub watches: Vec<WatchId>,
     /// Whether any of its integers may be a heap reference.
     pub is_conservative: bool,
+    /// If it is the specialiser's work.
+    pub method: Option<Method>,
 }
 
-/// A compiled trace. The optimised form is all the resume data that its guards need.
+impl Recorded {
+    pub fn new(origin: Origin, trace: Trace) -> Recorded {
+        let (location, runs, watches, is_conservative, method) = Default::default();
+        let began = Instant::now();
+        Recorded { origin, location, trace, began, runs, watches, is_conservative, method }
+    }
+
+    pub fn at(self, location: String) -> Recorded {
+        Recorded { location, ..self }
+    }
+
+    /// Has the code count its runs from here, if the settings say so.
+    pub fn count_runs(&mut self, config: &Config) {
+        self.runs = config.count_runs.then(|| Box::new(Cell::new(0)));
+        if let Some(runs) = &self.runs {
+            let counter = self.trace.intern(Const::new(Type::Ref, runs.as_ptr() as u64));
+            self.trace.push(Opcode::IncrementDebugCounter, None, &[counter], Detail::None);
+        }
+    }
+}
+
+/// A guard that has failed.
+pub(crate) struct FailedGuard {
+    pub plan: ExitPlan,
+    pub heat: Heat,
+    /// In a method: that of the profile of what follows it.
+    pub maturity: Maturity,
+}
+
+/// A compiled trace or method. The optimised form is all the resume data that its guards need.
 pub(crate) struct Compiled {
     pub id: CodeId,
     pub optimised: Optimised,
-    /// Each guard that has failed.
-    pub guards: FxHashMap<Value, (Heat, ExitPlan)>,
+    pub guards: FxHashMap<Value, FailedGuard>,
+    pub method: Option<Method>,
     /// The trace from which this one descends by bridges, and for that trace the count of them.
     pub root: CodeId,
     pub bridges: u32,
@@ -123,6 +156,7 @@ impl Jit {
             Event::Compiled(Box::new(Compilation {
                 id: code.index(),
                 kind: match recorded.origin {
+                    _ if recorded.method.is_some() => "method",
                     Origin::Place(_, Visit::Loop) => "loop",
                     Origin::Place(_, Visit::Call) => "function",
                     Origin::Guard(_) => "bridge",
@@ -158,7 +192,8 @@ impl Jit {
         recorded: Recorded,
         jumps_to: Option<CodeId>,
     ) {
-        let Recorded { origin, location, runs, watches, is_conservative, .. } = recorded;
+        let Recorded { origin, location, runs, watches, is_conservative, method, .. } = recorded;
+        let is_method = method.is_some();
         let mut all = self.compiled.borrow_mut();
         let (root, place) = match origin {
             Origin::Place(place, _) => (id, place),
@@ -174,6 +209,7 @@ impl Jit {
             id,
             optimised,
             guards,
+            method,
             root,
             bridges,
             place,
@@ -189,14 +225,19 @@ impl Jit {
                 let mut places = self.places.borrow_mut();
                 places.install(place, id);
                 places[place].entry.inspect(|&entry| self.backend().set_entry(entry, Some(id)));
-                self.count(|statistics| &mut statistics.traces);
+                self.count(|it| if is_method { &mut it.methods } else { &mut it.traces });
             }
             Origin::Guard(_) => {
                 all[root.index()].bridges += 1;
-                if all[root.index()].bridges == BRIDGE_BUDGET {
-                    self.log(|| Event::Exhausted { id: root.index() });
-                }
+                let Compiled { bridges, ref location, .. } = all[root.index()];
                 self.count(|statistics| &mut statistics.bridges);
+                if bridges == BRIDGE_BUDGET {
+                    self.log(|| Event::Exhausted { id: root.index() });
+                } else if bridges == AUTO_BRIDGE_BUDGET {
+                    let location = location.clone();
+                    drop(all);
+                    self.move_to_methods(place, &location, "its trace has spent its bridges");
+                }
             }
         }
     }
@@ -217,7 +258,7 @@ impl Jit {
                 );
             }
         };
-        check(&recorded.trace, "tracer");
+        check(&recorded.trace, if recorded.method.is_some() { "specialiser" } else { "tracer" });
         let destination = jump_to.map(|code| &all[code.index()].optimised);
         let optimised = optimise(&recorded.trace, &writer.descrs, self.config.passes, destination);
         check(&optimised.trace, "optimiser");
@@ -245,16 +286,19 @@ impl Jit {
         self.count(|statistics| &mut statistics.aborts);
         self.log(|| Event::Aborted { location, reason });
         match origin {
-            Origin::Place(place, _) => self.places.borrow_mut()[place].heat.settle(penalty),
-            Origin::Guard(exit) => {
-                let mut all = self.compiled.borrow_mut();
-                all[exit.code.index()]
-                    .guards
-                    .get_mut(&exit.at)
-                    .expect("the guard has failed")
-                    .0
-                    .settle(penalty);
+            Origin::Place(place, _) => {
+                self.places.borrow_mut()[place].heat.settle(penalty);
+                if penalty && !self.places.borrow_mut()[place].aborts.spend() {
+                    self.move_to_methods(place, location, &format!("its traces abort: {reason}"));
+                }
             }
+            Origin::Guard(exit) => self.settle_guard(exit, penalty),
         }
+    }
+
+    /// Ends an attempt at a bridge that gave none.
+    pub fn settle_guard(&self, exit: ExitId, penalty: bool) {
+        let guards = &mut self.compiled.borrow_mut()[exit.code.index()].guards;
+        guards.get_mut(&exit.at).expect("the guard has failed").heat.settle(penalty);
     }
 }

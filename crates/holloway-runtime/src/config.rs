@@ -21,6 +21,8 @@ pub struct Config {
     pub(crate) function_threshold: u32,
     pub(crate) bridge_threshold: u32,
     pub(crate) trace_limit: u32,
+    pub(crate) method_limit: u32,
+    pub(crate) tier: Tier,
     pub(crate) code_limit: usize,
     pub(crate) passes: Passes,
     pub(crate) strict: bool,
@@ -28,6 +30,19 @@ pub struct Config {
     pub(crate) count_runs: bool,
     pub(crate) log: Option<Arc<LogFile>>,
     heap: holloway_gc::Settings,
+}
+
+/// Which compilers are used.
+#[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
+#[non_exhaustive]
+pub enum Tier {
+    /// The tracer first, and the method tier for what tracing does not suit.
+    #[default]
+    Auto,
+    /// Only the tracer.
+    Trace,
+    /// Only the method tier, which compiles a whole guest function or loop.
+    Method,
 }
 
 /// A setting that is unknown, or has a bad value.
@@ -43,6 +58,8 @@ impl Default for Config {
             function_threshold: 400,
             bridge_threshold: 100,
             trace_limit: 20_000,
+            method_limit: 100_000,
+            tier: Tier::Auto,
             code_limit: 256 << 20,
             passes: Passes::ALL,
             strict: false,
@@ -55,7 +72,7 @@ impl Default for Config {
 }
 
 const KEYS: &str = "off, threshold=N, function_threshold=N, bridge_threshold=N, trace_limit=N, \
-    code_limit=SIZE, tier=auto|trace, strict, check, count_runs";
+    method_limit=N, code_limit=SIZE, tier=auto|trace|method, strict, check, count_runs";
 
 impl Config {
     /// The defaults, changed by the variables `HOLLOWAY_JIT`, `HOLLOWAY_GC` and `HOLLOWAY_LOG`.
@@ -108,8 +125,11 @@ impl Config {
             ("bridge_threshold", _) => self.bridge_threshold(count()?),
             ("trace_limit", _) => self.trace_limit(count()?),
             ("code_limit", _) => self.code_limit(parsed.size()?),
-            ("tier", Some("auto" | "trace")) => self,
-            ("tier", _) => return Err(bad("auto or trace")),
+            ("method_limit", _) => self.method_limit(count()?),
+            ("tier", Some("auto")) => self.tier(Tier::Auto),
+            ("tier", Some("trace")) => self.tier(Tier::Trace),
+            ("tier", Some("method")) => self.tier(Tier::Method),
+            ("tier", _) => return Err(bad("auto, trace or method")),
             _ => {
                 let switch = |pass: &Pass| format!("no-{}", pass.name());
                 let Some(&pass) = Pass::ALL.iter().find(|pass| switch(pass) == setting) else {
@@ -149,6 +169,16 @@ impl Config {
         Config { trace_limit, ..self }
     }
 
+    /// The most operations in a method. The method tier does not compile a larger one.
+    pub fn method_limit(self, method_limit: u32) -> Config {
+        Config { method_limit, ..self }
+    }
+
+    /// Which compilers are used.
+    pub fn tier(self, tier: Tier) -> Config {
+        Config { tier, ..self }
+    }
+
     /// The most bytes of machine code that one thread may have.
     pub fn code_limit(self, code_limit: usize) -> Config {
         Config { code_limit, ..self }
@@ -167,6 +197,11 @@ impl Config {
     /// Gives the current thread a new JIT with these settings, and frees the code of its old one.
     pub fn install(self) {
         crate::install(self);
+    }
+
+    /// How many runs in a row must show nothing new before a profile is trusted.
+    pub(crate) fn patience(&self) -> u32 {
+        self.threshold.clamp(1, 12)
     }
 
     #[doc(hidden)]
@@ -262,7 +297,7 @@ mod tests {
                 "bad setting `code_limit=99999999999g`: `code_limit` takes a size",
             ),
             ("off=1", "bad setting `off=1`: `off` takes no value"),
-            ("tier=fast", "bad setting `tier=fast`: `tier` takes auto or trace"),
+            ("tier=fast", "bad setting `tier=fast`: `tier` takes auto, trace or method"),
         ] {
             let error = Config::default().with(setting).unwrap_err().to_string();
             assert!(error.starts_with(expected), "{error}");

@@ -98,6 +98,7 @@ impl Jit {
             frame.read(&mut delivered);
             let descrs = &self.writer.borrow().descrs;
             let words = eval::recover(trace, descrs, &mut host(), (snapshot, &plan), &delivered);
+            self.write_slots((trace, snapshot), &words);
             forced.insert(index, Forced { address: frame.address(), words });
             frame.force();
         }

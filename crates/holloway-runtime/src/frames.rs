@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use crate::machine::host;
 
 /// A longer frame stays in memory.
-const MAX_SLOTS: u64 = 256;
+pub(crate) const MAX_SLOTS: u64 = 256;
 
 /// A frame's length, and the position of each variant in it. It is empty for a frame that stays in memory.
 pub(crate) type Shape = SmallVec<[u16; 24]>;
@@ -39,55 +39,44 @@ fn read(descrs: &Descrs, descr: MemId, frame: u64, index: u64) -> u64 {
     host().load(descrs[descr].address(frame, index), descrs[descr].scalar)
 }
 
-/// Visits each scalar of a real frame, with its slot and, for a tag, the position of its variant.
-fn walk(
-    layout: &FrameLayout,
-    descrs: &Descrs,
-    frame: u64,
-    visit: &mut impl FnMut(&Part, u64, Option<usize>),
-) {
-    fn each(
-        parts: &[Part],
-        at @ (descrs, frame, index): (&Descrs, u64, u64),
-        visit: &mut impl FnMut(&Part, u64, Option<usize>),
-    ) {
+/// Visits each scalar of a frame with its slot. For a tag, `visit` gives the position of its variant.
+fn walk(layout: &FrameLayout, length: u64, visit: &mut impl FnMut(&Part, u64) -> Option<usize>) {
+    fn each(parts: &[Part], index: u64, visit: &mut impl FnMut(&Part, u64) -> Option<usize>) {
         for part in parts {
-            let variant = (!part.variants.is_empty()).then(|| {
-                let tag = read(descrs, part.descr, frame, index);
-                part.variants.iter().position(|variant| variant.0 == tag).expect("a tag is valid")
-            });
-            visit(part, index, variant);
-            if let Some(variant) = variant {
-                each(&part.variants[variant].1, at, visit);
+            if let Some(variant) = visit(part, index) {
+                each(&part.variants[variant].1, index, visit);
             }
         }
     }
-    each(&layout.head, (descrs, frame, 0), visit);
-    for index in 0..read(descrs, layout.length, frame, 0) {
-        each(&layout.slot, (descrs, frame, index), visit);
-    }
+    each(&layout.head, 0, visit);
+    (0..length).for_each(|index| each(&layout.slot, index, visit));
 }
 
 pub(crate) fn shape(layout: &FrameLayout, descrs: &Descrs, frame: u64) -> Shape {
     let (mut shape, length) = (Shape::new(), read(descrs, layout.length, frame, 0));
     if length <= MAX_SLOTS && descrs[layout.new].is_sure(length) {
         shape.push(length as u16);
-        walk(layout, descrs, frame, &mut |_, _, variant| {
-            variant.into_iter().for_each(|variant| shape.push(variant as u16));
+        walk(layout, length, &mut |part, index| {
+            let tag = (!part.variants.is_empty()).then(|| read(descrs, part.descr, frame, index))?;
+            let variant = part.variants.iter().position(|it| it.0 == tag).expect("a tag is valid");
+            shape.push(variant as u16);
+            Some(variant)
         });
     }
     shape
 }
 
 impl OpenFrame {
-    /// For the frames that have the shape of this one.
-    pub fn like(layout: &Rc<FrameLayout>, descrs: &Descrs, frame: u64) -> OpenFrame {
-        let mut words = Vec::new();
-        walk(layout, descrs, frame, &mut |part, index, variant| {
+    pub fn of(layout: &Rc<FrameLayout>, shape: &Shape) -> OpenFrame {
+        let (length, mut variants, mut words) = (shape[0].into(), shape[1..].iter(), Vec::new());
+        walk(layout, length, &mut |part, index| {
+            let variant = (!part.variants.is_empty())
+                .then(|| usize::from(*variants.next().expect("a shape has each variant")));
             let tag = variant.map(|variant| part.variants[variant].0);
             words.push(FrameWord { descr: part.descr, index, ty: part.ty, tag });
+            variant
         });
-        OpenFrame { layout: layout.clone(), length: read(descrs, layout.length, frame, 0), words }
+        OpenFrame { layout: layout.clone(), length, words }
     }
 
     /// The scalars that traces pass.

@@ -22,6 +22,11 @@ impl Heat {
         is_hot
     }
 
+    /// Makes the next visit hot.
+    pub fn kindle(&mut self) {
+        (self.count, self.failures) = (u32::MAX.into(), 0);
+    }
+
     /// Ends a trace that gave no code. Without a `penalty` the next visit tries again.
     pub fn settle(&mut self, penalty: bool) {
         self.is_tracing = false;

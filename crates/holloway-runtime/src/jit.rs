@@ -9,19 +9,22 @@ use std::rc::{Rc, Weak};
 use holloway_backend::{Backend, CodeId, ExitId, Options};
 use holloway_codewriter::reflect::MaybeTwin;
 use holloway_codewriter::{Codewriter, FunctionId, Pin, Refusal};
-use holloway_ir::{Detail, Opcode, eval};
+use holloway_ir::{Detail, NewId, Opcode, eval};
 use rustc_hash::FxHashMap;
 
-use crate::compile::Compiled;
+use crate::compile::{Compiled, FailedGuard};
 use crate::counters;
 use crate::log::Event;
-use crate::machine::{End, Machine, Pacing, host};
+use crate::machine::{End, Machine, host};
+use crate::pacing::Pacing;
+use crate::profile::Profile;
+use crate::slots::Fields;
 use crate::places::{Key, PlaceId, Places, Verdict};
 use crate::portal::Portal;
 use crate::roots::Held;
 use crate::scratch::{self, Scratch};
 use crate::watch::WatchId;
-use crate::{Config, Statistics, Visit};
+use crate::{Config, Statistics, Tier, Visit};
 
 /// The most bridges that may grow from one trace and its descendants.
 pub(crate) const BRIDGE_BUDGET: u32 = 4096;
@@ -32,6 +35,7 @@ pub(crate) struct Jit {
     pub backend: Option<Backend>,
     pub writer: RefCell<Codewriter>,
     pub places: RefCell<Places>,
+    pub profile: RefCell<Profile>,
     /// By the index of their code.
     pub compiled: RefCell<Vec<Compiled>>,
     /// The code that relies on each armed watcher.
@@ -76,6 +80,7 @@ impl Jit {
             backend,
             writer: RefCell::default(),
             places: RefCell::default(),
+            profile: RefCell::default(),
             compiled: RefCell::default(),
             scratch: Scratch::default(),
             statistics: Cell::default(),
@@ -154,7 +159,9 @@ impl Jit {
         let mut portals = self.portals.borrow_mut();
         let portal = portals.entry(id).or_insert_with(|| {
             let mut writer = self.writer.borrow_mut();
+            let fields = writer[id].frame.as_ref().and_then(|it| Fields::new(id, it, &writer.descrs));
             Rc::new(Portal {
+                fields: fields.map(Rc::new),
                 id,
                 seed: Cell::new(0),
                 code: writer.jitcode(id).expect("it has jitcode"),
@@ -165,6 +172,13 @@ impl Jit {
             })
         });
         portal.clone()
+    }
+
+    /// The fields of what an allocation makes, if that is a known portal's frame, and starts cleared.
+    pub fn fields_of(&self, new: NewId) -> Option<Rc<Fields>> {
+        let portals = self.portals.borrow();
+        let fields = portals.values().filter_map(|portal| portal.fields.as_ref());
+        fields.filter(|it| it.layout.new == new).min_by_key(|it| it.portal.index()).cloned()
     }
 
     /// The place at which a portal stands. `word` gives its parameters by position.
@@ -217,12 +231,18 @@ impl Jit {
         };
         match verdict {
             Verdict::Run(code) => self.run(portal, place, code, machine),
-            Verdict::Trace if !self.is_full.get() => machine.trace_root(self, portal, place, visit),
-            Verdict::Trace | Verdict::Interpret => End::MergePoint { at_header: false },
+            Verdict::Interpret => End::MergePoint { at_header: false },
+            Verdict::Compile if self.is_full.get() => End::MergePoint { at_header: false },
+            Verdict::Compile if self.is_for_methods(place) => {
+                self.warm_method(portal, (place, visit), machine)
+            }
+            // It is too large for the only tier, and stays marked as being compiled.
+            Verdict::Compile if self.config.tier == Tier::Method => End::MergePoint { at_header: false },
+            Verdict::Compile => machine.trace_root(self, portal, place, visit),
         }
     }
 
-    fn run(&self, portal: &Rc<Portal>, place: PlaceId, code: CodeId, machine: &mut Machine) -> End {
+    pub fn run(&self, portal: &Rc<Portal>, place: PlaceId, code: CodeId, machine: &mut Machine) -> End {
         let Machine { words, args, delivered, .. } = machine;
         {
             let (places, writer) = (self.places.borrow(), self.writer.borrow());
@@ -245,36 +265,67 @@ impl Jit {
         if machine.is_idle() { End::Return } else { machine.run(self, portal) }
     }
 
-    /// Takes the machine from an exit to the state that it stands for, and starts a bridge if it is hot.
+    /// Takes the machine from an exit to the state that it stands for. From there it traces a bridge if
+    /// the exit is hot, or goes on with the profile of a method.
     #[inline(never)]
     fn resume(&self, exit: ExitId, machine: &mut Machine) {
         let mut all = self.compiled.borrow_mut();
-        let has_budget = all[all[exit.code.index()].root.index()].bridges < BRIDGE_BUDGET;
-        let Compiled { optimised, guards, location, .. } = &mut all[exit.code.index()];
+        let root = &all[all[exit.code.index()].root.index()];
+        let has_budget = root.bridges < BRIDGE_BUDGET && self.config.tier != Tier::Method;
+        let Compiled { optimised, guards, method, .. } = &mut all[exit.code.index()];
         let trace = &optimised.trace;
         let Detail::Exit(snapshot) = trace[exit.at].detail else {
             return std::mem::swap(&mut machine.words, &mut machine.delivered);
         };
         self.count(|statistics| &mut statistics.guard_exits);
-        let (heat, plan) = guards
-            .entry(exit.at)
-            .or_insert_with(|| (Default::default(), trace.exit_plan(snapshot)));
-        let (opcode, plan, delivered) =
-            (trace[exit.at].opcode, (snapshot, &*plan), &machine.delivered);
+        let FailedGuard { plan, heat, maturity } = guards.entry(exit.at).or_insert_with(|| {
+            let (heat, maturity) = Default::default();
+            FailedGuard { plan: trace.exit_plan(snapshot), heat, maturity }
+        });
+        let (opcode, plan, delivered) = (trace[exit.at].opcode, (snapshot, &*plan), &machine.delivered);
         let words = match opcode {
             Opcode::GuardNotForced => self.recover_forced(trace, plan, delivered),
             _ => eval::recover(trace, &self.writer.borrow().descrs, &mut host(), plan, delivered),
         };
-        machine.resume(self, trace, snapshot, &words);
-        // A bridge would make forced objects a second time, and only native code can answer a poll.
-        if has_budget
-            && !matches!(opcode, Opcode::GuardNotForced | Opcode::GuardNoPoll)
-            && machine.can_be_traced()
-            && !self.is_full.get()
-            && heat.warm(1, self.config.bridge_threshold)
-        {
-            machine.trace_bridge(self, exit, location.clone(), optimised.open_bridge(exit.at));
+        let has_slots = machine.resume(self, trace, snapshot, &words);
+        // Forcing has written them, and the callee may have changed them since.
+        if has_slots && opcode != Opcode::GuardNotForced {
+            self.write_slots((trace, snapshot), &words);
         }
+        // A bridge would make forced objects a second time, and only native code can answer a poll.
+        if matches!(opcode, Opcode::GuardNotForced | Opcode::GuardNoPoll) || self.is_full.get() {
+            return;
+        }
+        let can_be_traced = machine.can_be_traced();
+        let is_hot = has_budget && can_be_traced && heat.warm(1, self.config.bridge_threshold);
+        let is_method = method.is_some();
+        let is_profiled = is_method && can_be_traced && !maturity.is_reached(self.config.patience());
+        if is_profiled {
+            maturity.visit(self.profile.borrow().news);
+        }
+        drop(all);
+        if is_hot && !self.can_improve(exit.code) {
+            return self.start_bridge(exit, &words, machine);
+        }
+        if is_profiled {
+            machine.start_profiling();
+        }
+        if is_hot {
+            self.settle_guard(exit, true);
+        }
+        if is_method {
+            self.count_exit(exit.code);
+        }
+    }
+
+    fn start_bridge(&self, exit: ExitId, words: &[u64], machine: &mut Machine) {
+        let Compiled { optimised, location, .. } = &self.compiled.borrow()[exit.code.index()];
+        let (mut bridge, operands) = optimised.open_bridge(exit.at);
+        let Detail::Exit(snapshot) = optimised.trace[exit.at].detail else {
+            unreachable!("a guard has a snapshot")
+        };
+        self.record_slots((&optimised.trace, snapshot), words, (&mut bridge, &operands));
+        machine.trace_bridge(self, exit, location.clone(), (bridge, operands));
     }
 }
 

@@ -10,8 +10,12 @@
 //! | `counters` | the table that native code ticks |
 //! | `thread`, `portal` | the way in from native code |
 //! | `jit` | the loop from merge point to compiled code, to guard, to merge point |
-//! | `machine` | the interpreter of jitcode: a tracer while it records, a blackhole while it does not |
-//! | `compile` | optimising and installing traces |
+//! | `machine` | the interpreter of jitcode: a tracer, a profiler, or else a blackhole |
+//! | `profile`, `specialiser` | what the guest's code has done, and the graph of a method from that |
+//! | `tracked`, `following`, `recipes`, `pacing` | what the tracer and the specialiser share |
+//! | `position`, `slots` | what a snapshot says |
+//! | `tiers` | which compiler a place gets, and when a method is made again |
+//! | `compile` | optimising and installing traces and methods |
 //! | `places`, `heat` | what is known of each guest position, and when it is traced |
 //! | `frames`, `callee` | guest frames and guest calls at the edges of compiled code |
 //! | [`exposed`] | guest frames that their callees can reach, and forcing |
@@ -25,20 +29,29 @@ mod compile;
 mod config;
 mod counters;
 pub mod exposed;
+mod following;
 mod frames;
 mod heat;
 mod jit;
 mod log;
 mod machine;
+mod pacing;
 mod places;
 mod portal;
+mod position;
+mod profile;
+mod recipes;
 mod retire;
 mod roots;
 mod scratch;
+mod slots;
+mod specialiser;
 mod thread;
+mod tiers;
+mod tracked;
 pub mod watch;
 
-pub use config::{Config, ConfigError};
+pub use config::{Config, ConfigError, Tier};
 pub use counters::{Visit, tick};
 pub use log::Statistics;
 pub use thread::{Outcome, enter, install, jitcode_text, statistics};

@@ -19,13 +19,15 @@ pub struct Statistics {
     pub traces: u64,
     /// Traces compiled from a failing guard.
     pub bridges: u64,
-    /// Traces that gave no code.
+    /// Guest functions and loops that the method tier compiled.
+    pub methods: u64,
+    /// Traces and methods that gave no code.
     pub aborts: u64,
     /// Runs of compiled code.
     pub entries: u64,
     /// Runs that ended at a guard.
     pub guard_exits: u64,
-    /// Traces and bridges that a write to a quasi-immutable field has made stale.
+    /// Traces, bridges and methods that a write to a quasi-immutable field has made stale.
     pub invalidations: u64,
 }
 
@@ -38,6 +40,8 @@ pub(crate) enum Event<'a> {
     Refused { function: &'a str, file: &'a str, line: u32, reason: &'a str },
     Pinned { function: &'a str, file: &'a str, line: u32, r#type: &'a str },
     Exhausted { id: usize },
+    Moved { location: &'a str, reason: &'a str },
+    Outgrown { id: usize },
     Invalidated { id: usize },
     Disabled { reason: &'a str },
     Summary { statistics: Statistics, runs: Vec<u64> },

@@ -14,6 +14,7 @@ use crate::counters::{self, SLOTS, Slot};
 use crate::frames::{self, OpenFrame, Shape};
 use crate::heat::{Chances, Heat};
 use crate::portal::Portal;
+use crate::tiers::Standing;
 
 /// The counters decay each time that this many places have become hot.
 const DECAY_PERIOD: u32 = 256;
@@ -38,6 +39,14 @@ impl Key {
         });
         let words = greens.iter().map(|green| word(green.position)).chain(identities).collect();
         Key { portal, words, shape: Shape::new() }
+    }
+
+    pub fn shaped(self, shape: Shape) -> Key {
+        Key { shape, ..self }
+    }
+
+    pub fn shapeless(&self) -> Key {
+        Key { portal: self.portal, words: self.words.clone(), shape: Shape::new() }
     }
 }
 
@@ -72,6 +81,12 @@ pub(crate) struct Place {
     /// To throw away a trace that did not, and to replace one that was compiled all the same.
     pub retries: Chances,
     pub retraces: Chances,
+    pub standing: Standing,
+    /// To trace it again after a trace has failed, before it moves to the method tier.
+    pub aborts: Chances,
+    /// How often hot exits have had its method made again.
+    pub recompiles: u32,
+    has_been_hot: bool,
     /// For a place without a shape: how many have one, at the same position.
     shapes: u32,
     is_rooted: bool,
@@ -121,7 +136,7 @@ pub(crate) struct Places {
 /// What to do at a merge point.
 pub(crate) enum Verdict {
     Interpret,
-    Trace,
+    Compile,
     Run(CodeId),
 }
 
@@ -138,21 +153,26 @@ impl Places {
         word: impl Fn(usize) -> u64,
     ) -> PlaceId {
         let mut key = Key::new(portal.id, &portal.greens, &word);
-        let frame = portal.frame.as_ref().map(|layout| (layout, word(layout.position)));
-        if let Some((layout, frame)) = frame {
-            key.shape = frames::shape(layout, descrs, frame);
+        if let Some(layout) = &portal.frame {
+            key.shape = frames::shape(layout, descrs, word(layout.position));
         }
+        self.find_shaped(portal, key)
+    }
+
+    /// The place with this key or, if its position has too many shapes, the one for all others.
+    pub fn find_shaped(&mut self, portal: &Rc<Portal>, key: Key) -> PlaceId {
         if let Some(&known) = self.by_key.get(&key) {
             return known;
         }
-        let shapeless = Key { shape: Shape::new(), ..key.clone() };
+        let shapeless = key.shapeless();
         let known = self.by_key.get(&shapeless).copied();
         let general = known.unwrap_or_else(|| self.add(shapeless, portal, None));
         if key.shape.is_empty() || self[general].shapes == MAX_SHAPES {
             return general;
         }
         self[general].shapes += 1;
-        self.add(key, portal, frame.map(|(layout, frame)| OpenFrame::like(layout, descrs, frame)))
+        let frame = portal.frame.as_ref().map(|layout| OpenFrame::of(layout, &key.shape));
+        self.add(key, portal, frame)
     }
 
     fn add(&mut self, key: Key, portal: &Rc<Portal>, frame: Option<OpenFrame>) -> PlaceId {
@@ -163,6 +183,7 @@ impl Places {
         let reds = (0..portal.params.len()).filter(is_red).collect();
         let convention = Rc::new(Convention { portal: portal.clone(), reds, frame });
         let (heat, code, entry, is_loop, retries, retraces, shapes, is_rooted) = Default::default();
+        let (standing, aborts, recompiles, has_been_hot) = Default::default();
         self.by_key.insert(key.clone(), id);
         self.all.push(Place {
             key,
@@ -173,6 +194,10 @@ impl Places {
             is_loop,
             retries,
             retraces,
+            standing,
+            aborts,
+            recompiles,
+            has_been_hot,
             shapes,
             is_rooted,
         });
@@ -192,11 +217,13 @@ impl Places {
             return Verdict::Interpret;
         }
         // The counter stays full, so that a trace given up without a penalty is retried at once.
-        self.became_hot += 1;
-        if self.became_hot.is_multiple_of(DECAY_PERIOD) {
-            counters::decay();
+        if !std::mem::replace(&mut self[id].has_been_hot, true) {
+            self.became_hot += 1;
+            if self.became_hot.is_multiple_of(DECAY_PERIOD) {
+                counters::decay();
+            }
         }
-        Verdict::Trace
+        Verdict::Compile
     }
 
     pub fn install(&mut self, id: PlaceId, code: CodeId) {
@@ -222,19 +249,15 @@ impl Places {
     pub fn relocate(&mut self, relocator: &mut Relocator) {
         let young = std::mem::take(&mut self.young);
         for id in if relocator.is_marking() { self.rooted.clone() } else { young } {
-            let (mut key, portal) = (self[id].key.clone(), &self[id].convention.portal);
-            let mut is_young = false;
-            for (green, word) in portal.greens.iter().zip(&mut key.words) {
-                if portal.params[green.position] == Type::Ref {
-                    *word = relocator.relocate(*word as usize) as u64;
-                    is_young |= relocator.is_young(*word as usize);
-                }
-            }
+            let (place, mut is_young) = (&mut self.all[id.0 as usize], false);
+            let old = place.convention.portal.relocate(&mut place.key, |word| {
+                *word = relocator.relocate(*word as usize) as u64;
+                is_young |= relocator.is_young(*word as usize);
+            });
             self.young.extend(is_young.then_some(id));
-            if key != self[id].key {
-                let old = std::mem::replace(&mut self[id].key, key.clone());
+            if let Some(old) = old {
                 self.by_key.remove(&old);
-                self.by_key.insert(key, id);
+                self.by_key.insert(place.key.clone(), id);
                 if self[id].code.is_some() {
                     self.saturate(id);
                 }
@@ -273,11 +296,12 @@ mod tests {
             results: [].into(),
             greens: [GreenLeaf { position: 0, is_frozen: false }].into(),
             frame: None,
+            fields: None,
         });
         assert!((0..80).all(|_| !warm.tick(crate::Visit::Loop)));
         for word in 0..DECAY_PERIOD {
             let place = places.find(&portal, &Descrs::default(), |_| word.into());
-            assert!(matches!(places.visit(place, Slot(1), 100), Verdict::Trace));
+            assert!(matches!(places.visit(place, Slot(1), 100), Verdict::Compile));
         }
         assert_eq!((1..).find(|_| warm.tick(crate::Visit::Loop)), Some(40));
     }

@@ -24,6 +24,15 @@ pub(crate) struct Held {
 }
 
 impl Jit {
+    /// Runs guest code, during which what these words point into stays where it is.
+    pub fn holding<R>(&self, words: impl IntoIterator<Item = u64>, guest: impl FnOnce() -> R) -> R {
+        let outer = self.held.words.borrow().len();
+        self.held.words.borrow_mut().extend(words);
+        let result = guest();
+        self.held.words.borrow_mut().truncate(outer);
+        result
+    }
+
     /// The back end, if its frames and tables mean anything to this heap.
     fn current_backend(&self) -> Option<&holloway_backend::Backend> {
         self.backend.as_ref().filter(|_| !self.held.is_void.get())
@@ -70,6 +79,7 @@ impl Roots for JitRoots {
             if let Some(backend) = jit.current_backend() {
                 backend.relocate(relocator);
                 jit.places.borrow_mut().relocate(relocator);
+                jit.profile.borrow_mut().relocate(relocator);
                 jit.relocate_constants(relocator);
             }
         });

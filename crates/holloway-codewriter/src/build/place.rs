@@ -6,7 +6,7 @@ use holloway_syntax::{Access, Expr, ExprKind, SiteId};
 use super::memory::Memory;
 use super::{Builder, Flow, Leaf, Leaves, Owner, Value, Want};
 use crate::Pin;
-use crate::graph::{Arg, BlockId};
+use crate::graph::{Action, Arg, BlockId, Hint};
 use crate::helpers;
 use crate::reflect::PointerKind;
 use crate::types::{Int, Kind, Ty, Variant};
@@ -329,7 +329,12 @@ impl Builder<'_> {
             let (item, length) = match self.kind(place.ty) {
                 Kind::Array(item, count) => (item, Arg::word(count)),
                 Kind::Slice(item) | Kind::Str(item) => {
-                    (item, self.memory(&place).extent.unwrap_or(Arg::word(0)))
+                    let memory = self.memory(&place);
+                    let length = memory.extent.unwrap_or(Arg::word(0));
+                    let slice = Action::Hint(Hint::Slice);
+                    let base = self.emit(slice, &[memory.base, length], &[Type::Ref])[0];
+                    place = Place::in_memory(place.ty, Memory { base, ..memory });
+                    (item, length)
                 }
                 _ => {
                     place = self.deref(&place)?;

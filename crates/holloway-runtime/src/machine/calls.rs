@@ -1,7 +1,7 @@
 //! Calls and returns.
 
 use holloway_codewriter::{Action, FunctionId};
-use holloway_ir::{Abi, CallDescr, CallId, Effects, Opcode, Type};
+use holloway_ir::{CallId, Opcode};
 
 use super::residual::native_call;
 use super::{Context, End, Machine, Next, Operands, Tracked};
@@ -20,7 +20,7 @@ impl Machine {
             Action::Indirect { descr, pointer, signature } => {
                 let mut passed = Operands::from(&args[1..args.len() - 1]);
                 let pointer = passed.remove(pointer.into());
-                let is_known = self.recording.is_some() && pointer.is_constant();
+                let is_known = self.recording.is_some() && pointer.is_constant() || self.profiling.is_some();
                 let has_type =
                     |at: usize, header| super::objects::has_type(passed[at].bits, header);
                 match is_known
@@ -78,15 +78,7 @@ impl Machine {
     fn compiled_call(&mut self, jit: &Jit, function: FunctionId) -> (CallId, Operands) {
         let (portal, base) = (jit.portal(function), self.top().base);
         let place = jit.place(&portal, |position| self.registers[base + position].bits);
-        let mut args = self.arguments(jit, place);
-        let descr = CallDescr {
-            abi: Abi::Compiled,
-            params: args.iter().map(|arg| arg.ty.into()).collect(),
-            results: portal.results.iter().map(|&ty| ty.into()).collect(),
-            effects: Effects::WORST,
-        };
-        args.insert(0, Tracked::constant(Type::I64, jit.entry(place).index() as u64));
-        (jit.writer.borrow_mut().descrs.call(descr), args)
+        jit.compiled_call(place, self.arguments(jit, place))
     }
 
     /// Returns from the top frame.

@@ -5,14 +5,10 @@ use holloway_ir::{Detail, Opcode, Trace, Type};
 use super::recording::Recording;
 use super::{Machine, Operands, Tracked};
 use crate::Visit;
-use crate::compile::Origin;
+use crate::compile::{Origin, Recorded};
 use crate::frames::OpenFrame;
 use crate::jit::Jit;
 use crate::places::PlaceId;
-
-fn word(bits: u64) -> Tracked {
-    Tracked::constant(Type::WORD, bits)
-}
 
 impl Machine {
     /// Starts the only frame again, with its red parameters as the inputs of a new trace.
@@ -41,7 +37,7 @@ impl Machine {
         // The real frame has one owner, so it may as well be the one that the trace makes.
         let Some(OpenFrame { layout, length, words }) = &convention.frame else { return };
         let new = Detail::New(layout.new);
-        let made = self.recorder().record(Opcode::NewArray, Some(Type::Ref), &[word(*length)], new);
+        let made = self.recorder().record(Opcode::NewArray, Some(Type::Ref), &[Tracked::word(*length)], new);
         self.registers[layout.position].value = Some(made);
         let (frame, mut writer) = (self.registers[layout.position], jit.writer.borrow_mut());
         for part in words {
@@ -49,7 +45,7 @@ impl Machine {
             let stored =
                 Tracked { bits: part.ty.canonical(part.tag.unwrap_or(0)), ty: part.ty, value };
             self.recorder().store(
-                [frame, word(part.index)],
+                [frame, Tracked::word(part.index)],
                 part.descr,
                 stored,
                 &mut writer.descrs,
@@ -58,7 +54,7 @@ impl Machine {
     }
 
     pub(super) fn begin(&mut self, jit: &Jit, origin: Origin, location: String, trace: Trace) {
-        let mut recording = Recording::new(origin, location, trace, jit.config.count_runs);
+        let mut recording = Recording::new(Recorded::new(origin, trace).at(location), &jit.config);
         recording.recorded.is_conservative =
             self.frames.iter().any(|frame| frame.code.may_hide_references);
         self.recording = Some(recording);
@@ -72,10 +68,10 @@ impl Machine {
             convention.reds.iter().map(|position| self.registers[base + position]).collect();
         let Some(OpenFrame { layout, words, .. }) = &convention.frame else { return args };
         let frame = self.registers[base + layout.position];
-        let length = self.load(jit, [frame, word(0)], (layout.length, Type::WORD), false);
+        let length = self.load(jit, [frame, Tracked::word(0)], (layout.length, Type::WORD), false);
         self.promote(length);
         for part in words {
-            let loaded = self.load(jit, [frame, word(part.index)], (part.descr, part.ty), false);
+            let loaded = self.load(jit, [frame, Tracked::word(part.index)], (part.descr, part.ty), false);
             match part.tag {
                 Some(_) => drop(self.promote(loaded)),
                 None => args.push(loaded),

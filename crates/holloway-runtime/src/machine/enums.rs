@@ -11,6 +11,7 @@ impl Machine {
         let access = jit.writer.borrow().enum_access(id).clone();
         let loaded = self.load(jit, place, (access.tag, Type::WORD), access.folds);
         let tag = Tracked { value: None, ..loaded };
+        self.note_outcome(jit, tag.bits);
         if !loaded.is_constant() {
             self.guard(Opcode::GuardValue, &[loaded, tag]);
         }
@@ -29,6 +30,7 @@ impl Machine {
     pub(super) fn store_enum(&mut self, context: Context, id: EnumId) {
         let access = context.jit.writer.borrow().enum_access(id).clone();
         let tag = self.promote(self.arg(context, 2));
+        self.note_outcome(context.jit, tag.bits);
         let place = [self.arg(context, 0), self.arg(context, 1)];
         self.store(context.jit, place, access.tag, tag);
         for payload in access.payloads(tag.bits) {

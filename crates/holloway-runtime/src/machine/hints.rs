@@ -22,12 +22,20 @@ impl Machine {
             Hint::LoopHeader => self.top().at_header = true,
             Hint::Promote => {
                 let constant = self.promote(self.arg(context, 0));
+                self.note_value(context.jit, constant);
                 self.set_results(context, &[constant]);
             }
+            Hint::PromoteFrozen => {
+                let identity = self.promote(self.arg(context, 1));
+                self.note_value(context.jit, identity);
+                let address = self.promote(self.arg(context, 0));
+                self.set_results(context, &[address]);
+            }
+            Hint::Slice => self.set_results(context, &[self.arg(context, 0)]),
             Hint::PromoteBytes => self.promote_bytes(context),
-            Hint::WeAreJitted => self.set_results(context, &answer(is_tracing)),
+            Hint::WeAreJitted => self.set_results(context, &answer(is_tracing || self.profiling.is_some())),
             Hint::IsConstant => {
-                let is_constant = is_tracing && self.args(context).iter().all(Tracked::is_constant);
+                let is_constant = is_tracing && self.args(context).iter().all(Tracked::is_constant) || self.guess_constant(context.jit);
                 self.set_results(context, &answer(is_constant));
             }
             Hint::IsVirtual => {

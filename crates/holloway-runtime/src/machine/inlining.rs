@@ -15,9 +15,6 @@ use crate::places::{Callee, Key};
 /// The most guest functions that a trace may have inlined at once, and the most frames of any one.
 const MAX_GUEST_DEPTH: usize = 24;
 const MAX_GUEST_RECURSION: usize = 2;
-/// The same for the helpers under one guest function.
-const MAX_HELPER_DEPTH: usize = 48;
-const MAX_HELPER_RECURSION: usize = 8;
 /// The most operations that a guest function may have taken, for a root to inline it, and for a bridge.
 const ROOT_CALLEE_LIMIT: usize = 1000;
 const BRIDGE_CALLEE_LIMIT: usize = 300;
@@ -25,12 +22,16 @@ const BRIDGE_CALLEE_LIMIT: usize = 300;
 impl Machine {
     /// Starts a frame for a call, if the tracer should follow it.
     pub(super) fn inline(&mut self, jit: &Jit, function: FunctionId, args: &[Tracked]) -> bool {
+        if self.profiling.is_some() {
+            return self.follow(jit, function, args);
+        }
         self.check_length(jit);
         let Some(start) = self.recording.as_ref().map(|recording| recording.length()) else {
             return false;
         };
-        let mut writer = jit.writer.borrow_mut();
-        let (guest, callee, is_wanted) = match &writer[function].greens {
+        let callers = self.frames.iter().map(|frame| (frame.function, &*frame.code));
+        let Some(code) = jit.code_to_follow(function, callers) else { return false };
+        let (guest, callee, is_wanted) = match &jit.writer.borrow()[function].greens {
             Some(greens) => {
                 let key = Key::new(function, greens, |position| args[position].bits);
                 let guest = Slot::of(1, key.words.iter().copied());
@@ -38,14 +39,7 @@ impl Machine {
                 let is_wanted = self.wants_guest(jit, (function, guest), &callee);
                 (guest, callee, is_wanted)
             }
-            None if writer[function].is_inlined() && self.wants_helper(jit, function) => {
-                (Slot::default(), Callee::Helper(function), true)
-            }
-            None => return false,
-        };
-        let code = writer.jitcode(function);
-        let Some(code) = code.filter(|code| self.scratch_for(jit, function, code).is_some()) else {
-            return false;
+            None => (Slot::default(), Callee::Helper(function), true),
         };
         if code.is_portal {
             // A helper that only leads to a guest function is not to blame for its length.
@@ -66,13 +60,6 @@ impl Machine {
             && guests().filter(|frame| (frame.function, frame.guest) == identity).count()
                 < MAX_GUEST_RECURSION
             && jit.places.borrow().lengths.get(callee).is_none_or(|&length| length <= largest)
-    }
-
-    fn wants_helper(&self, jit: &Jit, function: FunctionId) -> bool {
-        let helpers = || self.frames.iter().rev().take_while(|frame| !frame.code.is_portal);
-        helpers().count() < MAX_HELPER_DEPTH
-            && helpers().filter(|frame| frame.function == function).count() < MAX_HELPER_RECURSION
-            && !jit.places.borrow().lengths.contains_key(&Callee::Helper(function))
     }
 
     fn helpers_mut(&mut self) -> impl Iterator<Item = &mut Frame> {

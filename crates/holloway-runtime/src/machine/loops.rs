@@ -10,7 +10,7 @@ use holloway_backend::{CodeId, ExitId};
 use holloway_ir::{Detail, Opcode, Operand, Target, Trace};
 
 use super::recording::Recording;
-use super::{Context, End, Machine, Next, Operands, Tracked, splice};
+use super::{Context, End, Machine, Next, Tracked, splice};
 use crate::Visit;
 use crate::compile::Origin;
 use crate::jit::Jit;
@@ -29,13 +29,7 @@ impl Machine {
         place: PlaceId,
         visit: Visit,
     ) -> End {
-        let args: Operands = portal
-            .params
-            .iter()
-            .zip(&self.words)
-            .map(|(&ty, &word)| Tracked::constant(ty, word))
-            .collect();
-        self.push_frame(jit, portal.id, portal.code.clone(), &args);
+        self.start(jit, portal);
         self.begin_root(jit, place, visit);
         self.run(jit, portal)
     }
@@ -55,15 +49,19 @@ impl Machine {
     pub(super) fn merge_point(&mut self, context: Context) -> Next {
         let Context { jit, portal, .. } = context;
         let at_header = self.top().at_header;
-        if self.frames.len() > 1 {
+        if self.profiling.is_some() {
+            if let Some(next) = self.profile_point(context) {
+                return next;
+            }
+        } else if self.frames.len() > 1 {
             return self.inner_merge_point(context);
         }
         if at_header && self.recording.is_some() {
             if self.loop_header(context) {
                 return Next::Reload;
             }
-        } else if self.is_too_long(jit) && !self.blame_callee(jit) {
-            self.cut_trace(context);
+        } else {
+            self.check_limit(context);
         }
         self.top().at_header = false;
         if self.recording.is_some() {
@@ -138,15 +136,39 @@ impl Machine {
 
     fn header_without_code(&mut self, context: Context, place: PlaceId) -> bool {
         let jit = context.jit;
+        if jit.is_for_methods(place) {
+            self.cut_trace(context);
+            return false;
+        }
         if !self.recorder().headers.insert(place) && jit.places.borrow_mut()[place].heat.warm(0, 0)
         {
             self.wait_for(jit, place);
             return true;
         }
-        if self.is_too_long(jit) && !self.blame_callee(jit) {
+        self.check_limit(context);
+        false
+    }
+
+    /// Ends a recording that is too long, at its outermost merge point.
+    fn check_limit(&mut self, context: Context) {
+        let jit = context.jit;
+        if self.is_too_long(jit) && !self.blame_callee(jit) && !self.leave_to_methods(jit) {
             self.cut_trace(context);
         }
-        false
+    }
+
+    /// Gives up a recording that is too long, if the method tier will take its root's place.
+    fn leave_to_methods(&mut self, jit: &Jit) -> bool {
+        let recorded = &self.recorder().recorded;
+        let place = match recorded.origin {
+            Origin::Place(place, _) => place,
+            Origin::Guard(exit) => jit.compiled.borrow()[exit.code.index()].place,
+        };
+        let has_moved = jit.move_to_methods(place, &recorded.location, "its trace is too long");
+        if has_moved {
+            self.abort(jit, "it is too long", false);
+        }
+        has_moved
     }
 
     /// Ends the recording with a jump to the loop at this header, and starts to trace that loop.
@@ -174,8 +196,9 @@ impl Machine {
     fn closes_stray(&self, jit: &Jit, place: PlaceId, code: CodeId) -> bool {
         let root = |exit: ExitId| jit.compiled.borrow()[exit.code.index()].root;
         let comes_back = matches!(self.origin(), Some(Origin::Guard(exit)) if root(exit) == code);
+        let is_traced = !jit.is_for_methods(place);
         let place = &mut jit.places.borrow_mut()[place];
-        comes_back && !place.is_loop && place.retraces.spend()
+        comes_back && is_traced && !place.is_loop && place.retraces.spend()
     }
 
     /// Ends the recording, if there is one, with the portal's return.
@@ -207,7 +230,7 @@ impl Machine {
     pub(super) fn check_length(&mut self, jit: &Jit) {
         let Some(recording) = &mut self.recording else { return };
         recording.turns += 1;
-        if recording.length() > 2 * jit.config.trace_limit as usize && !self.blame_callee(jit) {
+        if recording.length() > 2 * jit.config.trace_limit as usize && !self.blame_callee(jit) && !self.leave_to_methods(jit) {
             self.abort(jit, "it is too long", true);
         }
     }

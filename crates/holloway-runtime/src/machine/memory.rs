@@ -1,11 +1,11 @@
 //! Loads, stores and allocations.
 
-use holloway_gc::TypeInfo;
 use holloway_ir::eval::Host;
 use holloway_ir::{Detail, MemDescr, MemId, NewId, Opcode, Tracing, Type};
 
 use super::{Context, Machine, Next, Tracked, host};
 use crate::jit::Jit;
+use crate::recipes::{self, Cook};
 use crate::scratch;
 
 impl Machine {
@@ -95,14 +95,7 @@ impl Machine {
     /// An array that is too large takes the instruction's other way, which is right for any array.
     pub(super) fn allocate(&mut self, context: Context, id: NewId) -> Next {
         let (args, count) = self.few_args(context);
-        // SAFETY: the codewriter took the header from the description of a type.
-        let info = unsafe {
-            TypeInfo::from_header(context.jit.writer.borrow().descrs[id].header as usize)
-        };
-        // A guest that calls a function does not expect that to bring a collection.
-        if !info.stays_young {
-            self.pace(context.jit);
-        }
+        self.pace(context.jit, id);
         let (bits, is_sure) = {
             let (descr, length) = (&context.jit.writer.borrow().descrs[id], args[0]);
             let is_sure = length.is_constant() && descr.is_sure(length.bits);
@@ -121,6 +114,15 @@ impl Machine {
         }
         self.set_results(context, &[object]);
         Next::On
+    }
+
+    fn pace(&mut self, jit: &Jit, id: NewId) {
+        let Some(recording) = self.recording.as_mut().filter(|_| jit.needs_pacing(id)) else { return };
+        if !std::mem::replace(&mut recording.is_paced, true)
+            && !jit.pacing.watcher().is_some_and(|watcher| self.rely_on(jit, watcher))
+        {
+            recipes::count_run(self, jit);
+        }
     }
 
     pub(super) fn scratch_address(&mut self, context: Context, offset: u32) {

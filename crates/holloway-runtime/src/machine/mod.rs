@@ -3,7 +3,7 @@
 //! While it has a recording it is the *tracer*: it follows calls, and writes down each operation whose
 //! operands are not all constants. Without one it is the *blackhole*: it finishes what a failed guard
 //! left undone, up to the next merge point. Both are one machine, so they cannot disagree, and a trace
-//! is given up by dropping its recording.
+//! is given up by dropping its recording. As a third job it gathers the profile for the method tier.
 
 mod calls;
 mod contents;
@@ -14,8 +14,8 @@ mod inlining;
 mod loops;
 mod memory;
 mod objects;
-mod pacing;
 mod panics;
+mod profiling;
 mod recording;
 mod residual;
 mod resume;
@@ -26,44 +26,21 @@ use std::rc::Rc;
 use holloway_backend::NativeHost;
 use holloway_codewriter::{Action, FunctionId, Insn, JitCode, Pc, Reg, Step};
 use holloway_ir::eval::Host;
-use holloway_ir::{Class, Const, Detail, Inputs, Opcode, SnapshotId, Type, Value};
-use smallvec::SmallVec;
+use holloway_ir::{Class, Const, Detail, Inputs, MemId, Opcode, SnapshotId, Type, Value};
 
-pub(crate) use self::pacing::Pacing;
+pub(crate) use self::objects::is_same_type;
+use self::profiling::Profiling;
+pub(crate) use self::residual::{blank_results, native_call, perform};
 use self::recording::Recording;
 pub(crate) use self::resume::exposed_values;
 use crate::counters::Slot;
 use crate::jit::Jit;
 use crate::places::Callee;
 use crate::portal::Portal;
+use crate::profile::Trail;
+use crate::recipes::Cook;
 use crate::scratch::Loans;
-
-/// What a register holds, and what stands for that in the trace.
-#[derive(Clone, Copy, Debug)]
-struct Tracked {
-    bits: u64,
-    ty: Type,
-    /// Nothing for a constant. Without a recording it has no meaning.
-    value: Option<Value>,
-}
-
-impl Tracked {
-    fn constant(ty: Type, bits: u64) -> Tracked {
-        Tracked { bits, ty, value: None }
-    }
-
-    fn is_constant(&self) -> bool {
-        self.value.is_none()
-    }
-}
-
-impl From<Const> for Tracked {
-    fn from(constant: Const) -> Tracked {
-        Tracked::constant(constant.ty(), constant.bits())
-    }
-}
-
-type Operands = SmallVec<[Tracked; 8]>;
+use crate::tracked::{Operands, Tracked};
 
 struct Frame {
     function: FunctionId,
@@ -84,6 +61,8 @@ struct Frame {
     /// For an inlined guest function, a hash of which it is. Snapshots keep this, so that a bridge
     /// knows how deep a recursion already is.
     guest: Slot,
+    /// Where its sites are in the profile, while that is kept.
+    trail: Trail,
 }
 
 impl Frame {
@@ -122,9 +101,10 @@ pub(crate) struct Machine {
     pub delivered: Vec<u64>,
     frames: Vec<Frame>,
     registers: Vec<Tracked>,
-    /// The registers that the last exit filled, in the order of its values.
-    resumed: Vec<usize>,
+    /// The registers that the last exit filled, each with the position of its value.
+    resumed: Vec<(usize, usize)>,
     recording: Option<Box<Recording>>,
+    profiling: Option<Profiling>,
     /// Whether a panic is pending, and the top frame stands at the call that it came from.
     is_unwinding: bool,
 }
@@ -163,18 +143,17 @@ impl Machine {
         self.recording.as_mut().expect("there is a recording")
     }
 
-    /// Where the memory for the locals of one more frame would start, if there is room for them.
-    fn scratch_for(&self, jit: &Jit, function: FunctionId, code: &JitCode) -> Option<u32> {
-        if code.scratch == 0 {
-            return Some(0);
-        }
-        let outer = self.frames.iter().filter(|frame| frame.function == function).count();
-        jit.scratch.home(function, outer, code.scratch)
+    /// Starts the portal's frame, with the machine's words as its parameters.
+    fn start(&mut self, jit: &Jit, portal: &Portal) {
+        let params = portal.params.iter().zip(&self.words);
+        let args: Operands = params.map(|(&ty, &word)| Tracked::constant(ty, word)).collect();
+        self.push_frame(jit, portal.id, portal.code.clone(), &args);
     }
 
     fn push_frame(&mut self, jit: &Jit, function: FunctionId, code: Rc<JitCode>, args: &[Tracked]) {
         let base = self.registers.len();
-        let scratch = self.scratch_for(jit, function, &code).expect("its room was checked");
+        let callers = self.frames.iter().map(|frame| frame.function);
+        let scratch = jit.scratch_for(function, &code, callers).expect("its room was checked");
         if let Some(recording) = &mut self.recording {
             recording.recorded.is_conservative |= code.may_hide_references;
         }
@@ -191,6 +170,7 @@ impl Machine {
             callers: None,
             inlined: None,
             guest: Slot::default(),
+            trail: Trail::default(),
         });
     }
 
@@ -250,14 +230,16 @@ impl Machine {
             let (code, base) = (self.top().code.clone(), self.top().base);
             loop {
                 let insn = &code.insns[self.top().pc as usize];
-                match self.step(Context { jit, portal, code: &code, insn, base }) {
+                let context = Context { jit, portal, code: &code, insn, base };
+ match self.step(context) {
                     Next::On => self.top().pc += 1,
-                    Next::Goto(target) => self.goto(jit, target),
+                    Next::Goto(target) => self.goto(context, target),
                     Next::Reload => break,
                     Next::Unwind => return End::Panic,
                     Next::End(end) => {
                         self.frames.clear();
                         self.registers.clear();
+                        self.profiling = None;
                         return end;
                     }
                 }
@@ -266,9 +248,12 @@ impl Machine {
     }
 
     #[inline]
-    fn goto(&mut self, jit: &Jit, target: Pc) {
-        if self.recording.is_some() && target <= self.top().pc {
-            self.check_length(jit);
+    fn goto(&mut self, context: Context, target: Pc) {
+        if target <= self.top().pc {
+            self.check_length(context.jit);
+            if self.profiling.is_some() {
+                self.note_turn(context, target);
+            }
         }
         self.top().pc = target;
     }
@@ -327,14 +312,6 @@ impl Machine {
         }
     }
 
-    /// Performs a pure operation that jitcode does not spell out.
-    fn derive(&mut self, opcode: Opcode, ty: Type, args: &[Tracked]) -> Tracked {
-        let constants: SmallVec<[Const; 3]> =
-            args.iter().map(|arg| Const::new(arg.ty, arg.bits)).collect();
-        let (result, _) = opcode.fold(ty, &constants).expect("a pure operation folds");
-        self.track(opcode, ty, args, result.bits())
-    }
-
     #[inline]
     fn operation(&mut self, context: Context, opcode: Opcode, ty: Type) -> Next {
         let (args, count) = self.few_args(context);
@@ -349,7 +326,11 @@ impl Machine {
             );
         }
         self.set_results(context, &[result]);
-        if overflowed { context.jump() } else { Next::On }
+        if !overflowed {
+            return Next::On;
+        }
+        self.note_outcome(context.jit, 1);
+        context.jump()
     }
 
     #[inline]
@@ -363,12 +344,14 @@ impl Machine {
             self.track(test, Type::WORD, &args[..count], bits)
         };
         self.guard_condition(condition);
+        self.note_outcome(context.jit, bits);
         if bits != 0 { Next::On } else { context.jump() }
     }
 
     fn switch(&mut self, context: Context, table: u16) -> Next {
         let key = self.arg(context, 0);
         let case = context.code.case(table, key.bits as i64);
+        self.note_outcome(context.jit, key.bits);
         if case.is_some() {
             self.promote(key);
         } else if self.recording.is_some() && !key.is_constant() {
@@ -386,5 +369,19 @@ impl Machine {
             let is_inside = self.derive(Opcode::UintLt, Type::WORD, &[distance, length]);
             self.guard_condition(is_inside);
         }
+    }
+}
+
+impl Cook for Machine {
+    fn derive(&mut self, opcode: Opcode, ty: Type, args: &[Tracked]) -> Tracked {
+        self.track(opcode, ty, args, Tracked::fold(opcode, ty, args).0.bits)
+    }
+
+    fn read(&mut self, jit: &Jit, place: [Tracked; 2], access: (MemId, Type)) -> Tracked {
+        self.load(jit, place, access, false)
+    }
+
+    fn record_only(&mut self, opcode: Opcode, args: &[Tracked], detail: Detail) {
+        self.recorder().record(opcode, None, args, detail);
     }
 }

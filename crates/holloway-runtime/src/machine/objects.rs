@@ -19,10 +19,14 @@ fn is_subclass(class: u64, ancestor: u64) -> bool {
 
 /// Whether a live object is of the type that `header` stands for.
 pub(super) fn has_type(object: u64, header: u64) -> bool {
-    // SAFETY: one comes from a live object, and the other from the description of a type.
-    let [own, wanted] = [read(object, HEADER_OFFSET, Scalar::Ref), header]
-        .map(|header| unsafe { TypeInfo::from_header(header as usize) }.id);
-    own == wanted
+    is_same_type(read(object, HEADER_OFFSET, Scalar::Ref), header)
+}
+
+/// Whether two headers stand for one type.
+pub(crate) fn is_same_type(a: u64, b: u64) -> bool {
+    // SAFETY: each comes from an object, or from the description of a type.
+    let [a, b] = [a, b].map(|header| unsafe { TypeInfo::from_header(header as usize) }.id);
+    a == b
 }
 
 impl Machine {
@@ -34,6 +38,7 @@ impl Machine {
             ObjectHint::Sample => Tracked { value: None, ..object },
             ObjectHint::PromoteHeader => {
                 let header = word_at(HEADER_OFFSET);
+                self.note_value(context.jit, header);
                 if self.recording.is_some() && !object.is_constant() {
                     self.guard(Opcode::GuardGcType, &[object, header]);
                 }
@@ -41,6 +46,7 @@ impl Machine {
             }
             ObjectHint::PromoteClass => {
                 let class = word_at(CLASS_OFFSET);
+                self.note_value(context.jit, class);
                 if self.recording.is_some() && !self.knows_class(context, object) {
                     self.guard(Opcode::GuardClass, &[object, class]);
                 }

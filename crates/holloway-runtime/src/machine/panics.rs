@@ -29,6 +29,8 @@ impl Machine {
     /// Takes the pending panic to the innermost `catch`, if these frames have one.
     pub(super) fn catch(&mut self, jit: &Jit, portal: &Rc<Portal>) -> bool {
         let is_plain = self.is_caught_at_once();
+        // A method leaves each panic to an exit.
+        self.profiling = None;
         if !is_plain {
             self.abort(jit, "a panic", true);
         }

@@ -1,15 +1,13 @@
 //! A trace being recorded.
 
-use std::cell::Cell;
-use std::time::Instant;
-
 use holloway_ir::{Const, Descrs, Detail, MemId, Opcode, Operand, Target, Trace, Type, Value};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::Tracked;
 use super::contents::{Access, Content, Contents};
-use crate::compile::{Origin, Recorded};
+use crate::Config;
+use crate::compile::Recorded;
 use crate::places::{Callee, PlaceId};
 use crate::scratch;
 
@@ -35,27 +33,9 @@ pub(super) struct Recording {
 
 impl Recording {
     /// Takes over a trace that has its inputs.
-    pub fn new(
-        origin: Origin,
-        location: String,
-        mut trace: Trace,
-        count_runs: bool,
-    ) -> Box<Recording> {
-        (trace.speculative, trace.target) = (true, Target::Entry);
-        let runs = count_runs.then(|| Box::new(Cell::new(0)));
-        if let Some(runs) = &runs {
-            let counter = trace.intern(Const::new(Type::Ref, runs.as_ptr() as u64));
-            trace.push(Opcode::IncrementDebugCounter, None, &[counter], Detail::None);
-        }
-        let recorded = Recorded {
-            origin,
-            location,
-            trace,
-            began: Instant::now(),
-            runs,
-            watches: Vec::new(),
-            is_conservative: false,
-        };
+    pub fn new(mut recorded: Recorded, config: &Config) -> Box<Recording> {
+        (recorded.trace.speculative, recorded.trace.target) = (true, Target::Entry);
+        recorded.count_runs(config);
         let (headers, waiting, longest, turns, contents, scratch_base) = Default::default();
         Box::new(Recording {
             splices: 0,
@@ -77,10 +57,7 @@ impl Recording {
 
     #[inline]
     pub fn operand(&mut self, tracked: Tracked) -> Operand {
-        match tracked.value {
-            Some(value) => value.into(),
-            None => self.trace().intern(Const::new(tracked.ty, tracked.bits)),
-        }
+        tracked.operand(self.trace())
     }
 
     #[inline]

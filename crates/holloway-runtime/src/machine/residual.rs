@@ -1,19 +1,19 @@
 //! Calls that the machine makes, but does not follow.
 
 use holloway_codewriter::reflect::Shim;
-use holloway_codewriter::{CSignature, FunctionId, Residual};
+use holloway_codewriter::{FunctionId, Residual};
 use holloway_ir::eval::{Host, Panicked};
 use holloway_ir::{
-    Abi, AliasClass, CallDescr, CallId, Detail, Kind, MemDescr, Opcode, Purity, Scalar, Type,
+    Abi, CallDescr, CallId, Detail, Opcode, Purity, Scalar, Type,
 };
 use smallvec::{SmallVec, smallvec};
 
 use super::{Frame, Machine, Operands, Tracked, host};
-use crate::exposed;
+use crate::{exposed, recipes};
 use crate::jit::Jit;
 
 /// Calls the first of `args` with the rest, and gives its results as constants.
-fn perform(jit: &Jit, id: CallId, args: &[Tracked]) -> Result<Operands, Panicked> {
+pub(crate) fn perform(jit: &Jit, id: CallId, args: &[Tracked]) -> Result<Operands, Panicked> {
     let writer = jit.writer.borrow();
     let descr = &writer.descrs[id];
     let mut results = blank_results(descr);
@@ -46,13 +46,13 @@ fn perform(jit: &Jit, id: CallId, args: &[Tracked]) -> Result<Operands, Panicked
     Ok(results)
 }
 
-fn blank_results(descr: &CallDescr) -> Operands {
+pub(crate) fn blank_results(descr: &CallDescr) -> Operands {
     let leaf = |scalar: Scalar| if scalar == Scalar::I32 { Type::I32 } else { scalar.widest() };
     descr.results.iter().map(|&scalar| Tracked::constant(leaf(scalar), 0)).collect()
 }
 
 /// The descriptor and operands of a call of a marked function's native code.
-pub(super) fn native_call(jit: &Jit, function: FunctionId, args: &[Tracked]) -> (CallId, Operands) {
+pub(crate) fn native_call(jit: &Jit, function: FunctionId, args: &[Tracked]) -> (CallId, Operands) {
     let Residual { shim, target, descr } = jit.writer.borrow_mut().residual(function);
     jit.report_refusals();
     let [shim, target] = [shim, target].map(|address| Tracked::constant(Type::Ref, address));
@@ -115,22 +115,17 @@ impl Machine {
         args: &[Tracked],
         guest: impl FnOnce() -> R,
     ) -> R {
-        let mut held = jit.held.words.borrow_mut();
-        let outer = held.len();
-        held.extend(args.iter().map(|arg| arg.bits));
+        let mut held: SmallVec<[u64; 32]> = args.iter().map(|arg| arg.bits).collect();
         for frame in &self.frames {
             let live = frame.code.live(frame.insn()).iter();
             held.extend(live.map(|register| self.registers[frame.base + register.index()].bits));
         }
         let mut next = self.recording.as_mut();
         while let Some(recording) = next {
-            recording.trace().relocate(|address| *held.push_mut(address));
+            held.extend(recording.trace().addresses());
             next = recording.waiting.as_mut();
         }
-        drop(held);
-        let result = guest();
-        jit.held.words.borrow_mut().truncate(outer);
-        result
+        jit.holding(held, guest)
     }
 
     /// The guest frames that the calls under way expose, outermost first.
@@ -181,39 +176,8 @@ impl Machine {
 
     /// Calls a C function whose signature is a constant, with arguments that lie in an array of words.
     pub(super) fn call_c(&mut self, jit: &Jit, args: &[Tracked]) -> Result<Operands, Panicked> {
-        // SAFETY: the first operand is a live reference to a signature.
-        let CSignature(descr) = unsafe { &*(args[0].bits as *const CSignature) };
-        let (id, word) = {
-            let descrs = &mut jit.writer.borrow_mut().descrs;
-            (
-                descrs.call(descr.clone()),
-                descrs.memory(MemDescr::plain(Scalar::I64, 8, 0, AliasClass::ANY)),
-            )
-        };
-        let mut passed: Operands = smallvec![args[1]];
-        for (index, param) in (0..).zip(&descr.params) {
-            let place = [args[2], Tracked::constant(Type::WORD, index)];
-            let mut arg = self.load(jit, place, (word, Type::I64), false);
-            if *param == Scalar::F32 {
-                arg = self.derive(Opcode::IntTruncate, Type::I32, &[arg]);
-            }
-            passed.push(match param.widest().kind() {
-                Kind::Int => arg,
-                Kind::Float => self.derive(Opcode::BitsToFloat, param.widest(), &[arg]),
-                Kind::Ref => self.derive(Opcode::IntToPtr, Type::Ref, &[arg]),
-            });
-        }
+        let (id, passed) = recipes::c_arguments(self, jit, args);
         let result = self.residual(jit, Opcode::Call, id, &passed, false)?.pop();
-        Ok(smallvec![match result.map(|result| (result, result.ty)) {
-            None => Tracked::constant(Type::I64, 0),
-            Some((result, Type::I64)) => result,
-            Some((result, Type::I32)) => self.derive(Opcode::IntExtend, Type::I64, &[result]),
-            Some((result, Type::Ref)) => self.derive(Opcode::PtrToInt, Type::I64, &[result]),
-            Some((result, Type::F64)) => self.derive(Opcode::FloatToBits, Type::I64, &[result]),
-            Some((result, Type::F32)) => {
-                let bits = self.derive(Opcode::FloatToBits, Type::I32, &[result]);
-                self.derive(Opcode::UintExtend, Type::I64, &[bits])
-            }
-        }])
+        Ok(smallvec![recipes::c_result(self, result)])
     }
 }

@@ -3,71 +3,24 @@
 //! A guard's snapshot stands *before* the instruction that made it, so the blackhole simply runs that
 //! instruction again. That is why a guard may fail early without harm.
 
-use holloway_codewriter::{Action, FunctionId, Hint, JitCode, Pc, Reg, Step, reflect};
+use std::rc::Rc;
+
+use holloway_codewriter::{Action, FunctionId, Hint, JitCode, Pc, Step, reflect};
 use holloway_ir::{Detail, Opcode, Operand, SnapshotId, Trace};
 use smallvec::SmallVec;
 
 use super::{Frame, Machine, Tracked};
-use crate::counters::{SLOT_BITS, Slot};
 use crate::jit::Jit;
-use crate::scratch::Loans;
+use crate::position::{Position, Record, Stage, Whose};
 
-/// How far a frame has got with its instruction.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stage {
-    /// It is yet to run it or, in a caller, waits for its callee.
-    Pending,
-    /// The call has panicked.
-    Panicked,
-    /// The call is over. Its results follow the live registers, and count unless a panic is pending.
-    Returned,
-}
-
-/// Where a frame stands, in the one word that a snapshot has for it.
-#[derive(Clone, Copy)]
-struct Position {
-    function: FunctionId,
-    pc: Pc,
-    guest: Slot,
-    at_header: bool,
-    stage: Stage,
-    loans: Loans,
-}
-
-impl Position {
-    /// The width of each field, in their order.
-    const BITS: [u32; 6] = [21, 38 - SLOT_BITS, SLOT_BITS, 1, 2, Loans::BITS];
-
-    fn pack(self) -> u64 {
-        let Position { function, pc, guest, at_header, stage, loans } = self;
-        let fields =
-            [function.index(), pc, guest.0.into(), at_header.into(), stage as u32, loans.0.into()];
-        fields.into_iter().zip(Self::BITS).rfold(0, |word, (field, bits)| {
-            assert!(field >> bits == 0, "a position fits in a word");
-            word << bits | u64::from(field)
-        })
-    }
-
-    fn unpack(mut word: u64) -> Position {
-        let [function, pc, guest, at_header, stage, loans] = Self::BITS.map(|bits| {
-            let field = word as u32 & ((1 << bits) - 1);
-            word >>= bits;
-            field
-        });
-        Position {
-            function: FunctionId::at(function),
-            pc,
-            guest: Slot(guest as u16),
-            at_header: at_header != 0,
-            stage: [Stage::Pending, Stage::Panicked, Stage::Returned][stage as usize],
-            loans: Loans(loans as u8),
-        }
-    }
-
-    /// A frame that a panic only passes through needs none of its registers.
-    fn live(self, code: &JitCode) -> &[Reg] {
-        let insn = &code.insns[self.pc as usize];
-        if self.stage == Stage::Panicked && insn.target.is_none() { &[] } else { code.live(insn) }
+impl Jit {
+    /// The function that a frame runs, and its jitcode.
+    fn running(&self, whose: Whose) -> (FunctionId, Rc<JitCode>) {
+        let function = match whose {
+            Whose::Traced(function, _) => function,
+            Whose::Specialised(trail) => self.profile.borrow().function(trail),
+        };
+        (function, self.writer.borrow_mut().jitcode(function).expect("it was compiled"))
     }
 }
 
@@ -75,10 +28,10 @@ impl Position {
 pub(crate) fn exposed_values(jit: &Jit, trace: &Trace, snapshot: SnapshotId) -> Vec<usize> {
     let mut start = 0;
     let exposed = trace.frames(snapshot).into_iter().filter_map(|id| {
-        let position = Position::unpack(trace[id].position);
-        let code = jit.writer.borrow_mut().jitcode(position.function).expect("it was traced");
         let first = start;
         start += trace.frame_values(id).len();
+        let Record::Registers(position) = Record::unpack(trace[id].position) else { return None };
+        let (_, code) = jit.running(position.whose);
         let register = code.exposed(position.pc)?;
         let index = position.live(&code).iter().position(|&live| live == register);
         Some(first + index.expect("an exposed frame outlives its call"))
@@ -89,7 +42,7 @@ pub(crate) fn exposed_values(jit: &Jit, trace: &Trace, snapshot: SnapshotId) -> 
 impl Frame {
     fn position(&self, stage: Stage) -> Position {
         let Frame { function, pc, guest, at_header, loans, .. } = *self;
-        Position { function, pc, guest, at_header, stage, loans }
+        Position { whose: Whose::Traced(function, guest), pc, at_header, stage, loans }
     }
 }
 
@@ -117,7 +70,7 @@ impl Machine {
                 .map(|tracked| recording.operand(tracked))
                 .collect();
             frame.callers = snapshot;
-            snapshot = Some(recording.trace().snapshot(snapshot, position.pack(), &values));
+            snapshot = Some(recording.trace().snapshot(snapshot, Record::Registers(position).pack(), &values));
         }
         snapshot
     }
@@ -168,22 +121,26 @@ impl Machine {
         constant
     }
 
-    /// Rebuilds the frames of a snapshot from the words that its exit gave.
-    pub fn resume(&mut self, jit: &Jit, trace: &Trace, snapshot: SnapshotId, words: &[u64]) {
-        let mut words = words.iter();
+    /// Rebuilds the frames of a snapshot from the words that its exit gave. Gives whether it also
+    /// [lists slots](crate::slots).
+    pub fn resume(&mut self, jit: &Jit, trace: &Trace, snapshot: SnapshotId, words: &[u64]) -> bool {
+        let (mut end, mut has_slots) = (0, false);
         self.resumed.clear();
         for id in trace.frames(snapshot) {
-            let position = Position::unpack(trace[id].position);
-            let code = jit.writer.borrow_mut().jitcode(position.function).expect("it was traced");
-            self.push_frame(jit, position.function, code.clone(), &[]);
+            let first = end;
+            end += trace.frame_values(id).len();
+            let Record::Registers(position) = Record::unpack(trace[id].position) else {
+                has_slots = true;
+                continue;
+            };
+            let (function, code) = jit.running(position.whose);
+            self.push_frame(jit, function, code.clone(), &[]);
             let frame = self.top();
-            Position {
-                pc: frame.pc,
-                guest: frame.guest,
-                at_header: frame.at_header,
-                loans: frame.loans,
-                ..
-            } = position;
+            Position { pc: frame.pc, at_header: frame.at_header, loans: frame.loans, .. } = position;
+            match position.whose {
+                Whose::Traced(_, guest) => frame.guest = guest,
+                Whose::Specialised(trail) => frame.trail = trail,
+            }
             // The results count only where the snapshot has values for them.
             let registers = position.live(&code).iter().chain(code.results(frame.insn()));
             let has_panicked = match position.stage {
@@ -193,15 +150,14 @@ impl Machine {
             };
             frame.pc += Pc::from(position.stage == Stage::Returned && !has_panicked);
             let base = frame.base;
-            for ((register, &operand), &bits) in
-                registers.zip(trace.frame_values(id)).zip(&mut words)
-            {
+            for ((register, &operand), at) in registers.zip(trace.frame_values(id)).zip(first..) {
                 self.registers[base + register.index()] =
-                    Tracked::constant(trace.type_of(operand), bits);
-                self.resumed.push(base + register.index());
+                    Tracked::constant(trace.type_of(operand), words[at]);
+                self.resumed.push((base + register.index(), at));
             }
             self.is_unwinding = has_panicked;
         }
+        has_slots
     }
 
     /// Whether a bridge may start where the machine has just resumed.
@@ -216,8 +172,8 @@ impl Machine {
 
     /// Says which operand of a new bridge stands for each resumed register.
     pub(super) fn attach(&mut self, operands: &[Operand]) {
-        for (&register, operand) in self.resumed.iter().zip(operands) {
-            self.registers[register].value = operand.value();
+        for &(register, at) in &self.resumed {
+            self.registers[register].value = operands[at].value();
         }
     }
 }

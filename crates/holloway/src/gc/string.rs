@@ -90,7 +90,8 @@ macro_rules! string {
                 // A bridge starts at the failed comparison, and goes round to take a sample of its own.
                 while crate::hint::we_are_jitted() && !is_constant(self) {
                     let seen = sample(self);
-                    if seen.has_units_of(self) {
+                    // The method tier has no sample to give.
+                    if !is_constant(seen) || seen.has_units_of(self) {
                         return seen;
                     }
                 }

@@ -1,0 +1,67 @@
+//! Merge points: where a method ends, where it inlines, and where its paths may meet.
+
+use holloway_ir::Opcode;
+
+use super::{At, Flow, Specialiser};
+use crate::places::Key;
+use crate::portal::Portal;
+use crate::scratch::Loans;
+use crate::tracked::Tracked;
+
+impl Specialiser<'_> {
+    pub(super) fn merge_point(&mut self, at: At) -> Flow {
+        // No local outlives a merge point.
+        self.path.top_mut().loans = Loans::NONE;
+        let (portal, args) = (self.jit.portal(self.path.top().function), self.args(at));
+        self.claim_frame(&portal, &args);
+        let is_callee = self.path.depth() > 0;
+        if portal.greens.iter().any(|green| !args[green.position].is_constant()) {
+            return if is_callee { self.finish_by_call(at, None) } else { self.exit() };
+        }
+        let key = Key::new(portal.id, &portal.greens, |position| args[position].bits);
+        let point = self.jit.profile.borrow_mut().point(&portal, key.clone());
+        if is_callee && !self.inlines(point) {
+            return self.finish_by_call(at, Some(key));
+        }
+        if !is_callee && self.region.is_some_and(|region| !region.contains(&point)) {
+            return self.exit();
+        }
+        self.points.insert(point);
+        let (has_run, is_header, trail) = {
+            let point = &self.jit.profile.borrow()[point];
+            (point.maturity.has_run(), point.is_header, point.trail)
+        };
+        if !has_run {
+            return self.exit();
+        }
+        let top = self.path.top_mut();
+        // An exit from here on must not come straight back.
+        let at_header = std::mem::take(&mut top.at_header);
+        (top.trail, top.start) = (trail, top.start.or(Some(point)));
+        if at_header && holloway_gc::has_heap() {
+            self.guard(Opcode::GuardNoPoll, &[]);
+        }
+        self.arrive(at, key.words, is_header || at_header)
+    }
+
+    /// Makes the portal's frame the only one of the top activation whose fields are kept.
+    fn claim_frame(&mut self, portal: &Portal, args: &[Tracked]) {
+        let depth = self.path.depth();
+        let own = portal.frame.as_ref().map(|layout| args[layout.position]);
+        for index in (0..self.path.frames.len()).rev() {
+            let frame = &mut self.path.frames[index];
+            let (object, owner) = (frame.object, frame.depth);
+            if Some(object) == own {
+                (frame.depth, frame.is_lent) = (depth, false);
+                if owner != depth {
+                    self.path.touch(owner);
+                }
+            } else if args.contains(&object) {
+                self.lend(object);
+                self.forget_frame(index);
+            } else if owner == depth {
+                self.forget_frame(index);
+            }
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! What a register of jitcode holds while it is traced or specialised.
+
+use holloway_ir::{Const, Inputs, Opcode, Operand, Trace, Type, Value};
+use smallvec::SmallVec;
+
+/// Some bits, and what stands for them in the code being made.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) struct Tracked {
+    /// The specialiser has them only for a constant.
+    pub bits: u64,
+    pub ty: Type,
+    /// Nothing for a constant. Where no code is being made it has no meaning.
+    pub value: Option<Value>,
+}
+
+pub(crate) type Operands = SmallVec<[Tracked; 8]>;
+
+impl Tracked {
+    pub fn constant(ty: Type, bits: u64) -> Tracked {
+        Tracked { bits, ty, value: None }
+    }
+
+    pub fn word(bits: u64) -> Tracked {
+        Tracked::constant(Type::WORD, bits)
+    }
+
+    pub fn unknown(ty: Type, value: Value) -> Tracked {
+        Tracked { bits: 0, ty, value: Some(value) }
+    }
+
+    pub fn is_constant(&self) -> bool {
+        self.value.is_none()
+    }
+
+    pub fn is_zero(&self) -> bool {
+        self.is_constant() && self.bits == 0
+    }
+
+    /// What a pure or checked operation makes of these bits, and whether it overflows.
+    #[inline]
+    pub fn fold(opcode: Opcode, result: Type, args: &[Tracked]) -> (Tracked, bool) {
+        let mut inputs = Inputs { ty: args[opcode.typing_operand()].ty, result, args: [0; 3] };
+        inputs.args.iter_mut().zip(args).for_each(|(word, arg)| *word = arg.bits);
+        let (bits, overflowed) = opcode.compute(&inputs).expect("it depends on its operands alone");
+        (Tracked::constant(result, bits), overflowed)
+    }
+
+    #[inline]
+    pub fn operand(self, trace: &mut Trace) -> Operand {
+        match self.value {
+            Some(value) => value.into(),
+            None => trace.intern(Const::new(self.ty, self.bits)),
+        }
+    }
+}
+
+impl From<Const> for Tracked {
+    fn from(constant: Const) -> Tracked {
+        Tracked::constant(constant.ty(), constant.bits())
+    }
+}
