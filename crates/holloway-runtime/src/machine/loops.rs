@@ -47,7 +47,7 @@ impl Machine {
     }
 
     pub(super) fn merge_point(&mut self, context: Context) -> Next {
-        let Context { jit, portal, .. } = context;
+        let portal = context.portal;
         let at_header = self.top().at_header;
         if self.profiling.is_some() {
             if let Some(next) = self.profile_point(context) {

@@ -74,7 +74,7 @@ impl Outcomes {
     }
 
     pub fn is_favourite(&self, key: u64) -> bool {
-        key == self.favourite.into()
+        key == u64::from(self.favourite)
     }
 }
 

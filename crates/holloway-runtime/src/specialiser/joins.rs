@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use holloway_codewriter::Pc;
-use holloway_ir::{Block, Opcode, Type, Value};
+use holloway_ir::{Block, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -179,8 +179,7 @@ impl Specialiser<'_> {
             let needed = |version: &Version| self.needed(version, &offer);
             if let Some(version) = versions.iter().rfind(|&it| needed(it) == it.pattern) {
                 let (block, pattern) = (version.block, version.pattern.clone());
-                let enters_loop = is_header && !self.facts.dominates(block, self.path.block);
-                self.conform(block, &pattern, &offer, enters_loop);
+                self.conform(block, &pattern, &offer);
                 return Err(Stop::Ended);
             }
             let mut wider = needed(versions.last().expect("a join has a version"));
@@ -232,13 +231,10 @@ impl Specialiser<'_> {
     }
 
     /// Ends the current path with a jump to a version that it fits.
-    fn conform(&mut self, to: Block, pattern: &Pattern, offer: &Offer, enters_loop: bool) {
+    fn conform(&mut self, to: Block, pattern: &Pattern, offer: &Offer) {
         let slots = self.slots();
         let evicted = slots.into_iter().zip(&pattern.fields).filter(|it| it.1.0 == Status::InMemory);
         evicted.for_each(|(slot, _)| self.evict(slot));
-        if enters_loop {
-            self.guard(Opcode::GuardFutureCondition, &[]);
-        }
         let passed = offer.columns.iter().zip(&pattern.columns).filter(|it| *it.1 == Carry::Parameter);
         let args: Vec<_> = passed.map(|([_, known], _)| known.operand(&mut self.recorded.trace)).collect();
         self.recorded.trace.goto((to, &args));
@@ -274,7 +270,7 @@ impl Specialiser<'_> {
         let block = self.new_block(dominator);
         for (path, offer) in paths.into_iter().zip(&offers) {
             self.resume(path);
-            self.conform(block, &pattern, offer, is_header);
+            self.conform(block, &pattern, offer);
         }
         let varies = |column: &usize| pattern.columns[*column] == Carry::Parameter;
         let types: Vec<Type> = (0..columns.len()).filter(varies).map(|it| columns[it].ty).collect();

@@ -127,7 +127,7 @@ impl Specialiser<'_> {
 
     /// Ends the top activation. Of its guest frames, only those among these values live on.
     pub(super) fn pop(&mut self, passed: &[Tracked]) {
-        let (path, depth) = (&mut self.path, self.path.depth());
+        let (depth, path) = (self.path.depth(), &mut self.path);
         let ended = path.activations.pop().expect("a path is in some function");
         path.registers.truncate(ended.base);
         let mut has_inherited = false;
