@@ -6,7 +6,7 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use crate::measure::{geometric_mean, race, succeed, time};
-use crate::{EAGER, Outcome, Programs};
+use crate::{EAGER, EAGER_METHODS, Outcome, Programs};
 
 struct Program {
     name: String,
@@ -71,7 +71,7 @@ fn each_program(
 
 pub fn suite(programs: &Programs) -> Outcome<()> {
     each_program(programs, |program, guest| {
-        for settings in ["strict,off", "strict", EAGER, &format!("{EAGER},check")] {
+        for settings in ["strict,off", "strict", EAGER, &format!("{EAGER},check"), "strict,tier=method", EAGER_METHODS] {
             time(&mut guest(settings), &program.expected)?;
         }
         println!("{:16} right with the JIT off, on and eager", program.name);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use crate::measure::{Usage, geometric_mean, median, usage};
-use crate::{EAGER, Outcome, Programs};
+use crate::{EAGER, EAGER_METHODS, Outcome, Programs};
 
 struct Benchmark {
     name: &'static str,
@@ -49,12 +49,14 @@ struct Mode {
 }
 
 const ON: Mode = Mode { name: "on", jit: "strict", gc: "" };
-const MODES: [Mode; 5] = [
+const MODES: [Mode; 7] = [
     Mode { name: "off", jit: "strict,off", gc: "" },
     ON,
     Mode { name: "eager", jit: EAGER, gc: "" },
     Mode { name: "no nursery", jit: "strict", gc: "nursery=0" },
     Mode { name: "stress", jit: EAGER, gc: "stress=50" },
+    Mode { name: "methods", jit: "strict,tier=method", gc: "" },
+    Mode { name: "methods, stress", jit: EAGER_METHODS, gc: "stress=50" },
 ];
 
 struct Machines {

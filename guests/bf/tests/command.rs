@@ -6,7 +6,8 @@ use std::process::{Command, Output, Stdio};
 use tempfile::NamedTempFile;
 
 const EAGER: &str = "strict,threshold=3,function_threshold=3,bridge_threshold=2";
-const MODES: [&str; 3] = ["off", "strict", EAGER];
+const METHOD: &str = "strict,threshold=3,function_threshold=3,bridge_threshold=2,tier=method";
+const MODES: [&str; 4] = ["off", "strict", EAGER, METHOD];
 
 struct Run {
     program: NamedTempFile,
@@ -287,7 +288,7 @@ fn random_programs_agree_with_a_reference() {
             random_commands(&mut fastrand::Rng::with_seed(seed), 3)
         );
         let Some(expected) = reference(source.as_bytes(), 40) else { continue };
-        let mut run = Run::new(&source, EAGER).cells(40);
+        let mut run = Run::new(&source, if seed % 3 == 0 { METHOD } else { EAGER }).cells(40);
         let output = run.output(b"");
         assert_eq!(
             (output.stdout, output.status.code()),

@@ -7,9 +7,11 @@ use holloway::gc::Heap;
 use holloway::{Config, Jit, Statistics};
 use serde_json::Value;
 
-/// Eager and strict settings, and then these.
+pub const TIERS: [&str; 3] = ["method", "auto", "trace"];
+
+/// Eager and strict settings for the tracer, and then these.
 pub fn eager(settings: &str) -> Config {
-    let eager = "threshold=3,function_threshold=3,bridge_threshold=2,strict,check";
+    let eager = "threshold=3,function_threshold=3,bridge_threshold=2,tier=trace,strict,check";
     Config::default().with(eager).unwrap().with(settings).unwrap()
 }
 
@@ -24,15 +26,20 @@ pub fn compare<T: PartialEq + Debug>(program: impl Fn() -> T) -> Report {
     compare_with("", program)
 }
 
-/// Like [`compare`], with more settings.
+/// Like [`compare`], with more settings. Unless they name a tier it tries each, and reports on the tracer.
 #[track_caller]
 pub fn compare_with<T: PartialEq + Debug>(settings: &str, program: impl Fn() -> T) -> Report {
     switch_off();
     let expected = program();
-    let (actual, report) = observe(settings, program);
-    assert_eq!(actual, expected, "with the JIT (left) and without (right)\n{}", report.text());
-    assert!(report.statistics.entries > 0, "no compiled code ran: {:?}", report.events);
-    report
+    let tiers: &[_] = if settings.contains("tier=") { &["trace"] } else { &TIERS };
+    let mut last = None;
+    for tier in tiers {
+        let (actual, report) = observe(&format!("tier={tier},{settings}"), &program);
+        assert_eq!(actual, expected, "with tier={tier} (left) and without\n{}", report.text());
+        assert!(report.statistics.entries > 0, "no compiled code ran: {:?}", report.events);
+        last = Some(report);
+    }
+    last.expect("there is a tier")
 }
 
 /// Like [`compare`], with a new heap for each run, under each kind of collector. It reports on the default.

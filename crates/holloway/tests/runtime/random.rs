@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use fastrand::Rng;
 use holloway::Frozen;
 
-use crate::harness::{eager, switch_off};
+use crate::harness::{TIERS, eager, switch_off};
 use crate::limits::passes;
 use crate::machine::{Area, FLOATS, FloatOp, IntOp, Label, Memory, Op, Reg, Test, call};
 use crate::panics::message;
@@ -231,9 +231,13 @@ fn check(seed: u64) -> bool {
     };
     switch_off();
     let expected = run();
-    eager(&settings).install();
-    assert_eq!(run(), expected, "HOLLOWAY_SEED={seed}, under {settings}: {code:?}");
-    holloway::statistics().entries > 0
+    let has_run = TIERS.map(|tier| {
+        let settings = format!("{settings},tier={tier}");
+        eager(&settings).install();
+        assert_eq!(run(), expected, "HOLLOWAY_SEED={seed}, under {settings}: {code:?}");
+        holloway::statistics().entries > 0
+    });
+    has_run == [true; 3]
 }
 
 fn variable(name: &str, default: u64) -> u64 {

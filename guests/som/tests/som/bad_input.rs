@@ -1,6 +1,6 @@
 //! Each mistake ends in a message that names its cause, and never in a signal.
 
-use crate::harness::{EAGER, Mode, OFF, ON, own};
+use crate::harness::{EAGER, METHOD, Mode, OFF, ON, own};
 
 #[test]
 fn a_syntax_error_has_its_file_line_and_column() {
@@ -109,7 +109,7 @@ fn a_fault_in_compiled_code_names_its_methods() {
 
 #[test]
 fn endless_recursion_is_an_error() {
-    for mode in [OFF, ON, EAGER] {
+    for mode in [OFF, ON, EAGER, METHOD] {
         for members in [
             "run = ( self down: 0 ) down: n = ( ^ 1 + (self down: n + 1) )",
             "run = ( | again | again := [ 1 + again value ]. again value )",
@@ -124,7 +124,7 @@ fn endless_recursion_is_an_error() {
 
 #[test]
 fn a_full_heap_is_an_error() {
-    for Mode(jit, _) in [OFF, ON, EAGER] {
+    for Mode(jit, _) in [OFF, ON, EAGER, METHOD] {
         for gc in ["limit=8M", "limit=8M,nursery=0"] {
             let hoard = "run = ( | list | [ true ] whileTrue: [ list := (Array new: 30) at: 1 put: list ] )";
             Mode(jit, gc).run_main(hoard).was_compiled().fails_with("out of memory");

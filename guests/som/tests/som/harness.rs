@@ -14,7 +14,9 @@ pub const ON: Mode = Mode("", "");
 pub const EAGER: Mode = Mode("threshold=3,function_threshold=3,bridge_threshold=2", "");
 pub const NO_NURSERY: Mode = Mode(EAGER.0, "nursery=0");
 pub const STRESS: Mode = Mode(EAGER.0, "stress=50");
-pub const MODES: [Mode; 5] = [OFF, ON, EAGER, NO_NURSERY, STRESS];
+pub const METHOD: Mode = Mode("threshold=3,function_threshold=3,bridge_threshold=2,tier=method", "");
+pub const METHOD_STRESS: Mode = Mode(METHOD.0, STRESS.1);
+pub const MODES: [Mode; 6] = [OFF, ON, EAGER, NO_NURSERY, STRESS, METHOD_STRESS];
 
 /// A file of this package.
 pub fn own(path: &str) -> PathBuf {
@@ -82,7 +84,7 @@ impl Run {
     /// Checks that compiled code ran, if the mode is an eager one.
     #[track_caller]
     pub fn was_compiled(&self) -> &Run {
-        if self.mode.0 == EAGER.0 {
+        if self.mode.0.starts_with(EAGER.0) {
             let summary = self.events.iter().find(|event| event["event"] == "summary");
             let entries = summary.and_then(|summary| summary["statistics"]["entries"].as_u64());
             assert!(entries > Some(0), "in {:?}, no compiled code ran: {}", self.mode, self.errors);

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::harness::{EAGER, OFF, STRESS};
+use crate::harness::{EAGER, METHOD, METHOD_STRESS, OFF, STRESS};
 
 /// Stand for the brackets of a block that the compiler could inline.
 const OPEN: &str = "«";
@@ -162,7 +162,8 @@ fn inlining_and_compiling_change_no_result() {
         println!("seed {seed}:\n{inlined}");
         let expected = OFF.run_classes(&[("Main", &*real), ("Truth", TRUTH)]).output;
         let (first, second) = if seed % 2 == 0 { (EAGER, STRESS) } else { (STRESS, EAGER) };
-        for (mode, source) in [(OFF, &*inlined), (first, &inlined), (second, &real)] {
+        let third = if seed % 2 == 0 { (METHOD, &*real) } else { (METHOD_STRESS, &*inlined) };
+        for (mode, source) in [(OFF, &*inlined), (first, &inlined), (second, &real), third] {
             mode.run_classes(&[("Main", source), ("Truth", TRUTH)])
                 .was_compiled()
                 .prints(&expected);

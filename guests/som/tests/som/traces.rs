@@ -13,7 +13,7 @@ struct Body {
 
 /// Runs a class `Main`, and gives the first loop that was compiled in `method`.
 fn hot_loop(method: &str, members: &str, expected: &str) -> Body {
-    let run = Mode("threshold=20,function_threshold=1000,check", "").run_main(members);
+    let run = Mode("tier=trace,threshold=20,function_threshold=1000,check", "").run_main(members);
     run.prints(expected);
     let is_there = |event: &&serde_json::Value| {
         event["kind"] == "loop" && event["location"].as_str().unwrap().starts_with(method)
@@ -108,7 +108,7 @@ fn each_caller_of_do_has_a_loop_with_its_block_inlined() {
         ones do: [ :one | total := total + one ].
         ones do: [ :one | total := total - (3 * one) ]. total println )";
     hot_loop("Array>>do:", members, "-200\n").has(&LEAN);
-    let run = Mode("threshold=20,bridge_threshold=20", "").run_main(members);
+    let run = Mode("tier=trace,threshold=20,bridge_threshold=20", "").run_main(members);
     let is_in_do = |location: &str| location.starts_with("Array>>do:");
     let compiled = run.events.iter().filter(|it| it["location"].as_str().is_some_and(is_in_do));
     assert_eq!(compiled.map(|event| &event["kind"]).collect::<Vec<_>>(), ["loop", "loop"]);
