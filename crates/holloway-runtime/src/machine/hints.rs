@@ -35,7 +35,7 @@ impl Machine {
             Hint::PromoteBytes => self.promote_bytes(context),
             Hint::WeAreJitted => self.set_results(context, &answer(is_tracing || self.profiling.is_some())),
             Hint::IsConstant => {
-                let is_constant = is_tracing && self.args(context).iter().all(Tracked::is_constant) || self.guess_constant(context.jit);
+                let is_constant = is_tracing && self.args(context).iter().all(Tracked::is_constant) || self.guess(context.jit);
                 self.set_results(context, &answer(is_constant));
             }
             Hint::IsVirtual => {
@@ -45,7 +45,9 @@ impl Machine {
                         recording.is_local(value)
                             || recording.contents(&writer.descrs).is_private(value)
                     });
-                self.set_results(context, &answer(is_virtual));
+                drop(writer);
+let is_virtual = is_virtual || self.guess(context.jit);
+self.set_results(context, &answer(is_virtual));
             }
             Hint::Managed => {
                 let (payload, owner) = (self.arg(context, 0), self.arg(context, 1).bits as u32);

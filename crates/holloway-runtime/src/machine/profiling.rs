@@ -18,7 +18,7 @@ const MAX_TURNS: u32 = 20_000;
 #[derive(Default)]
 pub(super) struct Profiling {
     turns: u32,
-    /// The last question about a constant that was answered with a guess.
+    /// The last question about a value that was answered with a guess.
     guess: Option<Site>,
 }
 
@@ -66,8 +66,8 @@ impl Machine {
         }
     }
 
-    /// Only the specialiser can tell. Yes leads to the code that needs a profile.
-    pub(super) fn guess_constant(&mut self, jit: &Jit) -> bool {
+    /// Whether a value is constant or virtual, only the specialiser can tell. Yes leads to the code that needs a profile.
+    pub(super) fn guess(&mut self, jit: &Jit) -> bool {
         let site = self.site();
         let Some(run) = &mut self.profiling else { return false };
         run.guess = Some(site);

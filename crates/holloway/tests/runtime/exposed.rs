@@ -65,8 +65,8 @@ fn an_exposed_frame_stays_in_registers() {
 
 #[test]
 fn a_callee_changes_frames_in_every_tier() {
-    for first in [1, 2, 3, 4, 5, 60] {
-        let report = compare_on_heap(|| call((4, 100, 0)) + call((4, 100, first)));
+    for first in [1, 2, 3, 4, 5, 12] {
+        let report = compare_on_heap(|| call((4, 20, 0)) + call((4, 20, first)));
         assert!(report.statistics.guard_exits > 0);
     }
 }

@@ -15,7 +15,7 @@ fn a_log_starts_with_its_version_and_ends_with_the_statistics() {
     assert_eq!(compiled["location"], "instruction 0");
     assert_eq!(
         summary["statistics"],
-        json!({"traces": 1, "bridges": 0, "aborts": 0, "entries": 1, "guard_exits": 1, "invalidations": 0})
+        json!({"traces": 1, "bridges": 0, "methods": 0, "aborts": 0, "entries": 1, "guard_exits": 1, "invalidations": 0})
     );
 }
 
