@@ -71,7 +71,14 @@ fn each_program(
 
 pub fn suite(programs: &Programs) -> Outcome<()> {
     each_program(programs, |program, guest| {
-        for settings in ["strict,off", "strict", EAGER, &format!("{EAGER},check"), "strict,tier=method", EAGER_METHODS] {
+        for settings in [
+            "strict,off",
+            "strict",
+            EAGER,
+            &format!("{EAGER},check"),
+            "strict,tier=method",
+            EAGER_METHODS,
+        ] {
             time(&mut guest(settings), &program.expected)?;
         }
         println!("{:16} right with the JIT off, on and eager", program.name);

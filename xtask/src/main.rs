@@ -15,7 +15,8 @@ use clap::{Parser, ValueEnum};
 type Outcome<T> = Result<T, String>;
 
 const EAGER: &str = "strict,threshold=3,function_threshold=3,bridge_threshold=2";
-const EAGER_METHODS: &str = "strict,threshold=3,function_threshold=3,bridge_threshold=2,tier=method";
+const EAGER_METHODS: &str =
+    "strict,threshold=3,function_threshold=3,bridge_threshold=2,tier=method";
 
 /// The project's own tasks. Outside programs are read from a folder of checkouts.
 #[derive(Parser)]

@@ -140,7 +140,9 @@ impl Action {
                 | Action::Load { .. }
                 | Action::Scratch(_)
                 | Action::Residual { folds: true, .. }
-                | Action::Hint(Hint::WeAreJitted | Hint::IsConstant | Hint::IsVirtual | Hint::Slice)
+                | Action::Hint(
+                    Hint::WeAreJitted | Hint::IsConstant | Hint::IsVirtual | Hint::Slice
+                )
         )
     }
 }

@@ -146,8 +146,11 @@ impl Codewriter {
             let leaves = self.types.slots(ty, variant).concat();
             let is_flat =
                 leaves.len() == parts.len() && parts.iter().all(|part| part.variants.is_empty());
-            let payload =
-                |(part, leaf): (&Part, _)| Payload { descr: part.descr, leaf: Some(leaf), folds: false };
+            let payload = |(part, leaf): (&Part, _)| Payload {
+                descr: part.descr,
+                leaf: Some(leaf),
+                folds: false,
+            };
             is_flat.then(|| (*tag, parts.iter().zip(leaves).map(payload).collect()))
         };
         let variants: Vec<_> =

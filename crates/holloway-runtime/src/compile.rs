@@ -10,15 +10,15 @@ use holloway_ir::{Const, Detail, ExitPlan, Opcode, Trace, Type, Value, verify};
 use holloway_opt::{Optimised, optimise};
 use rustc_hash::FxHashMap;
 
-use crate::{Config, Visit};
-use crate::profile::Maturity;
-use crate::tiers::{AUTO_BRIDGE_BUDGET, Method};
 use crate::heat::Heat;
 use crate::jit::{BRIDGE_BUDGET, Jit};
 use crate::log::{Compilation, Event};
 use crate::places::PlaceId;
+use crate::profile::Maturity;
 use crate::retire::Life;
+use crate::tiers::{AUTO_BRIDGE_BUDGET, Method};
 use crate::watch::WatchId;
+use crate::{Config, Visit};
 
 /// Where a trace starts.
 #[derive(Clone, Copy)]

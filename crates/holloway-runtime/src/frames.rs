@@ -57,7 +57,8 @@ pub(crate) fn shape(layout: &FrameLayout, descrs: &Descrs, frame: u64) -> Shape 
     if length <= MAX_SLOTS && descrs[layout.new].is_sure(length) {
         shape.push(length as u16);
         walk(layout, length, &mut |part, index| {
-            let tag = (!part.variants.is_empty()).then(|| read(descrs, part.descr, frame, index))?;
+            let tag =
+                (!part.variants.is_empty()).then(|| read(descrs, part.descr, frame, index))?;
             let variant = part.variants.iter().position(|it| it.0 == tag).expect("a tag is valid");
             shape.push(variant as u16);
             Some(variant)

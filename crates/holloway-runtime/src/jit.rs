@@ -17,12 +17,12 @@ use crate::counters;
 use crate::log::Event;
 use crate::machine::{End, Machine, host};
 use crate::pacing::Pacing;
-use crate::profile::Profile;
-use crate::slots::Fields;
 use crate::places::{Key, PlaceId, Places, Verdict};
 use crate::portal::Portal;
+use crate::profile::Profile;
 use crate::roots::Held;
 use crate::scratch::{self, Scratch};
+use crate::slots::Fields;
 use crate::watch::WatchId;
 use crate::{Config, Statistics, Tier, Visit};
 
@@ -159,7 +159,8 @@ impl Jit {
         let mut portals = self.portals.borrow_mut();
         let portal = portals.entry(id).or_insert_with(|| {
             let mut writer = self.writer.borrow_mut();
-            let fields = writer[id].frame.as_ref().and_then(|it| Fields::new(id, it, &writer.descrs));
+            let fields =
+                writer[id].frame.as_ref().and_then(|it| Fields::new(id, it, &writer.descrs));
             Rc::new(Portal {
                 fields: fields.map(Rc::new),
                 id,
@@ -237,12 +238,20 @@ impl Jit {
                 self.warm_method(portal, (place, visit), machine)
             }
             // It is too large for the only tier, and stays marked as being compiled.
-            Verdict::Compile if self.config.tier == Tier::Method => End::MergePoint { at_header: false },
+            Verdict::Compile if self.config.tier == Tier::Method => {
+                End::MergePoint { at_header: false }
+            }
             Verdict::Compile => machine.trace_root(self, portal, place, visit),
         }
     }
 
-    pub fn run(&self, portal: &Rc<Portal>, place: PlaceId, code: CodeId, machine: &mut Machine) -> End {
+    pub fn run(
+        &self,
+        portal: &Rc<Portal>,
+        place: PlaceId,
+        code: CodeId,
+        machine: &mut Machine,
+    ) -> End {
         let Machine { words, args, delivered, .. } = machine;
         {
             let (places, writer) = (self.places.borrow(), self.writer.borrow());
@@ -282,7 +291,8 @@ impl Jit {
             let (heat, maturity) = Default::default();
             FailedGuard { plan: trace.exit_plan(snapshot), heat, maturity }
         });
-        let (opcode, plan, delivered) = (trace[exit.at].opcode, (snapshot, &*plan), &machine.delivered);
+        let (opcode, plan, delivered) =
+            (trace[exit.at].opcode, (snapshot, &*plan), &machine.delivered);
         let words = match opcode {
             Opcode::GuardNotForced => self.recover_forced(trace, plan, delivered),
             _ => eval::recover(trace, &self.writer.borrow().descrs, &mut host(), plan, delivered),
@@ -299,7 +309,8 @@ impl Jit {
         let can_be_traced = machine.can_be_traced();
         let is_hot = has_budget && can_be_traced && heat.warm(1, self.config.bridge_threshold);
         let is_method = method.is_some();
-        let is_profiled = is_method && can_be_traced && !maturity.is_reached(self.config.patience());
+        let is_profiled =
+            is_method && can_be_traced && !maturity.is_reached(self.config.patience());
         if is_profiled {
             maturity.visit(self.profile.borrow().news);
         }

@@ -38,6 +38,7 @@ impl Jit {
     /// A guest that calls a function does not expect its frame to bring a collection.
     pub fn needs_pacing(&self, id: NewId) -> bool {
         // SAFETY: the codewriter took the header from the description of a type.
-        !unsafe { TypeInfo::from_header(self.writer.borrow().descrs[id].header as usize) }.stays_young
+        !unsafe { TypeInfo::from_header(self.writer.borrow().descrs[id].header as usize) }
+            .stays_young
     }
 }

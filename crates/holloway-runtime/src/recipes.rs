@@ -3,8 +3,8 @@
 use holloway_codewriter::CSignature;
 use holloway_gc::compiled::{IDLE_RUNS, idle};
 use holloway_ir::{
-    Abi, AliasClass, CallDescr, CallId, Detail, Effects, Kind, MemDescr, MemId, Opcode, Purity, Scalar,
-    Type,
+    Abi, AliasClass, CallDescr, CallId, Detail, Effects, Kind, MemDescr, MemId, Opcode, Purity,
+    Scalar, Type,
 };
 
 use crate::jit::Jit;
@@ -89,13 +89,19 @@ pub(crate) fn identical(cook: &mut impl Cook, a: Tracked, b: Tracked) -> Tracked
     let (test, args) = match a.ty.kind() {
         Kind::Int => (Opcode::IntEq, [a, b]),
         Kind::Ref => (Opcode::PtrEq, [a, b]),
-        Kind::Float => (Opcode::IntEq, [a, b].map(|it| cook.derive(Opcode::FloatToBits, bits, &[it]))),
+        Kind::Float => {
+            (Opcode::IntEq, [a, b].map(|it| cook.derive(Opcode::FloatToBits, bits, &[it])))
+        }
     };
     cook.derive(test, Type::WORD, &args)
 }
 
 /// The value of a checked operation and whether it overflows, by pure operations.
-pub(crate) fn overflowing(cook: &mut impl Cook, opcode: Opcode, [a, b]: [Tracked; 2]) -> (Tracked, Tracked) {
+pub(crate) fn overflowing(
+    cook: &mut impl Cook,
+    opcode: Opcode,
+    [a, b]: [Tracked; 2],
+) -> (Tracked, Tracked) {
     use Opcode::*;
     let number = |bits: u32| Tracked::constant(a.ty, bits.into());
     let mut compute = |opcode, x, y| cook.derive(opcode, a.ty, &[x, y]);
@@ -107,9 +113,10 @@ pub(crate) fn overflowing(cook: &mut impl Cook, opcode: Opcode, [a, b]: [Tracked
             let (first, second) = (compute(IntXor, sum, x), compute(IntXor, sum, y));
             (IntLt, [compute(IntAnd, first, second), number(0)])
         }
-        IntMulOvf => {
-            (IntNe, [compute(IntMulHigh, a, b), compute(IntRshift, result, number(a.ty.bits() - 1))])
-        }
+        IntMulOvf => (
+            IntNe,
+            [compute(IntMulHigh, a, b), compute(IntRshift, result, number(a.ty.bits() - 1))],
+        ),
         UintAddOvf => (UintLt, [result, a]),
         UintSubOvf => (UintLt, [a, b]),
         _ => (IntNe, [compute(UintMulHigh, a, b), number(0)]),
@@ -132,7 +139,8 @@ mod tests {
             let edges = [0, 1, 2, half - 1, half, top - 1, top, top + 1, u64::MAX];
             let edges = edges.map(|bits| Const::new(ty, bits));
             for args in edges.into_iter().flat_map(|a| edges.map(|b| [a, b])) {
-                let (result, flag) = overflowing(&mut Machine::default(), opcode, args.map(Into::into));
+                let (result, flag) =
+                    overflowing(&mut Machine::default(), opcode, args.map(Into::into));
                 let found = (Const::new(ty, result.bits), flag.bits != 0);
                 assert_eq!(Some(found), opcode.fold(ty, &args), "{opcode:?} of {args:?}");
             }

@@ -63,7 +63,8 @@ fn members(parts: &[Part], descrs: &Descrs) -> Option<Vec<Member>> {
         let whole = if part.variants.is_empty() { None } else { Some(part.whole.clone()?) };
         let types = whole.as_ref().map_or_else(|| [part.ty].into(), |whole| whole.leaves.clone());
         first += types.len();
-        let (descr, offset, first) = (part.descr, descrs[part.descr].offset as u64, first - types.len());
+        let (descr, offset, first) =
+            (part.descr, descrs[part.descr].offset as u64, first - types.len());
         whole.as_ref().is_none_or(is_small).then_some(Member { descr, offset, whole, types, first })
     };
     parts.iter().map(member).collect()
@@ -77,7 +78,8 @@ impl Fields {
     /// Nothing, if an enum there holds another, or is very large.
     pub fn new(portal: FunctionId, layout: &Rc<FrameLayout>, descrs: &Descrs) -> Option<Fields> {
         let (head, slot) = (members(&layout.head, descrs)?, members(&layout.slot, descrs)?);
-        let (first_slot, stride) = (descrs[layout.new].size.into(), descrs[layout.new].items?.size.into());
+        let (first_slot, stride) =
+            (descrs[layout.new].size.into(), descrs[layout.new].items?.size.into());
         Some(Fields { portal, layout: layout.clone(), head, slot, first_slot, stride })
     }
 
@@ -165,7 +167,8 @@ impl Jit {
     /// Writes the slots that an exit lists, given its words.
     pub(crate) fn write_slots(&self, exit: (&Trace, SnapshotId), words: &[u64]) {
         self.each_listed(exit, words, |frame, field, listed| {
-            let (writer, word) = (self.writer.borrow(), |leaf: usize| listed[leaf].map(|at| words[at]));
+            let (writer, word) =
+                (self.writer.borrow(), |leaf: usize| listed[leaf].map(|at| words[at]));
             for (id, leaf) in field.stores(word(0).unwrap_or(0)) {
                 let descr = &writer.descrs[id];
                 let address = descr.address(words[frame], field.index);

@@ -124,7 +124,8 @@ impl Jit {
     /// Whether making the method that is this code again would help, and is still allowed.
     pub fn can_improve(&self, code: CodeId) -> bool {
         let compiled = &self.compiled.borrow()[code.index()];
-        let (Some(method), place) = (&compiled.method, &self.places.borrow()[compiled.place]) else {
+        let (Some(method), place) = (&compiled.method, &self.places.borrow()[compiled.place])
+        else {
             return false;
         };
         place.code == Some(code)

@@ -81,6 +81,6 @@ pub use holloway_macros::Jit;
 ///
 /// With one of the last four, the body may be any Rust at all. A broken promise gives wrong results.
 pub use holloway_macros::jit;
-pub use holloway_runtime::{Config, ConfigError, Tier, Statistics, statistics};
+pub use holloway_runtime::{Config, ConfigError, Statistics, Tier, statistics};
 pub use panics::catch;
 pub use types::{Green, Jit};

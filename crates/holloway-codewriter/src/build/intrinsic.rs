@@ -115,8 +115,10 @@ impl Builder<'_> {
             };
             self.load_scalar(&memory, Scalar::I64, Type::I64, frozen)
         });
-        let (hint, ty) =
-            (if is_frozen { Hint::PromoteFrozen } else { Hint::Promote }, self.graph.type_of(scalar));
+        let (hint, ty) = (
+            if is_frozen { Hint::PromoteFrozen } else { Hint::Promote },
+            self.graph.type_of(scalar),
+        );
         let args: Vec<Arg> = [scalar].into_iter().chain(identity).collect();
         Ok(Value::new(value.ty, self.emit(Action::Hint(hint), &args, &[ty])))
     }

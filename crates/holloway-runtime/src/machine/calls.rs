@@ -20,7 +20,8 @@ impl Machine {
             Action::Indirect { descr, pointer, signature } => {
                 let mut passed = Operands::from(&args[1..args.len() - 1]);
                 let pointer = passed.remove(pointer.into());
-                let is_known = self.recording.is_some() && pointer.is_constant() || self.profiling.is_some();
+                let is_known =
+                    self.recording.is_some() && pointer.is_constant() || self.profiling.is_some();
                 let has_type =
                     |at: usize, header| super::objects::has_type(passed[at].bits, header);
                 match is_known

@@ -37,7 +37,12 @@ impl Machine {
         // The real frame has one owner, so it may as well be the one that the trace makes.
         let Some(OpenFrame { layout, length, words }) = &convention.frame else { return };
         let new = Detail::New(layout.new);
-        let made = self.recorder().record(Opcode::NewArray, Some(Type::Ref), &[Tracked::word(*length)], new);
+        let made = self.recorder().record(
+            Opcode::NewArray,
+            Some(Type::Ref),
+            &[Tracked::word(*length)],
+            new,
+        );
         self.registers[layout.position].value = Some(made);
         let (frame, mut writer) = (self.registers[layout.position], jit.writer.borrow_mut());
         for part in words {
@@ -71,7 +76,8 @@ impl Machine {
         let length = self.load(jit, [frame, Tracked::word(0)], (layout.length, Type::WORD), false);
         self.promote(length);
         for part in words {
-            let loaded = self.load(jit, [frame, Tracked::word(part.index)], (part.descr, part.ty), false);
+            let loaded =
+                self.load(jit, [frame, Tracked::word(part.index)], (part.descr, part.ty), false);
             match part.tag {
                 Some(_) => drop(self.promote(loaded)),
                 None => args.push(loaded),

@@ -33,9 +33,12 @@ impl Machine {
             }
             Hint::Slice => self.set_results(context, &[self.arg(context, 0)]),
             Hint::PromoteBytes => self.promote_bytes(context),
-            Hint::WeAreJitted => self.set_results(context, &answer(is_tracing || self.profiling.is_some())),
+            Hint::WeAreJitted => {
+                self.set_results(context, &answer(is_tracing || self.profiling.is_some()))
+            }
             Hint::IsConstant => {
-                let is_constant = is_tracing && self.args(context).iter().all(Tracked::is_constant) || self.guess(context.jit);
+                let is_constant = is_tracing && self.args(context).iter().all(Tracked::is_constant)
+                    || self.guess(context.jit);
                 self.set_results(context, &answer(is_constant));
             }
             Hint::IsVirtual => {
@@ -46,8 +49,8 @@ impl Machine {
                             || recording.contents(&writer.descrs).is_private(value)
                     });
                 drop(writer);
-let is_virtual = is_virtual || self.guess(context.jit);
-self.set_results(context, &answer(is_virtual));
+                let is_virtual = is_virtual || self.guess(context.jit);
+                self.set_results(context, &answer(is_virtual));
             }
             Hint::Managed => {
                 let (payload, owner) = (self.arg(context, 0), self.arg(context, 1).bits as u32);

@@ -230,7 +230,10 @@ impl Machine {
     pub(super) fn check_length(&mut self, jit: &Jit) {
         let Some(recording) = &mut self.recording else { return };
         recording.turns += 1;
-        if recording.length() > 2 * jit.config.trace_limit as usize && !self.blame_callee(jit) && !self.leave_to_methods(jit) {
+        if recording.length() > 2 * jit.config.trace_limit as usize
+            && !self.blame_callee(jit)
+            && !self.leave_to_methods(jit)
+        {
             self.abort(jit, "it is too long", true);
         }
     }

@@ -117,7 +117,9 @@ impl Machine {
     }
 
     fn pace(&mut self, jit: &Jit, id: NewId) {
-        let Some(recording) = self.recording.as_mut().filter(|_| jit.needs_pacing(id)) else { return };
+        let Some(recording) = self.recording.as_mut().filter(|_| jit.needs_pacing(id)) else {
+            return;
+        };
         if !std::mem::replace(&mut recording.is_paced, true)
             && !jit.pacing.watcher().is_some_and(|watcher| self.rely_on(jit, watcher))
         {

@@ -30,8 +30,8 @@ use holloway_ir::{Class, Const, Detail, Inputs, MemId, Opcode, SnapshotId, Type,
 
 pub(crate) use self::objects::is_same_type;
 use self::profiling::Profiling;
-pub(crate) use self::residual::{blank_results, native_call, perform};
 use self::recording::Recording;
+pub(crate) use self::residual::{blank_results, native_call, perform};
 pub(crate) use self::resume::exposed_values;
 use crate::counters::Slot;
 use crate::jit::Jit;
@@ -231,7 +231,7 @@ impl Machine {
             loop {
                 let insn = &code.insns[self.top().pc as usize];
                 let context = Context { jit, portal, code: &code, insn, base };
- match self.step(context) {
+                match self.step(context) {
                     Next::On => self.top().pc += 1,
                     Next::Goto(target) => self.goto(context, target),
                     Next::Reload => break,

@@ -3,14 +3,12 @@
 use holloway_codewriter::reflect::Shim;
 use holloway_codewriter::{FunctionId, Residual};
 use holloway_ir::eval::{Host, Panicked};
-use holloway_ir::{
-    Abi, CallDescr, CallId, Detail, Opcode, Purity, Scalar, Type,
-};
+use holloway_ir::{Abi, CallDescr, CallId, Detail, Opcode, Purity, Scalar, Type};
 use smallvec::{SmallVec, smallvec};
 
 use super::{Frame, Machine, Operands, Tracked, host};
-use crate::{exposed, recipes};
 use crate::jit::Jit;
+use crate::{exposed, recipes};
 
 /// Calls the first of `args` with the rest, and gives its results as constants.
 pub(crate) fn perform(jit: &Jit, id: CallId, args: &[Tracked]) -> Result<Operands, Panicked> {

@@ -70,7 +70,11 @@ impl Machine {
                 .map(|tracked| recording.operand(tracked))
                 .collect();
             frame.callers = snapshot;
-            snapshot = Some(recording.trace().snapshot(snapshot, Record::Registers(position).pack(), &values));
+            snapshot = Some(recording.trace().snapshot(
+                snapshot,
+                Record::Registers(position).pack(),
+                &values,
+            ));
         }
         snapshot
     }
@@ -123,7 +127,13 @@ impl Machine {
 
     /// Rebuilds the frames of a snapshot from the words that its exit gave. Gives whether it also
     /// [lists slots](crate::slots).
-    pub fn resume(&mut self, jit: &Jit, trace: &Trace, snapshot: SnapshotId, words: &[u64]) -> bool {
+    pub fn resume(
+        &mut self,
+        jit: &Jit,
+        trace: &Trace,
+        snapshot: SnapshotId,
+        words: &[u64],
+    ) -> bool {
         let (mut end, mut has_slots) = (0, false);
         self.resumed.clear();
         for id in trace.frames(snapshot) {
@@ -136,7 +146,8 @@ impl Machine {
             let (function, code) = jit.running(position.whose);
             self.push_frame(jit, function, code.clone(), &[]);
             let frame = self.top();
-            Position { pc: frame.pc, at_header: frame.at_header, loans: frame.loans, .. } = position;
+            Position { pc: frame.pc, at_header: frame.at_header, loans: frame.loans, .. } =
+                position;
             match position.whose {
                 Whose::Traced(_, guest) => frame.guest = guest,
                 Whose::Specialised(trail) => frame.trail = trail,

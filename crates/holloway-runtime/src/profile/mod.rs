@@ -134,7 +134,16 @@ impl Profile {
         self.by_key.insert(key.clone(), id);
         let (maturity, news, sources, is_header, is_large) = Default::default();
         let portal = portal.clone();
-        self.points.push(Point { key, portal, trail, maturity, news, sources, is_header, is_large });
+        self.points.push(Point {
+            key,
+            portal,
+            trail,
+            maturity,
+            news,
+            sources,
+            is_header,
+            is_large,
+        });
         id
     }
 

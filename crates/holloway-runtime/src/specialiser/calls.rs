@@ -40,7 +40,11 @@ impl Specialiser<'_> {
                     known.is_some_and(|known| is_same_type(known.bits, header))
                 };
                 let function = pointer.is_constant().then(|| {
-                    self.jit.writer.borrow_mut().function_at(pointer.bits as usize, signature, has_type)
+                    self.jit.writer.borrow_mut().function_at(
+                        pointer.bits as usize,
+                        signature,
+                        has_type,
+                    )
                 });
                 match function.flatten() {
                     Some(function) => return self.call_marked(at, function, &passed),
@@ -49,7 +53,9 @@ impl Specialiser<'_> {
             }
             Action::CallIf(_) if args[0].is_zero() => Operands::new(),
             Action::CallIf(descr) => self.emit_call(Opcode::CondCall, descr, &args),
-            Action::CallUnless(_) if args[0].is_constant() && !args[0].is_zero() => args[..1].into(),
+            Action::CallUnless(_) if args[0].is_constant() && !args[0].is_zero() => {
+                args[..1].into()
+            }
             Action::CallUnless(descr) => self.emit_call(Opcode::CondCallValue, descr, &args),
             // The graph has this call only where the signature is a constant.
             Action::CallC => {
@@ -82,7 +88,8 @@ impl Specialiser<'_> {
         if args.iter().all(Tracked::is_constant) && (folds || is_elidable()) {
             // The constants of all the paths are no roots.
             let before = collections();
-            let outcome = self.jit.holding(args.iter().map(|it| it.bits), || perform(self.jit, id, args));
+            let outcome =
+                self.jit.holding(args.iter().map(|it| it.bits), || perform(self.jit, id, args));
             let outcome = outcome.map_err(|_| drop(holloway_codewriter::reflect::take_panic()));
             if collections() != before {
                 return Err(Stop::Failed(Failure::Collected));
@@ -103,7 +110,8 @@ impl Specialiser<'_> {
         results.iter_mut().for_each(|it| it.value = Some(self.recorded.trace.output(it.ty)));
         self.path.is_known_valid &= !can_invalidate;
         // Whatever may write a quasi-immutable field is unknown code, which may also ask for a frame.
-        if can_invalidate && self.path.activations.iter().any(|it| it.code.exposed(it.pc).is_some()) {
+        if can_invalidate && self.path.activations.iter().any(|it| it.code.exposed(it.pc).is_some())
+        {
             self.guard_at(Opcode::GuardNotForced, &[], (Stage::Returned, &results));
         }
         if can_panic {
@@ -129,7 +137,10 @@ impl Specialiser<'_> {
     /// Completes the call at which the top activation stands.
     fn deliver(&mut self, results: &[Tracked]) {
         let (code, caller) = (self.path.top().code.clone(), self.path.top());
-        self.give(At { code: &code, insn: &code.insns[caller.pc as usize], base: caller.base }, results);
+        self.give(
+            At { code: &code, insn: &code.insns[caller.pc as usize], base: caller.base },
+            results,
+        );
     }
 
     /// Charges what has been made since last time to each activation of the path.

@@ -167,7 +167,9 @@ impl Specialiser<'_> {
             return self.facts.learn_keys(block, args[0], ways[usize::from(holds)]);
         }
         match (test, holds, args) {
-            (IntEq, true, &[held, other]) | (IntNe, false, &[held, other]) if other.is_constant() => {
+            (IntEq, true, &[held, other]) | (IntNe, false, &[held, other])
+                if other.is_constant() =>
+            {
                 self.pin(block, held, other.bits);
             }
             (IntIsZero, true, &[held]) | (IntIsTrue, false, &[held]) => self.pin(block, held, 0),
@@ -227,8 +229,9 @@ impl Specialiser<'_> {
         let here = self.path.block;
         let blocks: Vec<Block> = ways.iter().map(|_| self.new_block(here)).collect();
         let listed = ways.iter().zip(&blocks);
-        let mut edges: Vec<(i64, Block)> =
-            listed.flat_map(|(way, &block)| way.cases.iter().map(move |&case| (case, block))).collect();
+        let mut edges: Vec<(i64, Block)> = listed
+            .flat_map(|(way, &block)| way.cases.iter().map(move |&case| (case, block)))
+            .collect();
         let default = ways.iter().position(|way| way.is_default).map(|way| blocks[way]);
         let is_covered = edges.len() == cases.len() && (are_all || default.is_some());
         let exit = (!is_covered).then(|| self.new_block(here));
@@ -242,7 +245,11 @@ impl Specialiser<'_> {
             match way.cases[..] {
                 _ if way.is_default => {}
                 [only] => self.pin(block, key, only as u64),
-                _ => self.facts.learn_keys(block, key, way.cases.iter().map(|&it| it as u64).collect()),
+                _ => self.facts.learn_keys(
+                    block,
+                    key,
+                    way.cases.iter().map(|&it| it as u64).collect(),
+                ),
             }
             if position > 0 {
                 let jit = self.jit;
@@ -317,7 +324,8 @@ impl Specialiser<'_> {
         let result = match hint {
             ObjectHint::PromoteHeader | ObjectHint::PromoteClass => {
                 let is_class = hint == ObjectHint::PromoteClass;
-                let word = self.fixed_word(object, if is_class { CLASS_OFFSET } else { HEADER_OFFSET });
+                let word =
+                    self.fixed_word(object, if is_class { CLASS_OFFSET } else { HEADER_OFFSET });
                 return self.promote(at, word);
             }
             ObjectHint::AssumeClass => {

@@ -69,7 +69,8 @@ impl Specialiser<'_> {
             let mut leaves = zeros(&access.leaves);
             leaves[0] = this.resolve(tag);
             for (payload, leaf) in payloads.iter().filter_map(|it| Some((it, it.leaf?))) {
-                leaves[leaf] = this.load(place, (payload.descr, access.leaves[leaf]), payload.folds);
+                leaves[leaf] =
+                    this.load(place, (payload.descr, access.leaves[leaf]), payload.folds);
             }
             leaves
         };
@@ -87,7 +88,8 @@ impl Specialiser<'_> {
                 Ok(read(self, only.payloads))
             }
             _ => {
-                let mut leaves = self.by_layout(tag, (&layouts, known.is_some()), &access.leaves, read);
+                let mut leaves =
+                    self.by_layout(tag, (&layouts, known.is_some()), &access.leaves, read);
                 self.facts.learn_keys(self.path.block, leaves[0], keys);
                 trim(access, keys, &mut leaves);
                 Ok(leaves)
@@ -114,7 +116,9 @@ impl Specialiser<'_> {
                 let tag = self.jit.writer.borrow().descrs[access.tag];
                 self.evict_around(place, &tag);
                 leaves.iter().for_each(|&leaf| self.lend(leaf));
-                self.write_enum(&access, leaves, |this, descr, leaf| this.store(place, descr, leaf));
+                self.write_enum(&access, leaves, |this, descr, leaf| {
+                    this.store(place, descr, leaf)
+                });
             }
         }
         self.give(at, &[]);
@@ -137,7 +141,8 @@ impl Specialiser<'_> {
         let write = |this: &mut Self, payloads: &[Payload]| {
             store(this, access.tag, this.resolve(tag));
             for payload in payloads {
-                let leaf = payload.leaf.map_or(Tracked::constant(Type::I64, 0), |leaf| leaves[leaf]);
+                let leaf =
+                    payload.leaf.map_or(Tracked::constant(Type::I64, 0), |leaf| leaves[leaf]);
                 store(this, payload.descr, this.resolve(leaf));
             }
             Operands::new()
@@ -148,7 +153,8 @@ impl Specialiser<'_> {
         }
         let mut layouts = layouts(access, self.variants(tag));
         // A variant without fields has only zeros, which do no harm where another has its payload.
-        let is_bare = |layout: &Layout| layout.payloads.iter().all(|payload| payload.leaf.is_none());
+        let is_bare =
+            |layout: &Layout| layout.payloads.iter().all(|payload| payload.leaf.is_none());
         layouts.sort_by_key(is_bare);
         while layouts.len() > 1 && layouts.last().is_some_and(is_bare) {
             let bare = layouts.pop().expect("there is a last");
@@ -171,7 +177,8 @@ impl Specialiser<'_> {
         let is_low = self.derive(Opcode::UintLe, Type::WORD, &[tag, highest]);
         self.guard(Opcode::GuardTrue, &[is_low]);
         if !(keys.0 + 1).is_power_of_two() {
-            let bits = self.derive(Opcode::UintRshift, Type::WORD, &[Tracked::word(keys.0.into()), tag]);
+            let bits =
+                self.derive(Opcode::UintRshift, Type::WORD, &[Tracked::word(keys.0.into()), tag]);
             let is_member = self.derive(Opcode::IntAnd, Type::WORD, &[bits, Tracked::word(1)]);
             self.guard(Opcode::GuardTrue, &[is_member]);
         }
@@ -191,8 +198,9 @@ impl Specialiser<'_> {
         let blocks: Vec<Block> = layouts.iter().map(|_| self.new_block(here)).collect();
         let (join, exit) = (self.new_block(here), (!are_all).then(|| self.new_block(here)));
         let listed = layouts.iter().zip(&blocks);
-        let edges: Vec<_> =
-            listed.flat_map(|(it, &block)| it.tags.iter().map(move |&tag| (tag as i64, block))).collect();
+        let edges: Vec<_> = listed
+            .flat_map(|(it, &block)| it.tags.iter().map(move |&tag| (tag as i64, block)))
+            .collect();
         self.switch_on(tag, &edges, exit.unwrap_or(blocks[blocks.len() - 1]));
         exit.into_iter().for_each(|exit| self.fill_with_exit(exit));
         for (layout, &block) in layouts.iter().zip(&blocks) {

@@ -34,9 +34,12 @@ struct Node {
     depth: u32,
 }
 
+/// The facts on one topic, each with the block where it was learnt.
+type Learnt = SmallVec<[(Block, Tracked); 1]>;
+
 pub(super) struct Facts {
     tree: Vec<Node>,
-    learnt: FxHashMap<(Value, Topic), SmallVec<[(Block, Tracked); 1]>>,
+    learnt: FxHashMap<(Value, Topic), Learnt>,
     /// Which values are constants somewhere. It spares most reads of a register the search.
     is_pinned: Vec<bool>,
 }
@@ -111,7 +114,9 @@ impl Facts {
     /// All that a resolved integer may be, if that is a few small numbers.
     pub fn keys(&self, here: Block, known: Tracked) -> Option<Keys> {
         match known.value {
-            Some(value) => self.recall(here, value, Topic::Among).map(|keys| Keys(keys.bits as u32)),
+            Some(value) => {
+                self.recall(here, value, Topic::Among).map(|keys| Keys(keys.bits as u32))
+            }
             None => Some(Keys::of(known.bits)).filter(|keys| keys.is_exact()),
         }
     }
@@ -124,7 +129,8 @@ mod tests {
     #[test]
     fn the_tree_answers_as_a_walk_up_it_would() {
         let parent = |block: usize| block.saturating_sub(1 + block * block % 3);
-        let ancestors = |block| std::iter::successors(Some(block), |&it| (it > 0).then(|| parent(it)));
+        let ancestors =
+            |block| std::iter::successors(Some(block), |&it| (it > 0).then(|| parent(it)));
         let mut facts = Facts::new();
         (1..90).for_each(|block| facts.add(Block::at(block), Block::at(parent(block))));
         for (a, b) in (0..90).flat_map(|a| (0..90).map(move |b| (a, b))) {

@@ -70,7 +70,9 @@ impl Specialiser<'_> {
             (word, tag.or_else(|| inputs.next()).expect("there is an input for each payload"))
         });
         let Some(frame) = self.frame_of(object) else {
-            words.for_each(|(word, it)| self.store([object, Tracked::word(word.index)], word.descr, it));
+            words.for_each(|(word, it)| {
+                self.store([object, Tracked::word(word.index)], word.descr, it)
+            });
             return object;
         };
         let fields = self.path.frames[frame].fields.clone();
@@ -88,7 +90,8 @@ impl Specialiser<'_> {
     /// A tag of this frame that is not a constant.
     pub(super) fn varying_tag(&self, frame: usize) -> Option<Tracked> {
         let GuestFrame { fields, status, leaves, .. } = &self.path.frames[frame];
-        let enums = (0..status.len()).map(|it| fields.get(it)).filter(|field| field.whole.is_some());
+        let enums =
+            (0..status.len()).map(|it| fields.get(it)).filter(|field| field.whole.is_some());
         enums.map(|field| self.resolve(leaves[field.leaves.start])).find(|tag| !tag.is_constant())
     }
 
@@ -145,7 +148,8 @@ impl Specialiser<'_> {
     }
 
     pub(super) fn set(&mut self, (frame, number): Slot, stored: &[Tracked]) {
-        let GuestFrame { fields, status, leaves, is_blank, depth, .. } = &mut self.path.frames[frame];
+        let GuestFrame { fields, status, leaves, is_blank, depth, .. } =
+            &mut self.path.frames[frame];
         let (leaves, depth) = (&mut leaves[fields.get(number).leaves], *depth);
         if status[number] == Status::InMemory || leaves != stored {
             let is_there = *is_blank && stored.iter().all(Tracked::is_zero);
@@ -156,7 +160,12 @@ impl Specialiser<'_> {
     }
 
     /// What a load from a frame gives, if it does not make all of that frame go to memory.
-    pub(super) fn load_slot(&mut self, place: [Tracked; 2], descr: &MemDescr, ty: Type) -> Option<Tracked> {
+    pub(super) fn load_slot(
+        &mut self,
+        place: [Tracked; 2],
+        descr: &MemDescr,
+        ty: Type,
+    ) -> Option<Tracked> {
         let frame = &self.path.frames[self.frame_of(place[0])?];
         let length = self.jit.writer.borrow().descrs[frame.fields.layout.length].offset as u64;
         if place[1].is_constant() && descr.address(0, place[1].bits) == length {
@@ -175,7 +184,12 @@ impl Specialiser<'_> {
     }
 
     /// Gives whether the store was to a frame.
-    pub(super) fn store_slot(&mut self, place: [Tracked; 2], descr: &MemDescr, stored: Tracked) -> bool {
+    pub(super) fn store_slot(
+        &mut self,
+        place: [Tracked; 2],
+        descr: &MemDescr,
+        stored: Tracked,
+    ) -> bool {
         if self.frame_of(place[0]).is_none() {
             return false;
         }
@@ -190,7 +204,11 @@ impl Specialiser<'_> {
     }
 
     /// The fields that an access may touch, if it is to a frame.
-    fn around(&self, [base, index]: [Tracked; 2], descr: &MemDescr) -> impl Iterator<Item = Slot> + use<> {
+    fn around(
+        &self,
+        [base, index]: [Tracked; 2],
+        descr: &MemDescr,
+    ) -> impl Iterator<Item = Slot> + use<> {
         let index = self.resolve(index);
         let near = self.frame_of(base).map(|frame| {
             let GuestFrame { fields, status, .. } = &self.path.frames[frame];
@@ -237,7 +255,8 @@ impl Specialiser<'_> {
     pub(super) fn lend(&mut self, pointer: Tracked) {
         let Some(frame) = self.frame_of(pointer) else { return };
         if !std::mem::replace(&mut self.path.frames[frame].is_lent, true) {
-            (0..self.path.frames[frame].status.len()).for_each(|number| self.evict((frame, number)));
+            (0..self.path.frames[frame].status.len())
+                .for_each(|number| self.evict((frame, number)));
         }
     }
 

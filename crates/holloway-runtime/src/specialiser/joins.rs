@@ -150,7 +150,8 @@ impl Specialiser<'_> {
             self.give(at, &[]);
             return Ok(());
         }
-        if is_late && !self.joins.versions.contains_key(&id) && !self.hints.0.contains_key(&id.spot) {
+        if is_late && !self.joins.versions.contains_key(&id) && !self.hints.0.contains_key(&id.spot)
+        {
             self.hints.0.insert(id.spot.clone(), None);
             self.could_do_better |= !is_header;
         }
@@ -191,7 +192,8 @@ impl Specialiser<'_> {
         self.recorded.trace.goto((block, &[]));
         self.count_cost();
         let waiting = self.joins.waiting.entry(id).or_default();
-        (waiting.is_join, waiting.is_header) = (waiting.is_join | is_join, waiting.is_header | is_header);
+        (waiting.is_join, waiting.is_header) =
+            (waiting.is_join | is_join, waiting.is_header | is_header);
         waiting.paths.push(Path { block, ..std::mem::replace(&mut self.path, Path::new()) });
         Err(Stop::Ended)
     }
@@ -233,16 +235,21 @@ impl Specialiser<'_> {
     /// Ends the current path with a jump to a version that it fits.
     fn conform(&mut self, to: Block, pattern: &Pattern, offer: &Offer) {
         let slots = self.slots();
-        let evicted = slots.into_iter().zip(&pattern.fields).filter(|it| it.1.0 == Status::InMemory);
+        let evicted =
+            slots.into_iter().zip(&pattern.fields).filter(|it| it.1.0 == Status::InMemory);
         evicted.for_each(|(slot, _)| self.evict(slot));
-        let passed = offer.columns.iter().zip(&pattern.columns).filter(|it| *it.1 == Carry::Parameter);
-        let args: Vec<_> = passed.map(|([_, known], _)| known.operand(&mut self.recorded.trace)).collect();
+        let passed =
+            offer.columns.iter().zip(&pattern.columns).filter(|it| *it.1 == Carry::Parameter);
+        let args: Vec<_> =
+            passed.map(|([_, known], _)| known.operand(&mut self.recorded.trace)).collect();
         self.recorded.trace.goto((to, &args));
     }
 
     fn slots(&self) -> Vec<super::frames::Slot> {
         let frames = self.path.frames.iter().enumerate();
-        frames.flat_map(|(index, frame)| (0..frame.status.len()).map(move |it| (index, it))).collect()
+        frames
+            .flat_map(|(index, frame)| (0..frame.status.len()).map(move |it| (index, it)))
+            .collect()
     }
 
     /// Goes on with the paths of the first join. Gives whether there was one.
@@ -265,7 +272,9 @@ impl Specialiser<'_> {
         let (mut columns, pattern) = self.agree(&id, &offers, (&paths[0], is_header));
         let dominator = match pattern.is_open {
             true => paths[0].top().entry,
-            false => paths.iter().fold(paths[0].block, |it, path| self.facts.common(it, path.block)),
+            false => {
+                paths.iter().fold(paths[0].block, |it, path| self.facts.common(it, path.block))
+            }
         };
         let block = self.new_block(dominator);
         for (path, offer) in paths.into_iter().zip(&offers) {
@@ -277,17 +286,28 @@ impl Specialiser<'_> {
         let params = self.open(block, &types);
         (0..columns.len()).filter(varies).zip(params).for_each(|(it, param)| columns[it] = param);
         self.adopt(&columns, &pattern);
-        self.joins.versions.entry(id).or_default().push(Version { block, dominator, columns, pattern });
+        self.joins.versions.entry(id).or_default().push(Version {
+            block,
+            dominator,
+            columns,
+            pattern,
+        });
     }
 
     /// What stays the same in each column, and the pattern for these offers and for those expected later.
-    fn agree(&self, id: &JoinId, offers: &[Offer], (path, is_header): (&Path, bool)) -> (Vec<Tracked>, Pattern) {
+    fn agree(
+        &self,
+        id: &JoinId,
+        offers: &[Offer],
+        (path, is_header): (&Path, bool),
+    ) -> (Vec<Tracked>, Pattern) {
         let mut pattern = offers[0].pattern.clone();
         let hint = self.hints.0.get(&id.spot).and_then(Option::as_ref);
         offers.iter().map(|offer| &offer.pattern).chain(hint).for_each(|it| pattern.widen(it));
         let registers = live(path).count();
         let common = |(column, &[held, known]): (usize, &[Tracked; 2])| {
-            let is_offered = |it: &Tracked| offers.iter().all(|offer| offer.columns[column].contains(it));
+            let is_offered =
+                |it: &Tracked| offers.iter().all(|offer| offer.columns[column].contains(it));
             let same = [known, held].into_iter().find(is_offered);
             // A loop tends to change the portal's own numbers, and the optimiser sees it if not.
             let tends_to_vary = is_header && column < registers && known.ty != Type::Ref;
@@ -311,7 +331,10 @@ impl Specialiser<'_> {
         for register in live(path).collect::<SmallVec<[usize; 8]>>() {
             let column = *rest.split_off_first().expect("there is a column for each");
             let before = std::mem::replace(&mut path.registers[register], column);
-            path.frames.iter_mut().filter(|it| it.object == before).for_each(|it| it.object = column);
+            path.frames
+                .iter_mut()
+                .filter(|it| it.object == before)
+                .for_each(|it| it.object = column);
         }
         let mut fields = pattern.fields.iter();
         for (frame, flags) in path.frames.iter_mut().zip(&pattern.frames) {
@@ -321,7 +344,11 @@ impl Specialiser<'_> {
             for (number, &(status, keys)) in (0..frame.status.len()).zip(&mut fields) {
                 frame.status[number] = status;
                 if status != Status::InMemory && !keys.is_empty() {
-                    self.facts.learn_keys(path.block, leaves[frame.fields.get(number).leaves.start], keys);
+                    self.facts.learn_keys(
+                        path.block,
+                        leaves[frame.fields.get(number).leaves.start],
+                        keys,
+                    );
                 }
             }
         }

@@ -47,7 +47,9 @@ impl Specialiser<'_> {
     pub(super) fn manage(&mut self, at: At) {
         let [payload, owner] = [0, 1].map(|position| self.arg(at, position));
         if let Some(value) = payload.value
-            && self.interior(payload).is_none_or(|known| ![0, owner.bits].contains(&known.owner.into()))
+            && self
+                .interior(payload)
+                .is_none_or(|known| ![0, owner.bits].contains(&known.owner.into()))
         {
             self.facts.learn(self.path.block, value, Topic::Owner, owner);
         }
@@ -80,18 +82,23 @@ impl Specialiser<'_> {
 
     /// The same access from the payload of its object, and where that lies if it is a constant.
     fn anchor(&self, place: [Tracked; 2], descr: &mut MemDescr) -> ([Tracked; 2], Option<i32>) {
-        let anchored = self.interior(place[0]).and_then(|Interior { payload, index, offset, owner }| {
-            let constant = place[1].is_constant().then_some(place[1].bits);
-            let offset = descr.address(offset as u64, constant.unwrap_or(0)) as i64;
-            let offset = i32::try_from(offset).ok().filter(|_| index.is_none() || constant.is_some())?;
-            let (index, scale) = match (index, constant) {
-                (Some(index), _) => (index, 1),
-                (None, Some(_)) => (Tracked::word(0), 1),
-                (None, None) => (place[1], descr.scale),
-            };
-            *descr = MemDescr { offset, scale, owner, ..*descr };
-            Some(([Tracked::unknown(Type::Ref, payload), index], index.is_constant().then_some(offset)))
-        });
+        let anchored =
+            self.interior(place[0]).and_then(|Interior { payload, index, offset, owner }| {
+                let constant = place[1].is_constant().then_some(place[1].bits);
+                let offset = descr.address(offset as u64, constant.unwrap_or(0)) as i64;
+                let offset =
+                    i32::try_from(offset).ok().filter(|_| index.is_none() || constant.is_some())?;
+                let (index, scale) = match (index, constant) {
+                    (Some(index), _) => (index, 1),
+                    (None, Some(_)) => (Tracked::word(0), 1),
+                    (None, None) => (place[1], descr.scale),
+                };
+                *descr = MemDescr { offset, scale, owner, ..*descr };
+                Some((
+                    [Tracked::unknown(Type::Ref, payload), index],
+                    index.is_constant().then_some(offset),
+                ))
+            });
         anchored.unwrap_or((place, None))
     }
 
@@ -103,12 +110,22 @@ impl Specialiser<'_> {
     }
 
     /// If it `folds`, what a constant address holds never changes.
-    pub(super) fn load(&mut self, place: [Tracked; 2], (id, ty): (MemId, Type), folds: bool) -> Tracked {
+    pub(super) fn load(
+        &mut self,
+        place: [Tracked; 2],
+        (id, ty): (MemId, Type),
+        folds: bool,
+    ) -> Tracked {
         let descr = self.jit.writer.borrow().descrs[id];
         self.load_as(place, (descr, ty), folds)
     }
 
-    fn load_as(&mut self, place: [Tracked; 2], (mut descr, ty): (MemDescr, Type), folds: bool) -> Tracked {
+    fn load_as(
+        &mut self,
+        place: [Tracked; 2],
+        (mut descr, ty): (MemDescr, Type),
+        folds: bool,
+    ) -> Tracked {
         if folds && place.iter().all(Tracked::is_constant) && place[0].bits >= LOWEST_ADDRESS {
             let bits = host().load(descr.address(place[0].bits, place[1].bits), descr.scalar);
             return Tracked::constant(ty, ty.canonical(bits));
@@ -125,7 +142,8 @@ impl Specialiser<'_> {
             return self.resolve(known);
         }
         let id = self.jit.writer.borrow_mut().descrs.memory(descr);
-        let loaded = Tracked::unknown(ty, self.emit(Opcode::Load, Some(ty), &place, Detail::Memory(id)));
+        let loaded =
+            Tracked::unknown(ty, self.emit(Opcode::Load, Some(ty), &place, Detail::Memory(id)));
         if let Some((payload, topic)) = fixed {
             self.facts.learn(self.path.block, payload, topic, loaded);
         }
@@ -230,7 +248,8 @@ impl Specialiser<'_> {
         let word = scratch::base_offset().expect("checked before the JIT was enabled");
         let word = [Tracked::constant(Type::I64, word as u64)];
         let base = self.emit(Opcode::ThreadLocalGet, Some(Type::Ref), &word, Detail::None);
-        let address = self.derive(Opcode::PtrAdd, Type::Ref, &[Tracked::unknown(Type::Ref, base), offset]);
+        let address =
+            self.derive(Opcode::PtrAdd, Type::Ref, &[Tracked::unknown(Type::Ref, base), offset]);
         self.give(at, &[address]);
     }
 

@@ -83,7 +83,8 @@ pub(crate) fn specialise(
         let outcome = walk.walk(place);
         walks += 1;
         if !walk.could_do_better || walks == MAX_WALKS || outcome == Err(Failure::Collected) {
-            let method = Some(Method::new(walk.points.into_iter().collect(), &jit.profile.borrow()));
+            let method =
+                Some(Method::new(walk.points.into_iter().collect(), &jit.profile.borrow()));
             return outcome.map(|()| Recorded { method, began, ..walk.recorded });
         }
     }
@@ -246,7 +247,9 @@ impl<'a> Specialiser<'a> {
             Hint::Cold => return self.exit(),
             Hint::PromoteBytes => self.give(at, &self.args(at)),
             Hint::WeAreJitted => self.give(at, &answer(true)),
-            Hint::IsConstant => self.give(at, &answer(self.args(at).iter().all(Tracked::is_constant))),
+            Hint::IsConstant => {
+                self.give(at, &answer(self.args(at).iter().all(Tracked::is_constant)))
+            }
             Hint::IsVirtual => self.give(at, &answer(self.is_new(self.arg(at, 0)))),
             Hint::Watch => {
                 let is_watched = self.watch(self.arg(at, 0));
@@ -322,12 +325,24 @@ impl<'a> Specialiser<'a> {
     }
 
     /// Appends an operation. A guest frame among its operands is written to memory first.
-    fn emit(&mut self, opcode: Opcode, ty: Option<Type>, args: &[Tracked], detail: Detail) -> Value {
+    fn emit(
+        &mut self,
+        opcode: Opcode,
+        ty: Option<Type>,
+        args: &[Tracked],
+        detail: Detail,
+    ) -> Value {
         args.iter().filter(|arg| arg.ty == Type::Ref).for_each(|&arg| self.lend(arg));
         self.append(opcode, ty, args, detail)
     }
 
-    fn append(&mut self, opcode: Opcode, ty: Option<Type>, args: &[Tracked], detail: Detail) -> Value {
+    fn append(
+        &mut self,
+        opcode: Opcode,
+        ty: Option<Type>,
+        args: &[Tracked],
+        detail: Detail,
+    ) -> Value {
         let args = self.operands(args);
         self.recorded.trace.push(opcode, ty, &args, detail)
     }
@@ -355,7 +370,12 @@ impl Cook for Specialiser<'_> {
         Tracked::fold(opcode, ty, args).0
     }
 
-    fn read(&mut self, _: &Jit, place: [Tracked; 2], access: (holloway_ir::MemId, Type)) -> Tracked {
+    fn read(
+        &mut self,
+        _: &Jit,
+        place: [Tracked; 2],
+        access: (holloway_ir::MemId, Type),
+    ) -> Tracked {
         self.load(place, access, false)
     }
 

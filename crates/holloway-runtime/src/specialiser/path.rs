@@ -102,7 +102,8 @@ impl Specialiser<'_> {
         let callers = path.activations.iter().map(|caller| caller.function);
         let scratch = self.jit.scratch_for(function, &code, callers).expect("its room was checked");
         let caller = path.activations.last().map(|caller| (caller.trail, caller.pc));
-        let (trail, base) = (self.jit.profile.borrow_mut().call(caller, function), path.registers.len());
+        let (trail, base) =
+            (self.jit.profile.borrow_mut().call(caller, function), path.registers.len());
         self.recorded.is_conservative |= code.may_hide_references;
         path.registers.extend(args);
         path.registers.resize(base + code.registers.len(), Tracked::constant(Type::I64, 0));
@@ -158,7 +159,8 @@ impl Specialiser<'_> {
         if let Some(known) = self.path.activations[depth].outer {
             return known;
         }
-        let mut outer = depth.checked_sub(1).map(|caller| self.snapshot(caller, Stage::Pending, &[]));
+        let mut outer =
+            depth.checked_sub(1).map(|caller| self.snapshot(caller, Stage::Pending, &[]));
         for index in 0..self.path.frames.len() {
             let frame = &self.path.frames[index];
             let values = if frame.depth == depth { self.unwritten(frame) } else { continue };
@@ -169,9 +171,15 @@ impl Specialiser<'_> {
         *self.path.activations[depth].outer.insert(outer)
     }
 
-    fn add_snapshot(&mut self, parent: Option<SnapshotId>, of: Record, values: &[Tracked]) -> SnapshotId {
+    fn add_snapshot(
+        &mut self,
+        parent: Option<SnapshotId>,
+        of: Record,
+        values: &[Tracked],
+    ) -> SnapshotId {
         let function = &mut self.recorded.trace;
-        let values: SmallVec<[_; 32]> = values.iter().map(|value| value.operand(function)).collect();
+        let values: SmallVec<[_; 32]> =
+            values.iter().map(|value| value.operand(function)).collect();
         function.snapshot(parent, of.pack(), &values)
     }
 
@@ -180,7 +188,12 @@ impl Specialiser<'_> {
         self.guard_at(opcode, args, (Stage::Pending, &[]));
     }
 
-    pub(super) fn guard_at(&mut self, opcode: Opcode, args: &[Tracked], after: (Stage, &[Tracked])) {
+    pub(super) fn guard_at(
+        &mut self,
+        opcode: Opcode,
+        args: &[Tracked],
+        after: (Stage, &[Tracked]),
+    ) {
         let snapshot = self.snapshot(self.path.depth(), after.0, after.1);
         self.append(opcode, None, args, Detail::Exit(snapshot));
     }

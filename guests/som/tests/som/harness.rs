@@ -14,7 +14,8 @@ pub const ON: Mode = Mode("", "");
 pub const EAGER: Mode = Mode("threshold=3,function_threshold=3,bridge_threshold=2", "");
 pub const NO_NURSERY: Mode = Mode(EAGER.0, "nursery=0");
 pub const STRESS: Mode = Mode(EAGER.0, "stress=50");
-pub const METHOD: Mode = Mode("threshold=3,function_threshold=3,bridge_threshold=2,tier=method", "");
+pub const METHOD: Mode =
+    Mode("threshold=3,function_threshold=3,bridge_threshold=2,tier=method", "");
 pub const METHOD_STRESS: Mode = Mode(METHOD.0, STRESS.1);
 pub const MODES: [Mode; 6] = [OFF, ON, EAGER, NO_NURSERY, STRESS, METHOD_STRESS];
 
