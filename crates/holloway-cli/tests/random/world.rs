@@ -119,7 +119,9 @@ impl World {
         for (number, subtree) in [4, 2, 1, 1].into_iter().enumerate() {
             self.words[OBJECTS + 2 * number] = number as u64;
             self.words[OBJECTS + 2 * number + 1] = self.base + 8 * (CLASSES + number) as u64;
-            self.words[CLASSES + number] = subtree << 32 | number as u64;
+            let class = [number as u32, subtree].map(u32::to_ne_bytes);
+            self.words[CLASSES + number] =
+                u64::from_ne_bytes(class.as_flattened().try_into().unwrap());
         }
         self.words[TRIPS..].fill(0);
     }
