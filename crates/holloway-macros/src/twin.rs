@@ -80,8 +80,8 @@ pub fn register(entries: &[TokenStream], generics: &Generics) -> TokenStream {
     quote! {
         #HIDDEN
         const _: () = {
-            fn __entries #generics (add: &mut dyn FnMut(::holloway::__private::Entry)) #where_clause {
-                #(add(#entries);)*
+            fn __entries #generics (__add: &mut dyn FnMut(::holloway::__private::Entry)) #where_clause {
+                #(__add(#entries);)*
             }
             #[::holloway::__private::linkme::distributed_slice(::holloway::__private::REGISTRY)]
             #[linkme(crate = ::holloway::__private::linkme)]
