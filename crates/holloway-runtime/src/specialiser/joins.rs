@@ -26,6 +26,7 @@ type Greens = SmallVec<[u64; 4]>;
 struct Spot {
     trail: Trail,
     pc: Pc,
+    at_header: bool,
     /// The owner, type and length of each guest frame.
     frames: SmallVec<[(usize, u32, u64); 2]>,
 }
@@ -128,7 +129,12 @@ impl Specialiser<'_> {
             depth: Reverse(depth),
             activation: top.id,
             greens,
-            spot: Spot { trail: top.trail, pc: top.pc, frames: frames.collect() },
+            spot: Spot {
+                trail: top.trail,
+                pc: top.pc,
+                at_header: top.at_header,
+                frames: frames.collect(),
+            },
             objects: objects.map(|frame| frame.object.value).collect(),
         }
     }
@@ -317,12 +323,41 @@ impl Specialiser<'_> {
             same.unwrap_or(held)
         };
         let columns: Vec<Tracked> = offers[0].columns.iter().enumerate().map(common).collect();
-        // A null may be the payload of a tag that now varies, and must not be folded as another variant's.
-        if pattern.columns[..registers].contains(&Carry::Parameter) {
-            let is_null = |&column: &usize| columns[column] == Tracked::constant(Type::Ref, 0);
-            (0..registers).filter(is_null).for_each(|column| pattern.vary(column));
-        }
+        self.vary_payloads(path, offers, &columns, &mut pattern);
         (columns, pattern)
+    }
+
+    /// A constant reference may be the payload of a tag that now varies, and must not be folded as
+    /// another variant's. A frame's slots are safe from that, since their variants are in the pattern.
+    fn vary_payloads(
+        &self,
+        path: &Path,
+        offers: &[Offer],
+        columns: &[Tracked],
+        pattern: &mut Pattern,
+    ) {
+        let (top, registers) = (path.top(), live(path).count());
+        let mut varying =
+            (0..registers).filter(|&it| pattern.columns[it] == Carry::Parameter).peekable();
+        if varying.peek().is_none() {
+            return;
+        }
+        // Only a null can be shared without a test of the tag, which would have made that a constant.
+        let was_tested =
+            varying.any(|it| offers.iter().any(|offer| offer.columns[it][1].is_constant()));
+        let portal = top.code.is_portal.then(|| self.jit.portal(top.function));
+        for (column, register) in live(path).enumerate() {
+            let is_green =
+                portal.as_ref().is_some_and(|it| it.green(register - top.base).is_some());
+            let held = columns[column];
+            if held.ty == Type::Ref
+                && held.is_constant()
+                && !is_green
+                && (was_tested || held.is_zero())
+            {
+                pattern.vary(column);
+            }
+        }
     }
 
     /// Makes the current path the one that leaves a new version.
@@ -331,10 +366,9 @@ impl Specialiser<'_> {
         for register in live(path).collect::<SmallVec<[usize; 8]>>() {
             let column = *rest.split_off_first().expect("there is a column for each");
             let before = std::mem::replace(&mut path.registers[register], column);
-            path.frames
-                .iter_mut()
-                .filter(|it| it.object == before)
-                .for_each(|it| it.object = column);
+            // A lent frame is all in memory, and on another path this register may hold another.
+            let held = path.frames.iter_mut().filter(|it| it.object == before && !it.is_lent);
+            held.for_each(|it| it.object = column);
         }
         let mut fields = pattern.fields.iter();
         for (frame, flags) in path.frames.iter_mut().zip(&pattern.frames) {

@@ -156,7 +156,9 @@ impl<'a> Specialiser<'a> {
                 return Err(failure);
             }
             self.count_cost();
-            if let Some(fork) = self.forks.pop() {
+            if self.is_too_large() {
+                return Err(Failure::TooLarge);
+            } else if let Some(fork) = self.forks.pop() {
                 self.resume(fork);
             } else if !self.resume_at_join() {
                 return Ok(());
@@ -282,14 +284,18 @@ impl<'a> Specialiser<'a> {
 
     fn goto(&mut self, at: At, target: holloway_codewriter::Pc) -> Flow {
         if target <= self.path.top().pc {
-            let limit = self.jit.config.method_limit as usize;
             self.turns += 1;
-            if self.recorded.trace.len() > limit || self.turns / TURNS_PER_OPERATION > limit {
+            if self.is_too_large() {
                 return Err(Stop::Failed(Failure::TooLarge));
             }
         }
         self.path.goto(self.jit, at.code, target);
         Ok(())
+    }
+
+    fn is_too_large(&self) -> bool {
+        let limit = self.jit.config.method_limit as usize;
+        self.recorded.trace.len() > limit || self.turns / TURNS_PER_OPERATION > limit
     }
 
     /// An operand as its register holds it.

@@ -116,7 +116,7 @@ pub fn operations(event: &Value) -> Operations {
 }
 
 #[derive(Debug)]
-pub struct Operations(Vec<String>);
+pub struct Operations(pub Vec<String>);
 
 impl Operations {
     /// How many have a name that starts like this.

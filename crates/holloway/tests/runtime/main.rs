@@ -27,6 +27,7 @@ mod limits;
 mod locals;
 mod log;
 mod machine;
+mod methods;
 mod objects;
 mod panics;
 mod portals;

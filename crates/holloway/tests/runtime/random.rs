@@ -240,7 +240,7 @@ fn check(seed: u64) -> bool {
     has_run == [true; 3]
 }
 
-fn variable(name: &str, default: u64) -> u64 {
+pub fn variable(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().expect("the variable is a number"))
 }
 
