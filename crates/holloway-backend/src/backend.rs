@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::rc::Weak;
 
-use holloway_ir::{Descrs, Trace, Type};
+use holloway_ir::{Cfg, Descrs, Trace, Type};
 
 use crate::compiler::Compiler;
 use crate::constants::Constants;
@@ -102,6 +102,18 @@ impl Backend {
         linkage: Linkage,
         nominator: &mut dyn Nominator,
     ) -> Result<CodeId, BackendError> {
+        self.compile_analysed(trace, None, descrs, linkage, nominator)
+    }
+
+    /// The same, for a caller that may have the function's `cfg` already.
+    pub fn compile_analysed(
+        &self,
+        trace: &Trace,
+        cfg: Option<&Cfg>,
+        descrs: &Descrs,
+        linkage: Linkage,
+        nominator: &mut dyn Nominator,
+    ) -> Result<CodeId, BackendError> {
         let (mut compiler, mut memory) = (self.compiler.borrow_mut(), self.memory.borrow_mut());
         memory.map().map_err(BackendError::MemoryRefused)?;
         let environment =
@@ -110,7 +122,7 @@ impl Backend {
         let entries = compiler.signatures.len();
         let may_wait = compiler.options.seals_lazily && !self.is_running();
         let code =
-            compiler.compile((trace, descrs), &environment, linkage, nominator, |update| {
+            compiler.compile((trace, descrs), cfg, &environment, linkage, nominator, |update| {
                 memory
                     .install::<native::Target>(&update, may_wait)
                     .map_err(BackendError::MemoryRefused)?;

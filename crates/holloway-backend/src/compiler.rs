@@ -157,10 +157,12 @@ impl<T: Target> Compiler<T> {
         Ok(())
     }
 
-    /// Compiles a trace or a function, and records it if `install` succeeds.
+    /// Compiles a trace or a function, and records it if `install` succeeds. A function's `cfg` is
+    /// made here, unless it is given.
     pub fn compile(
         &mut self,
         (source, descrs): (&Trace, &Descrs),
+        cfg: Option<&Cfg>,
         environment: &Environment,
         linkage: Linkage,
         nominator: &mut dyn Nominator,
@@ -174,12 +176,12 @@ impl<T: Target> Compiler<T> {
             can_move: &can_move,
         });
         let layout = Layout { nursery, ..T::LAYOUT };
-        let cfg = source.is_function().then(|| Cfg::new(source));
+        let made = (source.is_function() && cfg.is_none()).then(|| Cfg::new(source));
+        let cfg = cfg.or(made.as_ref());
         let mut nominations =
-            cfg.as_ref().map(|cfg| Nominations::gather(nominator, source, cfg, T::REGISTERS));
-        let rewritten = rewrite::is_needed(source, descrs, &layout).then(|| {
-            rewrite::rewrite_with(source, cfg.as_ref(), descrs, &layout, &mut self.lowered)
-        });
+            cfg.map(|cfg| Nominations::gather(nominator, source, cfg, T::REGISTERS));
+        let rewritten = rewrite::is_needed(source, descrs, &layout)
+            .then(|| rewrite::rewrite_with(source, cfg, descrs, &layout, &mut self.lowered));
         if let (Some(nominations), Some(rewritten)) = (&mut nominations, &rewritten) {
             nominations.translate(rewritten);
         }
@@ -187,7 +189,7 @@ impl<T: Target> Compiler<T> {
             Some(rewritten) => (&rewritten.trace, &self.lowered, Some(&rewritten.origins[..])),
             None => (source, descrs, None),
         };
-        let flow = cfg.as_ref().zip(nominations.as_ref());
+        let flow = cfg.zip(nominations.as_ref());
         let input = Input { trace, descrs, origins, environment, flow };
         let installed = self.assemble(&input, linkage, install)?;
         Ok(self.record(source, installed, linkage.is_conservative))

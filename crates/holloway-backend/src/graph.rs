@@ -1,16 +1,16 @@
 //! A function's blocks by their positions in its order, which is how machine instructions name them.
 
-use holloway_ir::{Block, Cfg, Loop, LoopId, Opcode, Trace, Value};
+use holloway_ir::{Block, Cfg, Loop, LoopId, Opcode, Scratch, Trace, Value, scratch};
 
 pub struct Graph<'a> {
     pub cfg: &'a Cfg,
-    cold: Vec<bool>,
+    cold: Scratch<bool>,
 }
 
 impl<'a> Graph<'a> {
     /// A block is cold if it says so, if it gives up, or if only cold blocks lead to it.
     pub fn new(function: &Trace, cfg: &'a Cfg) -> Self {
-        let mut cold = Vec::with_capacity(cfg.order().len());
+        let mut cold = scratch!(bool).with_room(cfg.order().len());
         cold.push(false);
         for &block in &cfg.order()[1..] {
             let fails = |at: Value| function[at].opcode == Opcode::GuardAlwaysFails;

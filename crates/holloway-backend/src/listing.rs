@@ -136,7 +136,7 @@ impl<T: Target> AnyCompiler for Compiler<T> {
         linkage: Linkage,
         nominator: &mut dyn Nominator,
     ) -> Result<CodeId, BackendError> {
-        self.compile(source, environment, linkage, nominator, |_| Ok(()))
+        self.compile(source, None, environment, linkage, nominator, |_| Ok(()))
     }
 
     fn code(&self, id: CodeId) -> &Code {

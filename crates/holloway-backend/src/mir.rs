@@ -8,7 +8,7 @@
 
 use std::ops::Range;
 
-use holloway_ir::Value;
+use holloway_ir::{Scratch, Value};
 
 use crate::decision::Step;
 use crate::location::{Class, Loc, Reg, RegSet};
@@ -241,15 +241,15 @@ pub struct Edge {
 /// The instructions of one trace or function.
 #[derive(Default, Debug)]
 pub struct Function {
-    pub insts: Vec<Inst>,
-    pub args: Vec<Arg>,
+    pub insts: Scratch<Inst>,
+    pub args: Scratch<Arg>,
     /// One for each block of `Cfg::order`, in that order, which is also that of their instructions.
     /// A trace has none.
-    pub blocks: Vec<Block>,
-    pub edges: Vec<Edge>,
+    pub blocks: Scratch<Block>,
+    pub edges: Scratch<Edge>,
     /// The steps of all its switches.
     pub decisions: Vec<Step>,
-    pub variables: Vec<Variable>,
+    pub variables: Scratch<Variable>,
     /// The words at the bottom of the frame that calls use for arguments and results.
     pub call_words: u32,
 }

@@ -9,8 +9,6 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
 use crate::trace::Span;
 use crate::{Cfg, Detail, Opcode, Operand, Trace, Type, Value};
 
@@ -91,6 +89,18 @@ impl Trace {
         function
     }
 
+    /// A function of so many empty blocks, with room for so many edges and the operations of `model`.
+    pub fn function_for(model: &Trace, blocks: usize, edges: usize) -> Trace {
+        let mut function = Trace::default();
+        function.reserve(model.len() + blocks, model.operands.len());
+        function.flow = Flow {
+            blocks: vec![BlockData::default(); blocks],
+            edges: Vec::with_capacity(edges),
+            open: Some(Block::ENTRY),
+        };
+        function
+    }
+
     /// Makes all that is here so far the start of a function's entry.
     pub fn become_function(&mut self) {
         assert!(!self.is_function(), "it is a function already");
@@ -160,20 +170,23 @@ impl Trace {
         tested: Option<Operand>,
         edges: impl IntoIterator<Item = (Option<i64>, Destination<'a>)>,
     ) -> Value {
-        let mut operands: SmallVec<[Operand; 16]> = tested.into_iter().collect();
-        let edges = edges.into_iter().map(|(case, (to, args))| {
-            let start = operands.len() as u32;
-            operands.extend_from_slice(args);
-            Edge { to, case, args: (start, operands.len() as u32) }
-        });
-        let edges = Span::append(&mut self.flow.edges, edges);
-        let last = self.push(opcode, None, &operands, Detail::None);
+        let (first, first_edge) = (self.operands.len(), self.flow.edges.len());
+        self.operands.extend(tested);
+        for (case, (to, args)) in edges {
+            let start = (self.operands.len() - first) as u32;
+            self.operands.extend(args.iter().copied());
+            self.flow.edges.push(Edge { to, case, args: (start, start + args.len() as u32) });
+        }
+        let edges = Span::since(first_edge, &self.flow.edges);
+        let last =
+            self.push_spanning(opcode, None, Span::since(first, &self.operands), Detail::None);
         let block = self.close();
         self.flow.blocks[block.index()].edges = edges;
         last
     }
 
     /// Ends the open block at the `finish` that was just appended.
+    #[inline]
     pub fn close(&mut self) -> Block {
         let block = self.flow.open.take().expect("a block is open");
         self.flow.blocks[block.index()].ops.end = self.len() as u32;
@@ -230,6 +243,13 @@ impl Trace {
         block: Block,
     ) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + Clone + use<> {
         self.flow.blocks[block.index()].ops.clone().map(|index| Value::at(index as usize))
+    }
+
+    /// The [positions](Value::index) of the same.
+    #[inline]
+    pub fn block_range(&self, block: Block) -> Range<usize> {
+        let ops = &self.flow.blocks[block.index()].ops;
+        ops.start as usize..ops.end as usize
     }
 
     /// The parameters of a block. Those of the entry are the inputs.

@@ -12,6 +12,7 @@
 //! | `trace`, `snapshot` | the arenas |
 //! | `flow` | the blocks and edges of a whole function |
 //! | `cfg` | their order, dominators and loops |
+//! | `scratch` | tables whose memory is used again |
 //! | [`text`] | printing and parsing |
 //! | `verify` | the rules that traces and functions obey |
 //! | [`eval`] | the reference meaning of a trace |
@@ -25,6 +26,7 @@ pub mod eval;
 mod flow;
 pub mod object;
 mod opcode;
+mod scratch;
 mod snapshot;
 mod table;
 pub mod text;
@@ -40,6 +42,7 @@ pub use descr::{
 pub use flow::{Block, Destination, Edge};
 pub use object::{Items, NewDescr};
 pub use opcode::{Class, Inputs, Meaning, OpInfo, Param, Returns};
+pub use scratch::Scratch;
 pub use snapshot::{ExitPlan, Snapshot, SnapshotId, StoreGroup};
 pub use table::Opcode;
 pub use trace::{Detail, Op, Operand, Target, Trace, Value};

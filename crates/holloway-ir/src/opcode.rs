@@ -166,6 +166,7 @@ impl Opcode {
     }
 
     /// The name in trace text, without suffixes.
+    #[inline]
     pub fn name(self) -> &'static str {
         self.info().name
     }

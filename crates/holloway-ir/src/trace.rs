@@ -104,6 +104,12 @@ impl Span {
         Span { start, end: arena.len() as u32 }
     }
 
+    /// The run from `start` to the end of an arena.
+    #[inline]
+    pub(crate) fn since<T>(start: usize, arena: &[T]) -> Span {
+        Span { start: start as u32, end: arena.len() as u32 }
+    }
+
     #[inline]
     pub(crate) fn range(self) -> Range<usize> {
         self.start as usize..self.end as usize
@@ -171,11 +177,13 @@ pub struct Trace {
 
 impl Trace {
     /// Appends an input.
+    #[inline]
     pub fn input(&mut self, ty: Type) -> Value {
         self.push(Opcode::Input, Some(ty), &[], Detail::None)
     }
 
     /// Appends the next output of the label or call before it.
+    #[inline]
     pub fn output(&mut self, ty: Type) -> Value {
         self.push(Opcode::Output, Some(ty), &[], Detail::None)
     }
@@ -190,6 +198,18 @@ impl Trace {
         detail: Detail,
     ) -> Value {
         let args = self.span(args.iter().copied());
+        self.push_spanning(opcode, ty, args, detail)
+    }
+
+    /// The same, with operands that are in the arena already.
+    #[inline]
+    pub(crate) fn push_spanning(
+        &mut self,
+        opcode: Opcode,
+        ty: Option<Type>,
+        args: Span,
+        detail: Detail,
+    ) -> Value {
         self.ops.push(Op { opcode, ty, deferred: false, detail, args });
         Value::at(self.ops.len() - 1)
     }
@@ -202,6 +222,19 @@ impl Trace {
     /// Takes back every operation but the first `len`.
     pub fn truncate(&mut self, len: usize) {
         self.ops.truncate(len);
+    }
+
+    /// Empties it, and keeps the room that it has for operations and operands.
+    pub fn clear(&mut self) {
+        let Trace { mut ops, mut operands, .. } = std::mem::take(self);
+        ops.clear();
+        operands.clear();
+        (self.ops, self.operands) = (ops, operands);
+    }
+
+    pub(crate) fn reserve(&mut self, ops: usize, operands: usize) {
+        self.ops.reserve(ops);
+        self.operands.reserve(operands);
     }
 
     /// An empty trace with room for so many operations.
@@ -334,6 +367,7 @@ impl Trace {
     }
 
     /// The outputs of a label or call.
+    #[inline]
     pub fn outputs(&self, producer: Value) -> impl ExactSizeIterator<Item = Value> + Clone + use<> {
         self.run_of(Opcode::Output, producer.index() + 1)
     }

@@ -15,7 +15,7 @@ pub mod function;
 mod heap;
 mod switch;
 
-use holloway_ir::{Abi, Scalar, Value};
+use holloway_ir::{Abi, Scalar, Scratch, Value, scratch};
 use smallvec::SmallVec;
 
 pub use self::call::NativeCall;
@@ -130,7 +130,7 @@ pub struct Emitter<'a, T: Target> {
     /// Room in which to order the moves of a call.
     ordered_moves: Vec<Move>,
     /// What leads along the edges of a function, each with its edge.
-    pointers: Vec<(u32, function::Pointer)>,
+    pointers: Scratch<(u32, function::Pointer)>,
     pub code: MachineCode,
 }
 
@@ -172,7 +172,7 @@ where
             provisional_frame: 0,
             slow_paths: Vec::new(),
             ordered_moves: Vec::new(),
-            pointers: Vec::with_capacity(unit.function.edges.len()),
+            pointers: scratch!((u32, function::Pointer)).with_room(unit.function.edges.len()),
             code: MachineCode { alignment: ALIGNMENT, exits, exit_sites, ..MachineCode::default() },
         }
     }

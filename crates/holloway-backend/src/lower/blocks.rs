@@ -15,11 +15,7 @@ pub(super) fn runs<'a>(
     cfg: Option<&'a Cfg>,
 ) -> impl DoubleEndedIterator<Item = (usize, impl DoubleEndedIterator<Item = Value>)> + 'a {
     (0..cfg.map_or(1, |cfg| cfg.order().len())).map(move |position| {
-        let ops = cfg.map_or(0..trace.len(), |cfg| {
-            let block = cfg.order()[position];
-            let end = trace.terminator(block).index() + 1;
-            end - trace.block_values(block).len()..end
-        });
+        let ops = cfg.map_or(0..trace.len(), |cfg| trace.block_range(cfg.order()[position]));
         (position, ops.map(Value::at))
     })
 }
@@ -50,7 +46,7 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
         self.ops.reverse();
         self.function.blocks.reverse();
         let count = self.ops.len() as u32;
-        for Block { insts, .. } in &mut self.function.blocks {
+        for Block { insts, .. } in self.function.blocks.iter_mut() {
             *insts = count - insts.end..count - insts.start;
         }
     }

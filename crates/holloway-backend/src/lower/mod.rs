@@ -9,7 +9,9 @@ mod calls;
 mod patterns;
 mod usage;
 
-use holloway_ir::{Cfg, Descrs, Opcode, Operand, Target as Destination, Trace, Type, Value};
+use holloway_ir::{
+    Cfg, Descrs, Opcode, Operand, Scratch, Target as Destination, Trace, Type, Value, scratch,
+};
 use rustc_hash::FxHashMap;
 
 pub use self::patterns::Access;
@@ -18,7 +20,7 @@ use crate::data::DataWord;
 use crate::decision::Step;
 use crate::environment::Environment;
 use crate::location::{Class, Loc, RegSet, Registers};
-use crate::mir::{Arg, Constraint, Flow, Function, Role, Source, Var, Variable};
+use crate::mir::{Arg, Block, Constraint, Edge, Flow, Function, Inst, Role, Source, Var, Variable};
 use crate::op;
 use crate::target::Target;
 
@@ -91,7 +93,7 @@ pub struct Lowering<'a, Op> {
     loop_start: usize,
     usage: Usage,
     /// Whether an instruction made so far reads each of the trace's values.
-    wanted: Vec<bool>,
+    wanted: Scratch<bool>,
     /// The constants that some instruction needs in a register.
     loaded: FxHashMap<(u64, Class), Var>,
     function: Function,
@@ -107,14 +109,15 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
         registers: &'static Registers,
     ) -> Self {
         let usage = Usage::of(trace, descrs, cfg);
-        let mut variables = Vec::with_capacity(2 * trace.len());
+        let mut variables = scratch!(Variable).with_room(2 * trace.len());
         let is_reference = trace.values().map(|value| trace[value].ty == Some(Type::Ref));
         variables
             .extend(is_reference.map(|is_reference| Variable { constant: None, is_reference }));
         let function = Function {
-            insts: Vec::with_capacity(trace.len() + 2),
-            args: Vec::with_capacity(3 * trace.len() + usage.exit_input_count()),
-            blocks: Vec::with_capacity(cfg.map_or(0, |cfg| cfg.order().len())),
+            insts: scratch!(Inst).with_room(trace.len() + 2),
+            args: scratch!(Arg).with_room(3 * trace.len() + usage.exit_input_count()),
+            blocks: scratch!(Block).with_room(cfg.map_or(0, |cfg| cfg.order().len())),
+            edges: scratch!(Edge),
             variables,
             ..Function::default()
         };
@@ -128,7 +131,7 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
             position: 0,
             loop_start: 0,
             usage,
-            wanted: vec![false; trace.len()],
+            wanted: scratch!(bool).filled(false, trace.len()),
             loaded: FxHashMap::default(),
             function,
             ops: Vec::with_capacity(trace.len() + 2),

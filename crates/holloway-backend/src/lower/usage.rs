@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use holloway_ir::{Abi, Cfg, Class, Descrs, Detail, Opcode, Trace, Value};
-use smallvec::SmallVec;
+use holloway_ir::{Abi, Cfg, Class, Descrs, Detail, Opcode, Scratch, Trace, Value, scratch};
 
 use super::blocks::runs;
 
@@ -48,19 +47,19 @@ struct Entry {
 }
 
 pub(super) struct Usage {
-    entries: Vec<Entry>,
-    exit_inputs: Vec<Value>,
+    entries: Scratch<Entry>,
+    exit_inputs: Scratch<Value>,
     /// The first `guard_no_poll` or compiled call of each block, unless one comes before on every
     /// path. A trace has the first after its label, and then the first before it.
-    first_polls: SmallVec<[Option<Value>; 2]>,
+    first_polls: Scratch<Option<Value>>,
 }
 
 impl Usage {
     pub(super) fn of(trace: &Trace, descrs: &Descrs, cfg: Option<&Cfg>) -> Usage {
         let mut usage = Usage {
-            entries: vec![Entry::default(); trace.len()],
-            exit_inputs: Vec::with_capacity(2 * trace.len()),
-            first_polls: SmallVec::new(),
+            entries: scratch!(Entry).filled(Entry::default(), trace.len()),
+            exit_inputs: scratch!(Value).with_room(2 * trace.len()),
+            first_polls: scratch!(Option<Value>),
         };
         let mut writes = 0;
         for (position, ops) in runs(trace, cfg).rev() {
@@ -84,7 +83,7 @@ impl Usage {
             }
             usage.first_polls.push(first_poll);
         }
-        if let Some(cfg) = cfg {
+        if let Some(cfg) = cfg.filter(|_| usage.first_polls.iter().any(Option::is_some)) {
             usage.drop_later_polls(cfg);
         }
         usage
@@ -110,7 +109,7 @@ impl Usage {
     /// A back edge comes from a block that is not yet known to have polled, so a loop starts afresh.
     fn drop_later_polls(&mut self, cfg: &Cfg) {
         self.first_polls.reverse();
-        let mut has_polled = vec![false; cfg.order().len()];
+        let mut has_polled = scratch!(bool).filled(false, cfg.order().len());
         for (position, &block) in cfg.order().iter().enumerate() {
             let mut earlier = cfg.predecessors(block).iter();
             let arrives_polled =

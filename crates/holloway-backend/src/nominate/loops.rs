@@ -7,7 +7,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use holloway_ir::{Block, Cfg, Loop, Trace, Value};
+use holloway_ir::{Block, Cfg, Loop, Scratch, Trace, Value, scratch};
 
 use super::{Nominations, Nominator};
 
@@ -21,13 +21,13 @@ const TRIPS: u32 = 8;
 #[derive(Clone, Default, Debug)]
 pub struct Loops {
     /// For each value, the position of its block.
-    made_in: Vec<u32>,
+    made_in: Scratch<u32>,
     /// For each loop, its part of `candidates` and its part of `bystanders`.
-    lists: Vec<[Range<usize>; 2]>,
+    lists: Scratch<[Range<usize>; 2]>,
     /// Values that a loop uses and that are live round it, with their weights, the heaviest first.
-    candidates: Vec<(Value, u32)>,
+    candidates: Scratch<(Value, u32)>,
     /// Values that are used after a loop and made before it, the soonest used first.
-    bystanders: Vec<Value>,
+    bystanders: Scratch<Value>,
 }
 
 impl Nominator for Loops {
@@ -40,7 +40,7 @@ impl Nominator for Loops {
     fn nominate(&mut self, _: &Trace, cfg: &Cfg, block: Block, out: &mut Nominations) {
         let Some(id) = cfg.loop_of(block) else { return };
         let [candidates, bystanders] = self.lists.get(id.index()).cloned().unwrap_or_default();
-        self.candidates[candidates].iter().for_each(|&(value, _)| out.nominate(value));
+        out.nominate_all(self.candidates[candidates].iter().map(|&(value, _)| value));
         if cfg[id].header == block {
             self.bystanders[bystanders].iter().for_each(|&value| out.live_on_exit(value));
         }
@@ -55,15 +55,18 @@ fn uses(function: &Trace, block: Block) -> impl Iterator<Item = Value> {
 
 impl Loops {
     fn study(&mut self, function: &Trace, cfg: &Cfg) {
+        // The tables of the last function go back first, to be taken again.
+        *self = Loops::default();
         *self = Loops {
-            made_in: vec![u32::MAX; function.len()],
-            lists: vec![[0..0, 0..0]; cfg.loops().len()],
-            ..Loops::default()
+            made_in: scratch!(u32).filled(u32::MAX, function.len()),
+            lists: scratch!([Range<usize>; 2]).filled([0..0, 0..0], cfg.loops().len()),
+            candidates: scratch!((Value, u32)),
+            bystanders: scratch!(Value),
         };
         for (position, &block) in (0..).zip(cfg.order()) {
-            function.block_values(block).for_each(|at| self.made_in[at.index()] = position);
+            self.made_in[function.block_range(block)].fill(position);
         }
-        let mut weights = vec![0; function.len()];
+        let mut weights = scratch!(u32).filled(0, function.len());
         for index in (0..cfg.loops().len()).rev() {
             self.lists[index][0] = self.weigh(function, cfg, &cfg.loops()[index], &mut weights);
         }

@@ -7,7 +7,7 @@ mod loops;
 
 use std::ops::Range;
 
-use holloway_ir::{Block, Cfg, Trace, Type, Value};
+use holloway_ir::{Block, Cfg, Scratch, Trace, Type, Value, scratch};
 
 pub use self::loops::Loops;
 use crate::location::{Reg, Registers};
@@ -49,10 +49,10 @@ struct Advice {
 pub struct Nominations {
     registers: &'static Registers,
     /// In post order.
-    blocks: Vec<Advice>,
-    regions: Vec<Region>,
-    nominees: Vec<Value>,
-    live_on_exit: Vec<Value>,
+    blocks: Scratch<Advice>,
+    regions: Scratch<Region>,
+    nominees: Scratch<Value>,
+    live_on_exit: Scratch<Value>,
     /// The last operation of the block in hand.
     last: Value,
 }
@@ -95,6 +95,13 @@ impl Nominations {
         append(&mut self.nominees, &mut region.nominees, value);
     }
 
+    /// [Nominates](Self::nominate) each of some values.
+    fn nominate_all(&mut self, values: impl Iterator<Item = Value>) {
+        let list = &mut self.regions.last_mut().expect("a block has a region").nominees;
+        self.nominees.extend(values.take(Reg::COUNT - list.len()));
+        list.end = self.nominees.len() as u32;
+    }
+
     /// Says that a value is wanted after the block. If the block is a loop's header, such values
     /// may stay in the registers that the loop does not need.
     pub fn live_on_exit(&mut self, value: Value) {
@@ -115,14 +122,10 @@ impl Nominations {
     ) -> Nominations {
         let mut all = Nominations {
             registers,
-            blocks: Vec::with_capacity(cfg.order().len()),
-            regions: Vec::with_capacity(cfg.order().len()),
-            nominees: Vec::with_capacity(if cfg.loops().is_empty() {
-                0
-            } else {
-                8 * cfg.order().len()
-            }),
-            live_on_exit: Vec::new(),
+            blocks: scratch!(Advice).with_room(cfg.order().len()),
+            regions: scratch!(Region).with_room(cfg.order().len()),
+            nominees: scratch!(Value),
+            live_on_exit: scratch!(Value),
             last: Value::at(0),
         };
         nominator.begin(function, cfg);
@@ -139,10 +142,10 @@ impl Nominations {
     /// Makes them speak of the rewritten function. A value that is gone becomes one that is unknown.
     pub(crate) fn translate(&mut self, Rewritten { origins, renamed, .. }: &Rewritten) {
         let unknown = Value::at(i32::MAX as usize);
-        for value in self.nominees.iter_mut().chain(&mut self.live_on_exit) {
+        for value in self.nominees.iter_mut().chain(self.live_on_exit.iter_mut()) {
             *value = renamed.get(value.index()).copied().flatten().unwrap_or(unknown);
         }
-        for Region { start, .. } in &mut self.regions {
+        for Region { start, .. } in self.regions.iter_mut() {
             *start = Value::at(origins.partition_point(|origin| origin < start));
         }
     }

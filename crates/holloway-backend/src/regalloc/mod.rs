@@ -26,6 +26,8 @@ mod tests;
 
 use std::ops::Range;
 
+use holloway_ir::Scratch;
+
 pub use self::blocks::{BlockAllocator, PROVISIONAL_SLOTS};
 pub use self::checker::check;
 use self::state::Allocator;
@@ -50,7 +52,7 @@ pub struct Boundary<'a> {
 #[derive(Clone, Default, Debug)]
 pub struct Allocation {
     /// One for each of [`Function::args`].
-    pub locs: Vec<Loc>,
+    pub locs: Scratch<Loc>,
     /// The operands of exits, by position, that are in a register and in the frame as well.
     pub stored: Vec<(u32, Slot)>,
     /// The constants that a loop keeps in registers. Other traces arrive at the label before these are
@@ -60,12 +62,12 @@ pub struct Allocation {
     pub slots: u32,
     /// How many times a value went to the frame to free its register.
     pub spills: u32,
-    moves: Vec<Move>,
+    moves: Scratch<Move>,
     /// Why each of those is made. A trace does not say.
-    reasons: Vec<Reason>,
-    steps: Vec<Step>,
+    reasons: Scratch<Reason>,
+    steps: Scratch<Step>,
     /// Which of the moves each of [`Function::edges`] makes.
-    edges: Vec<Range<u32>>,
+    edges: Scratch<Range<u32>>,
     /// One for each safepoint, with the position of its instruction.
     maps: Vec<(u32, ReferenceMap)>,
 }

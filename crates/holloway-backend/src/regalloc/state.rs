@@ -3,6 +3,8 @@
 //! A value has at most one register and one slot. Since it is written once, a slot that it has been
 //! spilled to stays good until it dies, and evicting it a second time costs nothing.
 
+use holloway_ir::scratch;
+
 use super::demands::{Claims, Demand};
 use super::liveness::{Life, Liveness, NEVER, early, late};
 use super::{Allocation, Step};
@@ -95,8 +97,8 @@ impl<'a> Allocator<'a> {
             goals: RegSet::EMPTY,
             loops: false,
             output: Allocation {
-                locs: vec![Loc::Const(0); function.args.len()],
-                steps: Vec::with_capacity(function.insts.len()),
+                locs: scratch!(Loc).filled(Loc::Const(0), function.args.len()),
+                steps: scratch!(Step).with_room(function.insts.len()),
                 ..Allocation::default()
             },
         }

@@ -170,7 +170,7 @@ fn slots_are_reused() {
 fn a_memory_operand_is_not_loaded() {
     let (mut toy, [.., last]) = Toy::new::<7>();
     toy.plain(&[Arg::read(last, INT.or_slot())]);
-    assert_eq!(toy.allocate().moves, []);
+    assert_eq!(*toy.allocate().moves, []);
 }
 
 #[test]
@@ -180,7 +180,7 @@ fn a_value_that_crosses_a_call_is_born_where_it_survives() {
     toy.plain(&[Arg::write(kept, INT)]);
     toy.push(Flow::Plain, &[], TOY.volatile);
     toy.read_each(&[kept]);
-    assert_eq!(toy.allocate().moves, []);
+    assert_eq!(*toy.allocate().moves, []);
 }
 
 #[test]
@@ -214,7 +214,7 @@ fn a_crowded_loop_keeps_what_it_only_carries_in_the_frame() {
     toy.jump([next, a, b, c, d, e]);
     let allocation = toy.allocate();
     assert!(!allocation.moves.is_empty());
-    assert_eq!(allocation.moves_before(1), allocation.moves, "no move is inside the loop");
+    assert_eq!(allocation.moves_before(1), *allocation.moves, "no move is inside the loop");
 }
 
 #[test]
@@ -240,7 +240,7 @@ fn a_result_is_born_where_the_jump_wants_it() {
     toy.plain(&[Arg::write(first, INT), Arg::read(old, INT)]);
     toy.plain(&[Arg::write(second, INT).reusing(1), Arg::read(first, INT)]);
     toy.jump([a, b, c, second]);
-    assert_eq!(toy.allocate().moves, []);
+    assert_eq!(*toy.allocate().moves, []);
 }
 
 #[test]

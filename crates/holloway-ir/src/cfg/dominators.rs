@@ -8,6 +8,7 @@ use std::mem::replace;
 
 use super::Cfg;
 use super::search::{NONE, Node, Search};
+use crate::{Scratch, scratch};
 
 #[derive(Clone, Copy)]
 struct State {
@@ -46,7 +47,7 @@ impl Cfg {
     }
 }
 
-fn immediate_dominators(search: &Search) -> Vec<State> {
+fn immediate_dominators(search: &Search) -> Scratch<State> {
     let fresh = |node| State {
         semi: node,
         idom: NONE,
@@ -56,7 +57,7 @@ fn immediate_dominators(search: &Search) -> Vec<State> {
         next_waiting: NONE,
         size: 1,
     };
-    let mut states: Vec<State> = search.preorder().map(fresh).collect();
+    let mut states = scratch!(State).with(search.preorder().map(fresh));
     for node in search.preorder().skip(1).rev() {
         let parent = search[node].parent;
         let mut semi = parent;

@@ -10,7 +10,7 @@ use std::mem::replace;
 
 use super::search::{NONE, Node, Search, root};
 use super::{Cfg, Loop, LoopId};
-use crate::Block;
+use crate::{Block, Scratch, scratch};
 
 #[derive(Clone, Copy)]
 struct State {
@@ -35,7 +35,7 @@ impl Cfg {
     pub(super) fn find_loops(&mut self, search: &Search) {
         let mut states = self.nest(search);
         // A header is the first of its loop in reverse post order, so it can claim room for all.
-        let mut placed = vec![0; states.len()];
+        let mut placed = scratch!(Node).filled(0, states.len());
         let mut outermost_cursor = 0;
         for node in search.reverse_post_order() {
             let State { header, size, .. } = states[node as usize];
@@ -45,7 +45,7 @@ impl Cfg {
             states[node as usize].cursor = position + 1;
             placed[position as usize] = node;
         }
-        for (position, node) in placed.into_iter().enumerate() {
+        for (position, &node) in placed.iter().enumerate() {
             let (block, state) = (search[node].block, states[node as usize]);
             let header = (state.header != NONE).then(|| search[state.header].block);
             let around = header.and_then(|header| self.loop_of(header));
@@ -64,17 +64,18 @@ impl Cfg {
         at: usize,
         state: &State,
     ) -> LoopId {
+        let depth = parent.map_or(0, |parent| self[parent].depth) + 1;
         self.loops.push(Loop {
             header,
             parent,
             range: at..at + state.size as usize,
-            depth: parent.map_or(0, |parent| self[parent].depth) + 1,
+            depth,
             is_irreducible: state.is_irreducible,
         });
         LoopId(self.loops.len() as u32 - 1)
     }
 
-    fn nest(&self, search: &Search) -> Vec<State> {
+    fn nest(&self, search: &Search) -> Scratch<State> {
         let dominated = |node: Node| &self.facts[search[node].block.index()].dominated;
         let fresh = |node| State {
             merged: node,
@@ -86,11 +87,11 @@ impl Cfg {
             span: (dominated(node).start, dominated(node).start),
             cursor: 0,
         };
-        let mut states: Vec<State> = search.preorder().map(fresh).collect();
+        let mut states = scratch!(State).with(search.preorder().map(fresh));
         let outermost = |states: &mut [State], node| root(states, node, |state| &mut state.merged);
         // The source of each edge that is no longer hidden, and the next edge of its list.
-        let mut shown: Vec<(Node, u32)> = Vec::with_capacity(2 * states.len());
-        let mut pending = Vec::new();
+        let mut shown = scratch!((Node, u32)).with_room(2 * states.len());
+        let mut pending = scratch!(Node);
         for header in search.preorder().rev() {
             for link in search.meeting_at(header) {
                 if link.to == header {

@@ -10,7 +10,7 @@ mod search;
 use std::mem::replace;
 use std::ops::Range;
 
-use crate::{Block, Trace};
+use crate::{Block, Scratch, Trace, scratch};
 use search::{NONE, Search};
 
 /// A loop of one function. Loops are numbered as their headers are ordered, so outer ones first.
@@ -62,10 +62,10 @@ struct Facts {
 /// What the edges of a function imply. Blocks that the entry does not reach play no part in it.
 #[derive(Clone, Debug)]
 pub struct Cfg {
-    order: Vec<Block>,
-    facts: Vec<Facts>,
-    predecessors: Vec<Predecessor>,
-    loops: Vec<Loop>,
+    order: Scratch<Block>,
+    facts: Scratch<Facts>,
+    predecessors: Scratch<Predecessor>,
+    loops: Scratch<Loop>,
 }
 
 impl Cfg {
@@ -81,10 +81,10 @@ impl Cfg {
             innermost: None,
         };
         let mut cfg = Cfg {
-            order: search.reverse_post_order().map(|node| search[node].block).collect(),
-            facts: vec![unreached; function.blocks().len()],
-            predecessors: Vec::new(),
-            loops: Vec::new(),
+            order: scratch!(Block).with(search.reverse_post_order().map(|node| search[node].block)),
+            facts: scratch!(Facts).filled(unreached, function.blocks().len()),
+            predecessors: scratch!(Predecessor),
+            loops: scratch!(Loop),
         };
         cfg.find_dominators(&search);
         if search.has_cycle {
@@ -103,7 +103,7 @@ impl Cfg {
             self.facts[search[node].block.index()].predecessors = total..total;
             total += search[node].in_degree;
         }
-        self.predecessors = vec![Predecessor { block: Block::ENTRY, edge: 0 }; total as usize];
+        self.predecessors.resize(total as usize, Predecessor { block: Block::ENTRY, edge: 0 });
         for &block in &self.order {
             for (leaving, edge) in function.edges(block).iter().zip(0..) {
                 let listed = &mut self.facts[leaving.to.index()].predecessors;

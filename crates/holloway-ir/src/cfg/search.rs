@@ -3,7 +3,7 @@
 use std::iter::successors;
 use std::ops::{Index, Range};
 
-use crate::{Block, Trace};
+use crate::{Block, Scratch, Trace, scratch};
 
 /// A reached block, numbered in the order of discovery. An ancestor has the smaller number.
 pub(super) type Node = u32;
@@ -32,9 +32,9 @@ pub(super) struct Link {
 }
 
 pub(super) struct Search {
-    visits: Vec<Visit>,
-    links: Vec<Link>,
-    post_order: Vec<Node>,
+    visits: Scratch<Visit>,
+    links: Scratch<Link>,
+    post_order: Scratch<Node>,
     pub has_cycle: bool,
 }
 
@@ -42,23 +42,25 @@ impl Search {
     pub fn new(function: &Trace) -> Search {
         let count = function.blocks().len();
         let mut search = Search {
-            visits: Vec::with_capacity(count),
-            links: Vec::with_capacity(2 * count),
-            post_order: Vec::with_capacity(count),
+            visits: scratch!(Visit).with_room(count),
+            links: scratch!(Link).with_room(2 * count),
+            post_order: scratch!(Node).with_room(count),
             has_cycle: false,
         };
-        let mut nodes = vec![NONE; count];
+        let mut nodes = scratch!(Node).filled(NONE, count);
         nodes[Block::ENTRY.index()] = search.discover(Block::ENTRY, NONE);
-        let mut path = Vec::with_capacity(count.min(64));
-        path.push((0, unlikeliest_first(function, Block::ENTRY)));
-        while let Some((from, successors)) = path.last_mut() {
-            let from = *from;
-            match successors.next() {
+        // The edges that wait to be followed. Each node's lie above a `None` that closes it.
+        let mut waiting = scratch!(Option<Block>);
+        wait_for_successors(&mut waiting, function, Block::ENTRY);
+        let mut from = 0;
+        while let Some(next) = waiting.pop() {
+            match next {
                 Some(block) if nodes[block.index()] == NONE => {
                     let to = search.discover(block, from);
                     nodes[block.index()] = to;
                     search.link(from, to, from);
-                    path.push((to, unlikeliest_first(function, block)));
+                    wait_for_successors(&mut waiting, function, block);
+                    from = to;
                 }
                 Some(block) => {
                     let to = nodes[block.index()];
@@ -69,7 +71,7 @@ impl Search {
                 None => {
                     search.visits[from as usize].open_ancestor = search[from].parent;
                     search.post_order.push(from);
-                    path.pop();
+                    from = search[from].parent;
                 }
             }
         }
@@ -134,11 +136,14 @@ impl Index<Node> for Search {
     }
 }
 
-/// The successors of a block. What is searched last comes first in reverse post order.
-fn unlikeliest_first(function: &Trace, block: Block) -> impl Iterator<Item = Block> {
-    let successors = function.edges(block).iter().rev().map(|edge| edge.to);
-    let cold = successors.clone().filter(|&to| function.is_cold(to));
-    cold.chain(successors.filter(|&to| !function.is_cold(to)))
+/// Stacks the successors of a block, the likeliest lowest and the cold ones on top. What is searched
+/// last comes first in reverse post order.
+fn wait_for_successors(waiting: &mut Vec<Option<Block>>, function: &Trace, block: Block) {
+    waiting.push(None);
+    let successors = function.edges(block).iter().map(|edge| edge.to);
+    for is_cold in [false, true] {
+        waiting.extend(successors.clone().filter(|&to| function.is_cold(to) == is_cold).map(Some));
+    }
 }
 
 /// Follows `up` to a node that points at itself, and halves the path for the next time.

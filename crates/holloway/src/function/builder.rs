@@ -7,7 +7,7 @@ use std::fmt;
 use std::ops::Range;
 use std::rc::Rc;
 
-use holloway_ir::{self as ir, Const, Detail, Opcode, Operand, Trace};
+use holloway_ir::{self as ir, Const, Detail, Opcode, Operand, Scratch, Trace, scratch};
 
 use super::module::{Body, Shared};
 use super::nominate::{Loops, Nominator};
@@ -81,15 +81,15 @@ pub struct Builder {
     /// Every operation and parameter. It has no blocks of its own.
     pub(super) arena: Trace,
     /// For each of those.
-    pub(super) places: Vec<Place>,
-    pub(super) blocks: Vec<BlockData>,
-    pub(super) params: Vec<Value>,
-    pub(super) edges: Vec<Edge>,
+    pub(super) places: Scratch<Place>,
+    pub(super) blocks: Scratch<BlockData>,
+    pub(super) params: Scratch<Value>,
+    pub(super) edges: Scratch<Edge>,
     pub(super) current: ir::Block,
     /// The operands of the operation that is being made.
-    pub(super) operands: Vec<Operand>,
+    pub(super) operands: Scratch<Operand>,
     /// The results of the last call.
-    pub(super) results: Vec<Value>,
+    pub(super) results: Scratch<Value>,
     wants_optimising: bool,
     size: usize,
     error: Option<Error>,
@@ -98,20 +98,22 @@ pub struct Builder {
 impl Builder {
     /// The most blocks, parameters, edges, operations and operands that a function may have in all.
     pub const MAX_SIZE: usize = 1 << 23;
+    /// Up to this size, the arena is kept for the next function.
+    const SMALL: usize = 1 << 11;
 
     pub(super) fn new(module: Rc<Shared>, function: FunctionId, params: &[Type]) -> Builder {
         let mut builder = Builder {
+            arena: module.spare_arena.take(),
             module,
             function,
             owner: Owner::new(),
-            arena: Trace::with_capacity(64),
-            places: Vec::with_capacity(64),
-            blocks: Vec::with_capacity(16),
-            params: Vec::with_capacity(16),
-            edges: Vec::with_capacity(16),
+            places: scratch!(Place),
+            blocks: scratch!(BlockData),
+            params: scratch!(Value),
+            edges: scratch!(Edge),
             current: ir::Block::ENTRY,
-            operands: Vec::with_capacity(8),
-            results: Vec::new(),
+            operands: scratch!(Operand),
+            results: scratch!(Value),
             wants_optimising: false,
             size: 0,
             error: None,
@@ -121,6 +123,7 @@ impl Builder {
     }
 
     /// The block that runs first. Its parameters are the function's, and no edge may lead to it.
+    #[inline]
     pub fn entry(&self) -> Block {
         self.handle(ir::Block::ENTRY)
     }
@@ -142,12 +145,14 @@ impl Builder {
     /// # Panics
     /// If the block is another builder's.
     #[track_caller]
+    #[inline]
     pub fn params(&self, block: Block) -> &[Value] {
         assert!(block.owner == self.owner, "block {block} belongs to another builder");
         &self.params[self.blocks[block.number.index()].params.clone()]
     }
 
     /// Makes a block the current one.
+    #[inline]
     pub fn switch_to(&mut self, block: Block) {
         if self.owns(block) {
             self.current = block.number;
@@ -179,23 +184,31 @@ impl Builder {
     /// Like [`compile`](Self::compile), with another [`Nominator`] than [`Loops`].
     pub fn compile_with(mut self, nominator: &mut dyn Nominator) -> Result<(), Error> {
         let laid_out = self.error.take().map_or_else(|| self.lay_out(), Err);
-        let laid_out =
-            laid_out.map(|function| Body { function, wants_optimising: self.wants_optimising });
-        let (module, function) = (self.module.clone(), self.function);
+        let (module, function, wants_optimising) =
+            (self.module.clone(), self.function, self.wants_optimising);
+        if self.size <= Self::SMALL {
+            self.arena.clear();
+            module.spare_arena.set(std::mem::take(&mut self.arena));
+        }
         drop(self);
-        let defined = laid_out.and_then(|body| module.define(function, body, nominator));
+        let defined = laid_out.and_then(|(laid_out, cfg)| {
+            module.define(function, Body { function: laid_out, wants_optimising }, &cfg, nominator)
+        });
         defined.map_err(|error| error.in_function(&module.declaration(function).name))
     }
 
+    #[inline]
     pub(super) fn handle(&self, number: ir::Block) -> Block {
         Block { owner: self.owner, number }
     }
 
+    #[inline]
     pub(super) fn value(&self, at: ir::Value) -> Value {
         let ty = Type::of(self.arena.type_of(at.into()));
         Value(Repr::Defined { ty, at, owner: self.owner })
     }
 
+    #[inline]
     pub(super) fn owns(&mut self, block: Block) -> bool {
         if block.owner != self.owner {
             let fault = format_args!("{block} belongs to another builder");
@@ -216,6 +229,7 @@ impl Builder {
         self.refuse(Error::of_value(ErrorKind::WrongType, value, fault));
     }
 
+    #[inline]
     pub(super) fn charge(&mut self, size: usize) {
         self.size = self.size.saturating_add(size);
         if self.size > Self::MAX_SIZE && self.error.is_none() {

@@ -28,7 +28,7 @@ impl Module {
     ) -> Result<Function<P, R>, Error> {
         self.0.admit(function)?;
         let declaration = self.0.declaration(function);
-        if declaration.params != P::TYPES || declaration.results != R::TYPES {
+        if *declaration.params != *P::TYPES || *declaration.results != *R::TYPES {
             let list =
                 |types: &[Type]| types.iter().map(Type::to_string).collect::<Vec<_>>().join(", ");
             let show = |params, results| format!("({}) -> ({})", list(params), list(results));

@@ -4,7 +4,7 @@
 //! order, so a value that has not been copied by the time of a use cannot dominate it. Whether one that has
 //! been copied does is asked once there is a graph.
 
-use holloway_ir::{self as ir, Cfg, Detail, Opcode, Operand, Trace};
+use holloway_ir::{self as ir, Cfg, Detail, Opcode, Operand, Scratch, Trace, scratch};
 
 use super::value::Repr;
 use super::{Builder, Error, ErrorKind};
@@ -13,23 +13,24 @@ struct Layout<'a> {
     builder: &'a Builder,
     out: Trace,
     /// The copy of each value of the builder's arena.
-    copies: Vec<Option<ir::Value>>,
+    copies: Scratch<Option<ir::Value>>,
     /// The values that are used outside their blocks, but for the entry's, and where.
-    distant_uses: Vec<(ir::Value, ir::Block)>,
-    operands: Vec<Operand>,
+    distant_uses: Scratch<(ir::Value, ir::Block)>,
+    operands: Scratch<Operand>,
 }
 
 impl Builder {
-    /// The function, whose blocks keep their numbers.
-    pub(super) fn lay_out(&self) -> Result<Trace, Error> {
-        let mut out = Trace::with_capacity(self.arena.len() + self.blocks.len());
-        out.become_function();
-        (1..self.blocks.len()).for_each(|_| _ = out.new_block());
-        let (copies, distant_uses, operands) =
-            (vec![None; self.arena.len()], Vec::with_capacity(64), Vec::with_capacity(8));
-        let mut layout = Layout { builder: self, out, copies, distant_uses, operands };
-
-        let (mut waiting, mut is_found) = (vec![ir::Block::ENTRY], vec![false; self.blocks.len()]);
+    /// The function, whose blocks keep their numbers, and its graph.
+    pub(super) fn lay_out(&self) -> Result<(Trace, Cfg), Error> {
+        let mut layout = Layout {
+            builder: self,
+            out: Trace::function_for(&self.arena, self.blocks.len(), self.edges.len()),
+            copies: scratch!(Option<ir::Value>).filled(None, self.arena.len()),
+            distant_uses: scratch!((ir::Value, ir::Block)),
+            operands: scratch!(Operand),
+        };
+        let mut waiting = scratch!(ir::Block).with([ir::Block::ENTRY]);
+        let mut is_found = scratch!(bool).filled(false, self.blocks.len());
         while let Some(block) = waiting.pop() {
             layout.copy_block(block)?;
             let successors = layout.out.edges(block).iter().rev().map(|edge| edge.to);
@@ -37,8 +38,9 @@ impl Builder {
                 successors.filter(|to| !std::mem::replace(&mut is_found[to.index()], true)),
             );
         }
-        layout.check_dominance()?;
-        Ok(layout.out)
+        let cfg = Cfg::new(&layout.out);
+        layout.check_dominance(&cfg)?;
+        Ok((layout.out, cfg))
     }
 }
 
@@ -53,10 +55,10 @@ impl Layout<'_> {
         if block != ir::Block::ENTRY {
             _ = self.out.open(block, &[]);
         }
-        let define = if block == ir::Block::ENTRY { Trace::input } else { Trace::output };
+        let opcode = if block == ir::Block::ENTRY { Opcode::Input } else { Opcode::Output };
         for param in &builder.params[data.params.clone()] {
             let Repr::Defined { at, ty, .. } = param.0 else { unreachable!("nothing was refused") };
-            self.copies[at.index()] = Some(define(&mut self.out, ty.ir()));
+            self.copies[at.index()] = Some(self.out.push(opcode, Some(ty.ir()), &[], Detail::None));
         }
         if data.is_cold {
             self.out.set_cold(block);
@@ -110,11 +112,8 @@ impl Layout<'_> {
         self.copies[value.index()].ok_or_else(|| self.not_dominated(value, block))
     }
 
-    fn check_dominance(&self) -> Result<(), Error> {
-        if self.distant_uses.is_empty() {
-            return Ok(());
-        }
-        let (cfg, places) = (Cfg::new(&self.out), &self.builder.places);
+    fn check_dominance(&self, cfg: &Cfg) -> Result<(), Error> {
+        let places = &self.builder.places;
         let mut uses = self.distant_uses.iter();
         let stray =
             uses.find(|&&(value, block)| !cfg.dominates(places[value.index()].block, block));

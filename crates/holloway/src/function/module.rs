@@ -6,8 +6,9 @@ use std::fmt;
 use std::rc::Rc;
 
 use holloway_backend::{Backend, CodeId, EntryId, Linkage, Options};
-use holloway_ir::{self as ir, Abi, CallDescr, CallId, Descrs, Effects, Trace};
+use holloway_ir::{self as ir, Abi, CallDescr, CallId, Cfg, Descrs, Effects, Trace};
 use holloway_opt::Passes;
+use smallvec::SmallVec;
 
 use super::nominate::{Adapter, Nominator};
 use super::value::Owner;
@@ -43,12 +44,17 @@ pub(super) struct Shared {
     pub failure: Cell<Option<Error>>,
     /// Room for results, kept from one call to the next.
     pub delivered: Cell<Vec<u64>>,
+    /// An empty arena, which the last builder left.
+    pub spare_arena: Cell<Trace>,
 }
+
+/// Those of parameters or of results.
+type Types<T> = SmallVec<[T; 16]>;
 
 pub(super) struct Declaration {
     pub name: String,
-    pub params: Vec<Type>,
-    pub results: Vec<Type>,
+    pub params: Types<Type>,
+    pub results: Types<Type>,
     pub descr: CallId,
     pub definition: OnceCell<Definition>,
 }
@@ -92,6 +98,7 @@ impl Module {
             declarations: RefCell::default(),
             failure: Cell::default(),
             delivered: Cell::default(),
+            spare_arena: Cell::default(),
         });
         shared.backend.set_handler(Rc::<Shared>::downgrade(&shared));
         Ok(Module(shared))
@@ -117,8 +124,8 @@ impl Module {
         });
         let declaration = Declaration {
             name: name.to_owned(),
-            params: params.to_vec(),
-            results: results.to_vec(),
+            params: Types::from_slice(params),
+            results: Types::from_slice(results),
             descr,
             definition: OnceCell::new(),
         };
@@ -159,6 +166,7 @@ impl Shared {
         &self,
         function: FunctionId,
         body: Body,
+        cfg: &Cfg,
         nominator: &mut dyn Nominator,
     ) -> Result<(), Error> {
         let (declaration, descrs) = (self.declaration(function), self.descrs.borrow());
@@ -167,8 +175,9 @@ impl Shared {
         }
         let code = self
             .backend
-            .compile_nominated(
+            .compile_analysed(
                 &body.prepared(&descrs),
+                (!body.wants_optimising).then_some(cfg),
                 &descrs,
                 Linkage::default(),
                 &mut Adapter(nominator),
@@ -181,7 +190,7 @@ impl Shared {
 }
 
 impl Declaration {
-    pub fn signature(&self) -> (Vec<ir::Type>, Vec<ir::Type>) {
+    pub fn signature(&self) -> (Types<ir::Type>, Types<ir::Type>) {
         let types = |types: &[Type]| types.iter().map(|ty| ty.ir()).collect();
         (types(&self.params), types(&self.results))
     }

@@ -26,10 +26,12 @@ impl Type {
     /// The integer that is as wide as a pointer.
     pub const USIZE: Type = if usize::BITS == 64 { Type::I64 } else { Type::I32 };
 
+    #[inline]
     pub(super) fn ir(self) -> ir::Type {
         ir::Type::ALL[self as usize]
     }
 
+    #[inline]
     pub(super) fn of(ty: ir::Type) -> Type {
         [Type::I32, Type::I64, Type::F32, Type::F64, Type::Pointer][ty as usize]
     }
@@ -80,6 +82,7 @@ pub(super) enum Repr {
 
 impl Value {
     /// Its type.
+    #[inline]
     pub fn ty(self) -> Type {
         let (Repr::Constant { ty, .. } | Repr::Defined { ty, .. }) = self.0;
         ty
@@ -90,12 +93,14 @@ impl Value {
         Value(Repr::Constant { ty, word: 0 })
     }
 
+    #[inline]
     pub(super) fn serves_as(self, ty: Type) -> bool {
         self.ty() == ty
             || (ty == Type::I64 && matches!(self.0, Repr::Constant { ty: Type::I32, .. }))
     }
 
     /// The type of an operation on this value and another.
+    #[inline]
     pub(super) fn shared_type(self, other: Value) -> Type {
         if self.serves_as(other.ty()) { other.ty() } else { self.ty() }
     }

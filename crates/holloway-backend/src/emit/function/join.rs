@@ -1,6 +1,6 @@
 //! Joins a function's fragments, and moves all that refers to them.
 
-use holloway_ir::LoopId;
+use holloway_ir::{LoopId, Scratch, scratch};
 
 use super::{Fragment, Pieces, Pointer, Sequel};
 use crate::buffer::Site;
@@ -33,9 +33,9 @@ impl Pieces<'_> {
 
     /// The moves of an edge lie just before their block if nothing else runs on into it, or if they
     /// close a loop. Others come between the hot blocks and the cold.
-    fn placements(&self) -> Vec<Placement> {
-        let mut all: Vec<Placement> = Vec::with_capacity(self.fragments.len());
-        let mut is_placed = vec![false; self.fragments.len()];
+    fn placements(&self) -> Scratch<Placement> {
+        let mut all = scratch!(Placement).with_room(self.fragments.len());
+        let mut is_placed = scratch!(bool).filled(false, self.fragments.len());
         let (mut last_loop, mut hot) = (None, 0);
         for &block in &self.order {
             let (standing, start) = (self.blocks[block as usize], all.len());
@@ -84,8 +84,8 @@ where
         self.code.call_entry -= entry_start;
         self.code.jump_entry -= entry_start;
 
-        let mut starts = vec![UNPLACED; pieces.fragments.len()];
-        let mut jumps: Vec<(Site, u32)> = Vec::new();
+        let mut starts = scratch!(u32).filled(UNPLACED, pieces.fragments.len());
+        let mut jumps = scratch!((Site, u32));
         for (index, placement) in placements.iter().enumerate() {
             let fragment = &pieces.fragments[placement.fragment as usize];
             self.align_loop(placement.loop_bytes);
@@ -104,7 +104,7 @@ where
             }
             self.pad((start + fragment.covered).saturating_sub(self.asm.position()));
         }
-        jumps.into_iter().for_each(|(site, to)| self.asm.aim::<T>(site, starts[to as usize]));
+        jumps.iter().for_each(|&(site, to)| self.asm.aim::<T>(site, starts[to as usize]));
 
         let moved = |position: u32| {
             let index = pieces.fragments.partition_point(|it| it.bytes.start <= position) - 1;
@@ -112,7 +112,7 @@ where
         };
         self.asm.data_sites = data_sites;
         self.relocate(moved);
-        for (edge, pointer) in std::mem::take(&mut self.pointers) {
+        for &(edge, pointer) in &self.pointers {
             let block = pieces.blocks[self.unit.function.edges[edge as usize].to as usize].stand_in;
             let to =
                 starts[pieces.detours[edge as usize].unwrap_or(pieces.fragment_of(block)) as usize];

@@ -16,7 +16,7 @@ mod order;
 
 use std::ops::Range;
 
-use holloway_ir::Value;
+use holloway_ir::{Scratch, Value, scratch};
 
 use super::{Emit, Emitter};
 use crate::buffer::Site;
@@ -93,12 +93,12 @@ struct Standing {
 /// The pieces of a function that are made so far.
 struct Pieces<'a> {
     graph: &'a Graph<'a>,
-    order: Vec<u32>,
-    blocks: Vec<Standing>,
+    order: Scratch<u32>,
+    blocks: Scratch<Standing>,
     /// In the order in which they were written.
-    fragments: Vec<Fragment>,
+    fragments: Scratch<Fragment>,
     /// For each edge, the fragment with its moves, if they are not part of its block's.
-    detours: Vec<Option<u32>>,
+    detours: Scratch<Option<u32>>,
     /// The instruction of each safepoint.
     safepoints: Vec<u32>,
 }
@@ -113,14 +113,14 @@ impl<'a> Pieces<'a> {
             lead_in: None,
             last_detour: None,
         };
-        let mut blocks: Vec<Standing> = (0..count as u32).map(unwritten).collect();
+        let mut blocks = scratch!(Standing).with((0..count as u32).map(unwritten));
         order.windows(2).for_each(|pair| blocks[pair[0] as usize].next = pair[1]);
         Pieces {
             graph,
             order,
             blocks,
-            fragments: Vec::with_capacity(count + count / 4),
-            detours: vec![None; unit.function.edges.len()],
+            fragments: scratch!(Fragment).with_room(count + count / 4),
+            detours: scratch!(Option<u32>).filled(None, unit.function.edges.len()),
             safepoints: Vec::new(),
         }
     }

@@ -3,14 +3,16 @@
 //! It is the order of the graph, with two changes. Cold blocks go last. And a loop that tests at its
 //! top has its header moved to its bottom, so that one branch both tests and closes it.
 
+use holloway_ir::{Scratch, scratch};
+
 use crate::graph::Graph;
 use crate::mir::Function;
 
-pub(super) fn of(function: &Function, graph: &Graph) -> Vec<u32> {
+pub(super) fn of(function: &Function, graph: &Graph) -> Scratch<u32> {
     let blocks = 0..function.blocks.len() as u32;
-    let mut order = Vec::with_capacity(blocks.len());
+    let mut order = scratch!(Option<u32>).with_room(blocks.len());
     // The loops around the current block whose headers may yet be moved, with where those are.
-    let mut open: Vec<(u32, u32, usize)> = Vec::new();
+    let mut open = scratch!((u32, u32, usize));
     let successors = |block: u32| {
         let edges = function.blocks[block as usize].edges.clone();
         edges.map(|edge| function.edges[edge as usize].to)
@@ -33,5 +35,6 @@ pub(super) fn of(function: &Function, graph: &Graph) -> Vec<u32> {
             }
         }
     }
-    order.into_iter().flatten().chain(blocks.filter(|&block| graph.is_cold(block))).collect()
+    let hot = scratch!(u32).with(order.iter().filter_map(|&block| block));
+    hot.with(blocks.filter(|&block| graph.is_cold(block)))
 }

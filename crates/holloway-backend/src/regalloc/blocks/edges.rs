@@ -246,7 +246,7 @@ impl BlockAllocator<'_> {
             Some(reg) => Loc::Reg(reg),
             None => Loc::Slot(frame.spare()),
         };
-        let (moves, reasons) = (&mut self.output.moves, &mut self.output.reasons);
+        let (moves, reasons) = (&mut *self.output.moves, &mut *self.output.reasons);
         moves::resolve(&self.parallel, spare, moves);
         reasons.extend(moves[reasons.len()..].iter().map(|step| match (step.to, step.from) {
             (Loc::Reg(_), Loc::Slot(_)) => Reason::Reload,
@@ -342,7 +342,8 @@ impl BlockAllocator<'_> {
             self.recall_loans(var);
         } else {
             let from = arrival.unwrap_or_else(|| self.in_memory(var));
-            self.parallel.push(Move { to: Loc::Reg(reg), from, class: self.status(var).class });
+            let class = self.status(var).class;
+            self.parallel.push(Move { to: Loc::Reg(reg), from, class });
         }
         self.unbind(var);
     }

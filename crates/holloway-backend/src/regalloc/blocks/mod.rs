@@ -23,6 +23,7 @@ mod survey;
 
 use std::ops::Range;
 
+use holloway_ir::{Scratch, scratch};
 use smallvec::SmallVec;
 
 use self::edges::{Expectation, Wish};
@@ -34,6 +35,7 @@ use self::survey::Survey;
 use super::demands::{Claims, Demand};
 use super::{Allocation, Step};
 use crate::graph::Graph;
+use crate::listing::Reason;
 use crate::location::{Loc, Reg, RegSet, Registers};
 use crate::mir::{Flow, Function, Var};
 use crate::moves::Move;
@@ -50,7 +52,7 @@ pub struct BlockAllocator<'a> {
     /// Where the inputs arrive.
     arrivals: &'a [Loc],
     survey: Survey,
-    vars: Vec<Status>,
+    vars: Scratch<Status>,
 
     /// The current block, its first instruction, and the current instruction.
     block: u32,
@@ -59,7 +61,7 @@ pub struct BlockAllocator<'a> {
     /// A number for the current region, which its nominees are marked with.
     region: u32,
     /// The loops around the current block, outermost first.
-    loops: Vec<OpenLoop>,
+    loops: Scratch<OpenLoop>,
     /// The registers that the innermost of them carries values in.
     homes: RegSet,
 
@@ -67,7 +69,7 @@ pub struct BlockAllocator<'a> {
     occupied: RegSet,
     /// Those of them that no instruction reads. They are only on [loan](Loan).
     lent: RegSet,
-    loans: Vec<Loan>,
+    loans: Scratch<Loan>,
     /// The nominees that have lost their registers in this block.
     displaced: SmallVec<[Var; 4]>,
     claims: Claims,
@@ -75,17 +77,17 @@ pub struct BlockAllocator<'a> {
     is_at_branch: bool,
 
     /// For each block, its part of `expectations`: what it takes in registers, besides its parameters.
-    entries: Vec<Range<u32>>,
-    expectations: Vec<Expectation>,
+    entries: Scratch<Range<u32>>,
+    expectations: Scratch<Expectation>,
     frame: Frame,
     /// Where the moves start that are not yet part of a step or an edge. They are listed last first.
     loose_moves: usize,
     output: Allocation,
 
     // Room for the work on one instruction.
-    demands: Vec<Demand>,
-    wishes: Vec<Wish>,
-    parallel: Vec<Move>,
+    demands: Scratch<Demand>,
+    wishes: Scratch<Wish>,
+    parallel: Scratch<Move>,
 }
 
 impl<'a> BlockAllocator<'a> {
@@ -109,30 +111,30 @@ impl<'a> BlockAllocator<'a> {
             block_start: 0,
             position: 0,
             region: 0,
-            loops: Vec::new(),
+            loops: scratch!(OpenLoop),
             homes: RegSet::EMPTY,
             occupants: [Var(NONE); Reg::COUNT],
             occupied: RegSet::EMPTY,
             lent: RegSet::EMPTY,
-            loans: Vec::new(),
+            loans: scratch!(Loan),
             displaced: SmallVec::new(),
             claims: Claims::default(),
             is_at_branch: false,
-            entries: vec![0..0; function.blocks.len()],
-            expectations: Vec::with_capacity(4 * function.blocks.len()),
+            entries: scratch!(Range<u32>).filled(0..0, function.blocks.len()),
+            expectations: scratch!(Expectation).with_room(4 * function.blocks.len()),
             frame: Frame::new(graph, function.blocks.len()),
             loose_moves: 0,
             output: Allocation {
-                locs: vec![Loc::Const(0); function.args.len()],
-                steps: vec![Step::default(); function.insts.len()],
-                edges: vec![0..0; function.edges.len()],
-                moves: Vec::with_capacity(function.insts.len()),
-                reasons: Vec::with_capacity(function.insts.len()),
+                locs: scratch!(Loc).filled(Loc::Const(0), function.args.len()),
+                steps: scratch!(Step).filled(Step::default(), function.insts.len()),
+                edges: scratch!(Range<u32>).filled(0..0, function.edges.len()),
+                moves: scratch!(Move).with_room(function.insts.len()),
+                reasons: scratch!(Reason).with_room(function.insts.len()),
                 ..Allocation::default()
             },
-            demands: Vec::with_capacity(8),
-            wishes: Vec::with_capacity(Reg::COUNT / 2),
-            parallel: Vec::with_capacity(Reg::COUNT / 4),
+            demands: scratch!(Demand),
+            wishes: scratch!(Wish),
+            parallel: scratch!(Move),
         }
     }
 

@@ -8,6 +8,8 @@
 //! the end of a loop that uses it and does not make it. No path from a store to a point of the
 //! interval leaves the interval, so the slot stays the value's own, and the collector keeps it right.
 
+use holloway_ir::{Scratch, scratch};
+
 use super::state::Borrower;
 use super::{BlockAllocator, NONE};
 use crate::graph::Graph;
@@ -34,20 +36,20 @@ struct Tenancy {
 pub(super) struct Frame {
     count: u32,
     /// The free slots, each with the instruction from which it is taken, the latest first.
-    free: Vec<(u32, Slot)>,
+    free: Scratch<(u32, Slot)>,
     spare: Option<Slot>,
     tenancies: Vec<Tenancy>,
     /// The safepoints so far, with their registers.
     pub maps: Vec<(u32, ReferenceMap)>,
     /// For each block, the nearest shelter that dominates it, and the first value that it must store.
-    shelters: Vec<(u32, u32)>,
+    shelters: Scratch<(u32, u32)>,
     /// Those values, each with the next of its list.
-    sheltered: Vec<(Var, u32)>,
+    sheltered: Scratch<(Var, u32)>,
 }
 
 impl Frame {
     pub(super) fn new(graph: &Graph, blocks: usize) -> Frame {
-        let mut shelters = vec![(NONE, NONE); blocks];
+        let mut shelters = scratch!((u32, u32)).filled((NONE, NONE), blocks);
         for block in 1..blocks as u32 {
             let above = graph.idom(block).expect("only the entry has no dominator");
             let is_rarer = (graph.is_cold(block) && !graph.is_cold(above))
@@ -58,12 +60,12 @@ impl Frame {
         }
         Frame {
             count: 0,
-            free: Vec::new(),
+            free: scratch!((u32, Slot)),
             spare: None,
             tenancies: Vec::new(),
             maps: Vec::new(),
             shelters,
-            sheltered: Vec::new(),
+            sheltered: scratch!((Var, u32)),
         }
     }
 
@@ -132,7 +134,8 @@ impl BlockAllocator<'_> {
         if std::mem::replace(&mut self.vars[var.index()].sheltered_in, shelter) != shelter {
             let Frame { shelters, sheltered, .. } = &mut self.frame;
             let first = &mut shelters[shelter as usize].1;
-            sheltered.push((var, std::mem::replace(first, sheltered.len() as u32)));
+            let next = std::mem::replace(first, sheltered.len() as u32);
+            sheltered.push((var, next));
         }
         Loc::Slot(self.slot(var))
     }

@@ -160,7 +160,8 @@ impl BlockAllocator<'_> {
     pub(super) fn borrow(&mut self, reg: Reg, to: Borrower) {
         if self.lent.contains(reg) {
             let first = &mut self.vars[self.occupants[reg.index()].index()].loans;
-            self.loans.push(Loan { to, next: std::mem::replace(first, self.loans.len() as u32) });
+            let next = std::mem::replace(first, self.loans.len() as u32);
+            self.loans.push(Loan { to, next });
         }
     }
 

@@ -1,5 +1,7 @@
 //! What the backward pass must know of the code that it has yet to reach.
 
+use holloway_ir::{Scratch, scratch};
+
 use super::NONE;
 use super::state::Status;
 use crate::graph::Graph;
@@ -41,11 +43,11 @@ pub(super) struct Needs {
 
 pub(super) struct Survey {
     /// For each real operand, the instruction before that mentions its variable.
-    pub previous: Vec<u32>,
+    pub previous: Scratch<u32>,
     /// For each instruction, the calls before it.
-    pub calls: Vec<Calls>,
+    pub calls: Scratch<Calls>,
     /// For each loop.
-    pub needs: Vec<Needs>,
+    pub needs: Scratch<Needs>,
 }
 
 impl Survey {
@@ -54,10 +56,10 @@ impl Survey {
         function: &Function,
         graph: &Graph,
         arrivals: &[Loc],
-    ) -> (Survey, Vec<Status>) {
-        let mut vars: Vec<Status> = function.variables.iter().map(Status::new).collect();
-        let mut previous = vec![0; function.args.len()];
-        let mut calls: Vec<Calls> = Vec::with_capacity(function.insts.len());
+    ) -> (Survey, Scratch<Status>) {
+        let mut vars = scratch!(Status).with(function.variables.iter().map(Status::new));
+        let mut previous = scratch!(u32).filled(0, function.args.len());
+        let mut calls = scratch!(Calls).with_room(function.insts.len());
         for (index, block) in (0..).zip(&function.blocks) {
             let above = graph.idom(index).map(|idom| function.blocks[idom as usize].insts.end - 1);
             let mut latest = above.map_or(Calls::default(), |branch| calls[branch as usize]);
@@ -97,12 +99,13 @@ impl Survey {
 }
 
 /// Takes a value to be live from where it is made to its last real use in a hot block of a loop.
-fn needs_of_loops(function: &Function, graph: &Graph, vars: &[Status]) -> Vec<Needs> {
-    let mut needs = vec![Needs::default(); graph.cfg.loops().len()];
+fn needs_of_loops(function: &Function, graph: &Graph, vars: &[Status]) -> Scratch<Needs> {
+    let mut needs = scratch!(Needs).filled(Needs::default(), graph.cfg.loops().len());
     if needs.is_empty() {
         return needs;
     }
-    let (mut counts, mut is_live) = (vec![[0_u32; 2]; needs.len()], vec![false; vars.len()]);
+    let mut counts = scratch!([u32; 2]).filled([0; 2], needs.len());
+    let mut is_live = scratch!(bool).filled(false, vars.len());
     for (index, block) in (0..function.blocks.len() as u32).zip(&function.blocks).rev() {
         let Some(id) = graph.loop_of(index).filter(|_| !graph.is_cold(index)) else { continue };
         let (needs, live) = (&mut needs[id.index()], &mut counts[id.index()]);

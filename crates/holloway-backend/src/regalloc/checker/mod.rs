@@ -51,7 +51,7 @@ pub fn check(
         registers,
         boundary,
         allocation,
-        variables: function.variables.clone(),
+        variables: function.variables.to_vec(),
         regs: [None; Reg::COUNT],
         slots: vec![None; allocation.slots as usize],
         transfers: FxHashMap::default(),
