@@ -75,13 +75,10 @@ impl<Kind, T: Target<Own = Addressed<Kind>>> Selector<'_, '_, T> {
                 (Arg::read(base, INT), index, Some(address))
             }
         };
-        let mut args = [last; 5];
-        args[..leading.len()].copy_from_slice(leading);
-        let mut count = leading.len() + 1;
-        if let Some((index, _)) = index {
-            args[count] = Arg::read(index, INT);
-            count += 1;
+        let op = Op::Own(Addressed { kind, address });
+        match index {
+            Some((index, _)) => self.cx.emit_joined(op, leading, &[last, Arg::read(index, INT)]),
+            None => self.cx.emit_joined(op, leading, &[last]),
         }
-        self.cx.emit(Op::Own(Addressed { kind, address }), &args[..count]);
     }
 }

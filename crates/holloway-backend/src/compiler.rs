@@ -291,9 +291,9 @@ impl<T: Target> Compiler<T> {
             line.place(start, &machine.bytes);
             line.part.rename(|at| input.origin(at));
         }
-        let label = function.insts.iter().find(|inst| inst.flow == Flow::Label);
-        let label = label.zip(machine.label).map(|(inst, offset)| {
-            let locs = &allocation.locs[inst.args()];
+        let label = machine.label.map(|offset| {
+            let inst = function.insts.iter().find(|inst| inst.flow == Flow::Label);
+            let locs = &allocation.locs[inst.expect("there is a label").args()];
             Port { address: start + offset, locs: locs[..locs.len() / 2].to_vec() }
         });
         let (code_bytes, spills) = (machine.bytes.len(), allocation.spills);

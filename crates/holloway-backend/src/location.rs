@@ -84,6 +84,10 @@ impl RegSet {
         (self.0 != 0).then(|| Reg(self.0.trailing_zeros() as u8))
     }
 
+    pub fn last(self) -> Option<Reg> {
+        self.0.checked_ilog2().map(|number| Reg(number as u8))
+    }
+
     /// The member, if there is exactly one.
     pub fn single(self) -> Option<Reg> {
         self.first().filter(|_| self.0.is_power_of_two())

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::location::{Class, Loc, Reg};
+use crate::location::{Class, Loc, Reg, RegSet};
 
 /// A copy of one word. A target can make one between any two places.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -35,11 +35,25 @@ fn node(loc: Loc, written: &Range<u32>) -> usize {
     }
 }
 
+/// Whether each move fills a register of its own, which none reads. Then any order will do.
+fn are_independent(moves: &[Move]) -> bool {
+    let (mut read, mut written) = (RegSet::EMPTY, RegSet::EMPTY);
+    for step in moves {
+        let Some(to) = step.to.reg().filter(|&to| !written.contains(to)) else { return false };
+        written.insert(to);
+        read |= step.from.reg().into_iter().collect();
+    }
+    (read & written).is_empty()
+}
+
 /// Appends to `ordered` a sequence with the effect of making all of `moves` at once.
 ///
 /// `spare` gives a place that no move writes and that holds nothing of use afterward. It may be a
 /// source, since it is written only when all but the cycles are done.
 pub fn resolve(moves: &[Move], mut spare: impl FnMut(Class) -> Loc, ordered: &mut Vec<Move>) {
+    if are_independent(moves) {
+        return ordered.extend_from_slice(moves);
+    }
     // No data word is both read and written.
     let is_outward = |step: &Move| matches!(step.to, Loc::Data(_));
     ordered.extend(moves.iter().copied().filter(is_outward));

@@ -90,9 +90,9 @@ impl Trace {
     }
 
     /// A function of so many empty blocks, with room for so many edges and the operations of `model`.
-    pub fn function_for(model: &Trace, blocks: usize, edges: usize) -> Trace {
-        let mut function = Trace::default();
-        function.reserve(model.len() + blocks, model.operands.len());
+    /// It takes over the constants of that, whose constant operands are from now on its own.
+    pub fn function_for(model: &mut Trace, blocks: usize, edges: usize) -> Trace {
+        let mut function = model.successor(blocks);
         function.flow = Flow {
             blocks: vec![BlockData::default(); blocks],
             edges: Vec::with_capacity(edges),
@@ -174,7 +174,7 @@ impl Trace {
         self.operands.extend(tested);
         for (case, (to, args)) in edges {
             let start = (self.operands.len() - first) as u32;
-            self.operands.extend(args.iter().copied());
+            args.iter().for_each(|&arg| self.operands.push(arg));
             self.flow.edges.push(Edge { to, case, args: (start, start + args.len() as u32) });
         }
         let edges = Span::since(first_edge, &self.flow.edges);

@@ -197,8 +197,10 @@ impl Trace {
         args: &[Operand],
         detail: Detail,
     ) -> Value {
-        let args = self.span(args.iter().copied());
-        self.push_spanning(opcode, ty, args, detail)
+        let start = self.operands.len();
+        // There are too few for a bulk copy to pay.
+        args.iter().for_each(|&arg| self.operands.push(arg));
+        self.push_spanning(opcode, ty, Span::since(start, &self.operands), detail)
     }
 
     /// The same, with operands that are in the arena already.
@@ -232,9 +234,16 @@ impl Trace {
         (self.ops, self.operands) = (ops, operands);
     }
 
-    pub(crate) fn reserve(&mut self, ops: usize, operands: usize) {
-        self.ops.reserve(ops);
-        self.operands.reserve(operands);
+    /// An empty trace with room for the operations of this one and so many more. It takes away the
+    /// large constants, so that each constant operand means there what it meant here.
+    pub(crate) fn successor(&mut self, more: usize) -> Trace {
+        Trace {
+            ops: Vec::with_capacity(self.ops.len() + more),
+            operands: Vec::with_capacity(self.operands.len()),
+            pool: std::mem::take(&mut self.pool),
+            pooled: std::mem::take(&mut self.pooled),
+            ..Trace::default()
+        }
     }
 
     /// An empty trace with room for so many operations.

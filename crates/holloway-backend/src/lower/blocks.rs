@@ -66,10 +66,12 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
         let first = self.push_args(args);
         self.close(op, Flow::Branch, RegSet::EMPTY, first);
         let (trace, cfg) = (self.trace, self.cfg.expect("only a function has edges"));
+        let operands = trace.args(self.at);
         for edge in self.edges() {
             let (to, start) = (cfg.position(edge.to), self.function.args.len() as u32);
-            let passed = &trace.args(self.at)[edge.arg_range()];
-            for (&operand, param) in passed.iter().zip(trace.params(edge.to)) {
+            // The parameters follow the `block` that starts it.
+            let params = (trace.block_range(edge.to).start + 1..).map(Value::at);
+            for (&operand, param) in operands[edge.arg_range()].iter().zip(params) {
                 // Of a later block's parameters it is known by now which are read.
                 let is_dead = to > self.position && !self.is_wanted(param);
                 let source = if is_dead { Source::Const(0) } else { self.source(operand) };

@@ -143,8 +143,10 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
         let start = self.ops.len();
         self.at = at;
         make(self);
-        self.function.insts[start..].reverse();
-        self.ops[start..].reverse();
+        if self.ops.len() > start + 1 {
+            self.function.insts[start..].reverse();
+            self.ops[start..].reverse();
+        }
     }
 
     pub fn source(&self, operand: Operand) -> Source {
@@ -154,6 +156,7 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
         }
     }
 
+    #[inline]
     pub fn class(&self, operand: impl Into<Operand>) -> Class {
         self.registers.class(self.trace.type_of(operand.into()))
     }
@@ -196,6 +199,14 @@ impl<'a, Op: Copy + Default> Lowering<'a, Op> {
     #[inline]
     pub fn emit(&mut self, op: Op, args: &[Arg]) {
         let first = self.push_args(args);
+        self.close(op, Flow::Plain, RegSet::EMPTY, first);
+    }
+
+    /// The same, with its operands in two parts.
+    #[inline]
+    pub fn emit_joined(&mut self, op: Op, leading: &[Arg], rest: &[Arg]) {
+        let first = self.push_args(leading);
+        self.push_args(rest);
         self.close(op, Flow::Plain, RegSet::EMPTY, first);
     }
 

@@ -104,14 +104,14 @@ impl Loops {
                 }
                 position = cfg[inner].range.end;
             } else if !function.is_cold(block) {
-                for value in uses(function, block) {
+                uses(function, block).for_each(|value| {
                     if self.is_made_before(value, this) {
                         self.count(value, 2, weights);
                     } else if weights[value.index()] > 0 {
                         // A parameter in the frame costs a store as well as its loads.
                         self.count(value, 4, weights);
                     }
-                }
+                });
             }
         }
         for (value, weight) in &mut self.candidates[start..] {

@@ -27,7 +27,12 @@ pub(super) struct Claims {
 /// The operands that have a claim to a register. They come before those of an exit.
 #[inline]
 pub(super) fn real_operands(all: &[Arg]) -> &[Arg] {
-    &all[..all.iter().take_while(|arg| arg.role != Role::Exit).count()]
+    match all.last() {
+        Some(last) if last.role == Role::Exit => {
+            &all[..all.iter().take_while(|arg| arg.role != Role::Exit).count()]
+        }
+        _ => all,
+    }
 }
 
 /// Fills in the demands. If it gives `true`, some are narrow, and [`reserve`] must be called next.

@@ -21,10 +21,11 @@ struct Layout<'a> {
 
 impl Builder {
     /// The function, whose blocks keep their numbers, and its graph.
-    pub(super) fn lay_out(&self) -> Result<(Trace, Cfg), Error> {
+    pub(super) fn lay_out(&mut self) -> Result<(Trace, Cfg), Error> {
+        let out = Trace::function_for(&mut self.arena, self.blocks.len(), self.edges.len());
         let mut layout = Layout {
             builder: self,
-            out: Trace::function_for(&self.arena, self.blocks.len(), self.edges.len()),
+            out,
             copies: scratch!(Option<ir::Value>).filled(None, self.arena.len()),
             distant_uses: scratch!((ir::Value, ir::Block)),
             operands: scratch!(Operand),
@@ -73,7 +74,7 @@ impl Layout<'_> {
         for &operand in arena.args(at) {
             let copy = match operand.value() {
                 Some(value) => self.use_value(value, block)?.into(),
-                None => self.out.import(arena, operand),
+                None => operand,
             };
             self.operands.push(copy);
         }

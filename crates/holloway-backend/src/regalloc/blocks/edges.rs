@@ -6,13 +6,14 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use holloway_ir::{Scratch, scratch};
 use smallvec::SmallVec;
 
 use super::BlockAllocator;
 use super::instruction::variable;
 use crate::listing::Reason;
 use crate::location::{Class, Loc, Reg, RegSet};
-use crate::mir::{Inst, Source, Var};
+use crate::mir::{Edge, Inst, Source, Var};
 use crate::moves::{self, Move};
 
 /// How many moves one way of a branch may make the other pay for.
@@ -35,6 +36,42 @@ pub(super) struct Wish {
     is_loan: bool,
 }
 
+/// An edge of the current block, and its part of the wishes.
+struct Way {
+    edge: usize,
+    wishes: Range<usize>,
+    has_loans: bool,
+}
+
+/// A parallel move, while it is being listed.
+pub(super) struct Shuffle {
+    /// Those that change anything.
+    moves: Scratch<Move>,
+    /// The registers that are filled, whether by a move or already.
+    filled: RegSet,
+}
+
+impl Shuffle {
+    pub fn new() -> Shuffle {
+        Shuffle { moves: scratch!(Move), filled: RegSet::EMPTY }
+    }
+
+    fn clear(&mut self) {
+        self.moves.clear();
+        self.filled = RegSet::EMPTY;
+    }
+
+    #[inline(always)]
+    fn push(&mut self, step: Move) {
+        if let Loc::Reg(reg) = step.to {
+            self.filled.insert(reg);
+        }
+        if step.to != step.from {
+            self.moves.push(step);
+        }
+    }
+}
+
 impl BlockAllocator<'_> {
     /// The positions of a block's parameters among all operands.
     pub(super) fn params(&self, block: u32) -> Range<usize> {
@@ -44,21 +81,26 @@ impl BlockAllocator<'_> {
     pub(super) fn branch(&mut self, inst: &Inst) {
         let edges = self.function.blocks[self.block as usize].edges.clone();
         self.wishes.clear();
-        let mut ways: SmallVec<[(usize, Range<usize>); 2]> =
-            edges.map(|edge| (edge as usize, self.list_wishes(edge as usize))).collect();
+        let mut ways = SmallVec::<[Way; 2]>::new();
+        for edge in edges {
+            ways.push(self.list_wishes(edge as usize));
+        }
+        let ways = &mut ways[..];
         let (function, graph) = (self.function, self.graph);
         let is_cold = |edge: usize| graph.is_cold(function.edges[edge].to);
-        ways.sort_by_key(|&(edge, _)| {
+        ways.sort_by_key(|&Way { edge, .. }| {
             (is_cold(edge), Reverse(graph.depth(function.edges[edge].to)))
         });
         if self.loops.is_empty() {
-            let hot = ways.iter().filter(|(edge, _)| !is_cold(*edge));
-            hot.for_each(|(_, wishes)| self.leave_where_made(wishes.clone()));
+            let hot = ways.iter().filter(|way| !is_cold(way.edge));
+            hot.for_each(|way| self.leave_where_made(way.wishes.clone()));
         }
-        for (rank, (edge, wishes)) in ways.iter().enumerate() {
-            self.follow(wishes.clone(), rank == 0, rank > 0 && is_cold(*edge));
+        for (rank, way) in ways.iter().enumerate() {
+            self.follow(way.wishes.clone(), rank == 0, rank > 0 && is_cold(way.edge));
         }
-        ways.iter().for_each(|(_, wishes)| self.follow_loans(wishes.clone()));
+        for way in ways.iter().filter(|way| way.has_loans) {
+            self.follow_loans(way.wishes.clone());
+        }
 
         // No move can come after a branch, so its operands choose before the edges look for theirs.
         let args = function.args_of(inst);
@@ -68,20 +110,24 @@ impl BlockAllocator<'_> {
             self.is_at_branch = false;
         }
         let (is_fork, mut hoisted) = (ways.len() == 2, SmallVec::<[Move; MOST_HOISTED]>::new());
-        for (edge, wishes) in ways {
-            self.grant(wishes);
+        for &Way { edge, ref wishes, .. } in &*ways {
+            self.grant(wishes.clone());
+            if self.parallel.moves.is_empty() {
+                continue;
+            }
             if is_fork && hoisted.is_empty() && self.can_hoist(function.edges[edge].to) {
-                hoisted.extend(self.parallel.drain(..).filter(|step| step.to != step.from));
+                hoisted.extend(self.parallel.moves.drain(..));
             }
             let start = self.output.moves.len() as u32;
             self.resolve(Reason::Edge);
             self.output.edges[edge] = start..self.output.moves.len() as u32;
         }
         self.loose_moves = self.output.moves.len();
-        let filled: RegSet = hoisted.iter().filter_map(|step| step.to.reg()).collect();
-        hoisted
-            .into_iter()
-            .for_each(|step| self.emit(step.to, step.from, step.class, Reason::Edge));
+        let mut filled = RegSet::EMPTY;
+        for step in &hoisted {
+            filled |= step.to.reg().into_iter().collect();
+            self.emit(step.to, step.from, step.class, Reason::Edge);
+        }
         self.claims.locked |= filled;
         self.output.steps[self.position as usize].live_after = self.occupied | filled;
         // A cold block had better load a value than make the hot code that follows do without.
@@ -95,7 +141,7 @@ impl BlockAllocator<'_> {
     /// meet they would need a jump of their own, and a copy to a free register costs less than that.
     fn can_hoist(&self, to: u32) -> bool {
         let (graph, taken) = (self.graph, self.occupied | self.claims.locked);
-        let mut needed = self.parallel.iter().filter(|step| step.to != step.from);
+
         let is_cheap = |step: &Move| {
             step.from.slot().is_none() && step.to.reg().is_some_and(|reg| !taken.contains(reg))
         };
@@ -103,8 +149,8 @@ impl BlockAllocator<'_> {
             && graph.is_join(to)
             && !graph.is_cold(to)
             && graph.loop_of(to) == graph.loop_of(self.block)
-            && needed.clone().count() <= MOST_HOISTED
-            && needed.all(is_cheap)
+            && self.parallel.moves.len() <= MOST_HOISTED
+            && self.parallel.moves.iter().all(is_cheap)
     }
 
     /// A `finish` is an edge to the caller.
@@ -127,9 +173,9 @@ impl BlockAllocator<'_> {
         self.resolve_backward(Reason::Result);
     }
 
-    fn list_wishes(&mut self, edge: usize) -> Range<usize> {
-        let (start, edge) = (self.wishes.len(), &self.function.edges[edge]);
-        for (position, param) in (edge.args.start as usize..).zip(self.params(edge.to)) {
+    fn list_wishes(&mut self, edge: usize) -> Way {
+        let (start, Edge { to, args }) = (self.wishes.len(), &self.function.edges[edge]);
+        for (position, param) in (args.start as usize..).zip(self.params(*to)) {
             let (arg, to) = (&self.function.args[position], self.output.locs[param]);
             self.output.locs[position] = to;
             if !matches!(to, Loc::Const(_)) {
@@ -137,17 +183,33 @@ impl BlockAllocator<'_> {
                 self.wishes.push(Wish { to, source, class, is_loan: false });
             }
         }
-        for index in self.entries[edge.to as usize].clone() {
-            let Expectation { var, reg, is_loan } = self.expectations[index as usize];
-            let class = self.status(var).class;
-            self.wishes.push(Wish { to: Loc::Reg(reg), source: var.into(), class, is_loan });
-        }
-        start..self.wishes.len()
+        let (entry, mut has_loans) = (&self.entries[*to as usize], false);
+        let expected = self.expectations[entry.start as usize..entry.end as usize].iter();
+        self.wishes.extend(expected.map(|&Expectation { var, reg, is_loan }| {
+            has_loans |= is_loan;
+            let class = self.vars[var.index()].class;
+            Wish { to: Loc::Reg(reg), source: var.into(), class, is_loan }
+        }));
+        Way { edge, wishes: start..self.wishes.len(), has_loans }
     }
 
     /// Whether a variable is in the slot that it is wished into: a parameter that is passed to itself.
+    #[inline]
     fn is_in_place(&self, var: Var, to: Loc) -> bool {
-        self.status(var).slot.map(Loc::Slot) == Some(to)
+        to.slot().is_some_and(|slot| self.status(var).slot == Some(slot))
+    }
+
+    /// The variable of a wish, if it has no register yet and would be the better for one.
+    #[inline(always)]
+    fn wanting(&self, wish: &Wish, is_cold: bool) -> Option<Var> {
+        match wish.source {
+            Source::Var(var) if !wish.is_loan && self.status(var).reg.is_none() => {
+                let is_cheap =
+                    self.is_in_place(var, wish.to) || (is_cold && self.status(var).is_stored);
+                (!is_cheap && !self.is_far(var)).then_some(var)
+            }
+            _ => None,
+        }
     }
 
     /// Meets first the wishes for values to stay where they are made, since those need no move at all.
@@ -167,17 +229,10 @@ impl BlockAllocator<'_> {
 
     /// Adds an edge's wishes to the exit assignment. The likeliest edge has the first choice.
     fn follow(&mut self, wishes: Range<usize>, is_likeliest: bool, is_cold: bool) {
-        let is_wanting = |this: &Self, Wish { to, source, is_loan, .. }: Wish| match source {
-            Source::Var(var) if !is_loan && this.status(var).reg.is_none() => {
-                let is_cheap = this.is_in_place(var, to) || (is_cold && this.status(var).is_stored);
-                (!is_cheap && !this.is_far(var)).then_some(var)
-            }
-            _ => None,
-        };
         let mut rest: SmallVec<[usize; 8]> = SmallVec::new();
         for index in wishes {
-            let wish = self.wishes[index];
-            let Some(var) = is_wanting(self, wish) else { continue };
+            let wish = &self.wishes[index];
+            let Some(var) = self.wanting(wish, is_cold) else { continue };
             // A carried value is best left at home, whichever way it goes.
             let suits = |&reg: &Reg| match self.status(var).home {
                 Some(home) => home == reg,
@@ -188,9 +243,9 @@ impl BlockAllocator<'_> {
                 _ => rest.push(index),
             }
         }
-        for index in rest {
-            let wish = self.wishes[index];
-            if let Some(var) = is_wanting(self, wish) {
+        for &index in &rest {
+            let wish = &self.wishes[index];
+            if let Some(var) = self.wanting(wish, is_cold) {
                 self.bind_if_possible(var, self.registers.of(wish.class), wish.to.reg());
             }
         }
@@ -213,12 +268,23 @@ impl BlockAllocator<'_> {
     fn grant(&mut self, wishes: Range<usize>) {
         self.parallel.clear();
         for index in wishes {
+            // Most values are where they are wished.
+            if let Wish { to: Loc::Reg(reg), source: Source::Var(var), is_loan, .. } =
+                self.wishes[index]
+                && self.status(var).reg == Some(reg)
+            {
+                self.parallel.filled.insert(reg);
+                if !is_loan {
+                    self.lent.remove(reg);
+                }
+                continue;
+            }
             let Wish { to, source, class, is_loan } = self.wishes[index];
             let from = match source {
                 Source::Const(bits) => Loc::Const(bits),
-                Source::Var(var) => match self.status(var).reg.map(Loc::Reg) {
+                Source::Var(var) => match self.status(var).reg {
                     _ if self.is_in_place(var, to) => to,
-                    Some(held) if is_loan && held == to => to,
+
                     // A cold block loads what it has displaced, so that hot code need store nothing.
                     None if is_loan && !self.graph.is_cold(self.block) => {
                         self.recall_loans(var);
@@ -237,17 +303,17 @@ impl BlockAllocator<'_> {
 
     /// Appends the moves that were listed, in an order in which they can be made.
     fn resolve(&mut self, reason: Reason) {
-        if self.parallel.iter().all(|step| step.to == step.from) {
+        if self.parallel.moves.is_empty() {
             return;
         }
-        let taken: RegSet = self.parallel.iter().filter_map(|step| step.to.reg()).collect();
+        let taken = self.parallel.filled;
         let (registers, frame) = (self.registers, &mut self.frame);
         let spare = |class| match (registers.of(class) - taken).first() {
             Some(reg) => Loc::Reg(reg),
             None => Loc::Slot(frame.spare()),
         };
         let (moves, reasons) = (&mut *self.output.moves, &mut *self.output.reasons);
-        moves::resolve(&self.parallel, spare, moves);
+        moves::resolve(&self.parallel.moves, spare, moves);
         reasons.extend(moves[reasons.len()..].iter().map(|step| match (step.to, step.from) {
             (Loc::Reg(_), Loc::Slot(_)) => Reason::Reload,
             (Loc::Slot(_), _) if reason == Reason::Entry => Reason::Spill,
@@ -307,8 +373,9 @@ impl BlockAllocator<'_> {
         for reg in self.occupied.iter() {
             let var = self.occupants[reg.index()];
             self.expectations.push(Expectation { var, reg, is_loan: self.lent.contains(reg) });
-            self.unbind(var);
+            self.vars[var.index()].reg = None;
         }
+        (self.occupied, self.lent) = (RegSet::EMPTY, RegSet::EMPTY);
         self.entries[self.block as usize] = start..self.expectations.len() as u32;
     }
 

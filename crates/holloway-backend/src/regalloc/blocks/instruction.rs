@@ -66,18 +66,27 @@ impl BlockAllocator<'_> {
         for reg in ((self.claims.written & self.occupied) - results).iter() {
             self.vacate(reg);
         }
-        let is_placed_now = |&index: &usize| {
-            demands[index].overwritten_by.is_none() && self.needs_register(&args[index])
-        };
-        let mut reads: SmallVec<[usize; 8]> = (0..args.len()).filter(is_placed_now).collect();
+        let (mut reads, mut has_tied) = (SmallVec::<[usize; 8]>::new(), false);
+        for (index, (arg, demand)) in args.iter().zip(&demands).enumerate() {
+            match demand.overwritten_by {
+                Some(_) => has_tied = true,
+                None if self.needs_register(arg) => reads.push(index),
+                None => {}
+            }
+        }
         if is_narrow {
             reads.sort_by_key(|&index| demands[index].regs.len());
         }
         for (done, &index) in reads.iter().enumerate() {
-            let is_tied = |&other: &usize| demands[other].overwritten_by.is_some();
-            let placed = reads[..done].iter().copied().chain((0..args.len()).filter(is_tied));
-            let same = placed.filter(|&other| args[other].source == args[index].source);
-            let twins = same.filter_map(|other| self.output.locs[first + other].reg()).collect();
+            let twin = |other: usize| {
+                let is_same = args[other].source == args[index].source;
+                is_same.then(|| self.output.locs[first + other].reg()).flatten()
+            };
+            let mut twins: RegSet = reads[..done].iter().copied().filter_map(twin).collect();
+            if has_tied {
+                let tied = (0..args.len()).filter(|&other| demands[other].overwritten_by.is_some());
+                twins |= tied.filter_map(twin).collect();
+            }
             let reg = self.place_read(&args[index], demands[index], twins, results);
             self.output.locs[first + index] = Loc::Reg(reg);
         }
@@ -86,6 +95,7 @@ impl BlockAllocator<'_> {
     }
 
     /// Whether an operand is read, and cannot be read from where it would be without a register.
+    #[inline]
     fn needs_register(&self, arg: &Arg) -> bool {
         let Some(var) = arg.var().filter(|_| !arg.is_written()) else { return false };
         match self.function.variables[var.index()].constant {
@@ -166,12 +176,13 @@ impl BlockAllocator<'_> {
                 _ => has_flexible = true,
             }
         }
-        for (position, arg) in (first..).zip(args).filter(|_| has_flexible) {
+        for (position, arg) in (first..).zip(if has_flexible { args } else { &[] }) {
             if self.output.locs[position].reg().is_none() {
                 self.output.locs[position] = self.place_flexible(arg);
             }
         }
-        for (position, arg) in (first..).zip(self.function.args_of(inst)).skip(args.len()) {
+        for position in first + args.len()..inst.args().end {
+            let arg = &self.function.args[position];
             self.output.locs[position] = self.place_for_exit(position, arg, inst);
         }
         // What must be loaded anyway is best loaded late.

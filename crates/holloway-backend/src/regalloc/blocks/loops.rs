@@ -50,7 +50,11 @@ impl BlockAllocator<'_> {
     /// Enters the loops that end with the current block.
     pub(super) fn open_loops(&mut self) {
         let (cfg, open) = (self.graph.cfg, self.loops.last().map(|open| open.id));
-        let around = std::iter::successors(self.graph.loop_of(self.block), |&id| cfg[id].parent);
+        let innermost = self.graph.loop_of(self.block);
+        if innermost == open {
+            return;
+        }
+        let around = std::iter::successors(innermost, |&id| cfg[id].parent);
         let ending: SmallVec<[LoopId; 4]> = around.take_while(|&id| Some(id) != open).collect();
         for &id in ending.iter().rev() {
             let header = cfg[id].range.start as u32;
@@ -70,7 +74,7 @@ impl BlockAllocator<'_> {
 
     fn set_homes(&mut self, are_in_force: bool) {
         self.homes = RegSet::EMPTY;
-        for &(var, reg) in self.loops.last().iter().flat_map(|open| &open.carried) {
+        for &(var, reg) in self.loops.last().map_or(&[][..], |open| &open.carried) {
             self.vars[var.index()].home = are_in_force.then_some(reg);
             self.homes.insert(reg);
         }
@@ -105,7 +109,11 @@ impl BlockAllocator<'_> {
         };
         let nominees = self.nominations.nominees_of(&self.nominations.regions_of(header)[0]);
         nominees.iter().for_each(|value| offer(&mut load, value.index()));
-        if !nominees.is_empty() && self.graph.is_innermost(id) {
+        if !nominees.is_empty()
+            && !needs.has_call
+            && needs.has_constant
+            && self.graph.is_innermost(id)
+        {
             self.constants_of(header).for_each(|var| offer(&mut load, var.index()));
         }
         self.nominations
@@ -130,21 +138,20 @@ impl BlockAllocator<'_> {
     fn assign(&self, load: &Load, needs: Needs) -> SmallVec<[(Var, Reg); 16]> {
         let mut carried: SmallVec<[(Var, Reg); 16]> = SmallVec::new();
         let (mut free, volatile) = (RegSet::ALL, self.registers.volatile);
-        let suitable = |free: RegSet, var| {
-            let regs = (free & self.registers.of(self.status(var).class)).avoiding(needs.fixed);
-            if needs.has_call { regs.avoiding(volatile) } else { regs }
-        };
-        let mut unplaced = load.vars.clone();
-        let ways: [&dyn Fn(Var, RegSet) -> Option<Reg>; 4] = [
-            &|var, regs| self.status(var).home.filter(|&reg| regs.contains(reg)),
-            &|var, regs| self.status(var).birthplace.filter(|&reg| regs.contains(reg)),
-            &|var, regs| self.status(var).hint.filter(|&reg| regs.contains(reg)),
-            // Others are handed out from the low end.
-            &|_, regs| regs.avoiding(self.homes).iter().last(),
-        ];
-        for way in ways {
+        let mut unplaced = SmallVec::<[Var; 32]>::from_slice(&load.vars);
+        // There is a round for each of those wishes, and one for the values that are left.
+        for round in 0..4 {
             unplaced.retain(|&mut var| {
-                let Some(reg) = way(var, suitable(free, var)) else { return true };
+                let status = self.status(var);
+                let wanted = match [status.home, status.birthplace, status.hint].get(round) {
+                    Some(None) => return true,
+                    Some(&Some(reg)) => RegSet::one(reg),
+                    None => RegSet::ALL,
+                };
+                let regs = (free & self.registers.of(status.class)).avoiding(needs.fixed);
+                let regs = if needs.has_call { regs.avoiding(volatile) } else { regs };
+                // Others are handed out from the low end.
+                let Some(reg) = (regs & wanted).avoiding(self.homes).last() else { return true };
                 free.remove(reg);
                 carried.push((var, reg));
                 false
@@ -164,7 +171,7 @@ impl BlockAllocator<'_> {
             };
         }
         let start = self.expectations.len() as u32;
-        for &(var, reg) in self.loops.last().iter().flat_map(|open| &open.carried) {
+        for &(var, reg) in &self.loops.last().expect("the loop is open").carried {
             if self.vars[var.index()].made_in != header {
                 self.expectations.push(Expectation { var, reg, is_loan: false });
             }

@@ -26,7 +26,7 @@ use std::ops::Range;
 use holloway_ir::{Scratch, scratch};
 use smallvec::SmallVec;
 
-use self::edges::{Expectation, Wish};
+use self::edges::{Expectation, Shuffle, Wish};
 use self::loops::OpenLoop;
 use self::slots::Frame;
 pub use self::slots::PROVISIONAL_SLOTS;
@@ -87,7 +87,7 @@ pub struct BlockAllocator<'a> {
     // Room for the work on one instruction.
     demands: Scratch<Demand>,
     wishes: Scratch<Wish>,
-    parallel: Scratch<Move>,
+    parallel: Shuffle,
 }
 
 impl<'a> BlockAllocator<'a> {
@@ -134,7 +134,7 @@ impl<'a> BlockAllocator<'a> {
             },
             demands: scratch!(Demand),
             wishes: scratch!(Wish),
-            parallel: scratch!(Move),
+            parallel: Shuffle::new(),
         }
     }
 

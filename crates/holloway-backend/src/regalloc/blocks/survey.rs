@@ -39,6 +39,8 @@ pub(super) struct Needs {
     /// The registers that some operand must have.
     pub fixed: RegSet,
     pub has_call: bool,
+    /// Whether an operand is a constant that is given a variable.
+    pub has_constant: bool,
 }
 
 pub(super) struct Survey {
@@ -119,28 +121,33 @@ fn needs_of_loops(function: &Function, graph: &Graph, vars: &[Status]) -> Scratc
         let passed = passed.map(|edge| function.args_along(edge));
         let insts = &function.insts[block.insts.start as usize..block.insts.end as usize];
         needs.has_call |= insts.iter().any(|inst| !inst.clobbers.is_empty());
-        for args in passed.chain(insts.iter().rev().map(|it| real_operands(function.args_of(it)))) {
-            let mut temporaries = [0; 2];
-            for arg in args {
-                let (Some(var), class) = (arg.var(), arg.constraint.class as usize) else {
-                    continue;
-                };
-                if arg.constraint.regs.single().is_some() {
-                    needs.fixed |= arg.constraint.regs;
-                }
-                let is_live = &mut is_live[var.index()];
-                match (arg.is_written(), *is_live) {
-                    (true, true) => live[class] -= 1,
-                    (true, false) => temporaries[class] += u32::from(arg.role == Role::Temp),
-                    (false, false) if is_own(&vars[var.index()]) => {
-                        *is_live = true;
-                        live[class] += 1;
+        passed
+            .chain(insts.iter().rev().map(|it| real_operands(function.args_of(it))))
+            .filter(|args| !args.is_empty())
+            .for_each(|args| {
+                let mut temporaries = [0; 2];
+                for arg in args {
+                    let (Some(var), class) = (arg.var(), arg.constraint.class as usize) else {
+                        continue;
+                    };
+                    if arg.constraint.regs.single().is_some() {
+                        needs.fixed |= arg.constraint.regs;
                     }
-                    (false, _) => {}
+                    let is_live = &mut is_live[var.index()];
+                    match (arg.is_written(), *is_live) {
+                        (true, true) => live[class] -= 1,
+                        (true, false) => temporaries[class] += u32::from(arg.role == Role::Temp),
+                        (false, false) if is_own(&vars[var.index()]) => {
+                            *is_live = true;
+                            live[class] += 1;
+                        }
+                        (false, false) => needs.has_constant |= vars[var.index()].is_constant(),
+                        (false, true) => {}
+                    }
                 }
-            }
-            needs.pressure = [0, 1].map(|it| needs.pressure[it].max(live[it] + temporaries[it]));
-        }
+                needs.pressure =
+                    [0, 1].map(|it| needs.pressure[it].max(live[it] + temporaries[it]));
+            });
     }
     needs
 }
