@@ -292,13 +292,12 @@ impl Jit {
                     self.move_to_methods(place, location, &format!("its traces abort: {reason}"));
                 }
             }
-            Origin::Guard(exit) => self.settle_guard(exit, penalty),
+            Origin::Guard(exit) => self.failed_guard(exit, |guard| guard.heat.settle(penalty)),
         }
     }
 
-    /// Ends an attempt at a bridge that gave none.
-    pub fn settle_guard(&self, exit: ExitId, penalty: bool) {
+    pub fn failed_guard(&self, exit: ExitId, change: impl FnOnce(&mut FailedGuard)) {
         let guards = &mut self.compiled.borrow_mut()[exit.code.index()].guards;
-        guards.get_mut(&exit.at).expect("the guard has failed").heat.settle(penalty);
+        change(guards.get_mut(&exit.at).expect("the guard has failed"));
     }
 }

@@ -201,7 +201,7 @@ impl Config {
 
     /// How many runs in a row must show nothing new before a profile is trusted.
     pub(crate) fn patience(&self) -> u32 {
-        self.threshold.clamp(1, 12)
+        self.threshold.clamp(1, 8)
     }
 
     #[doc(hidden)]

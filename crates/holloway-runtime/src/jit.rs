@@ -310,22 +310,20 @@ impl Jit {
         let is_hot = has_budget && can_be_traced && heat.warm(1, self.config.bridge_threshold);
         let is_method = method.is_some();
         let is_profiled =
-            is_method && can_be_traced && !maturity.is_reached(self.config.patience());
+            is_method && can_be_traced && !maturity.is_reached(self.config.patience().div_ceil(2));
         if is_profiled {
-            maturity.visit(self.profile.borrow().news);
+            maturity.begin_run();
         }
         drop(all);
-        if is_hot && !self.can_improve(exit.code) {
+        let is_avoidable = is_method && self.count_exit(exit.code, machine.trail());
+        if is_hot && !is_avoidable {
             return self.start_bridge(exit, &words, machine);
         }
         if is_profiled {
-            machine.start_profiling();
+            machine.profile_exit(exit);
         }
         if is_hot {
-            self.settle_guard(exit, true);
-        }
-        if is_method {
-            self.count_exit(exit.code);
+            self.failed_guard(exit, |guard| guard.heat.settle(true));
         }
     }
 

@@ -4,18 +4,18 @@
 //! the method is profiled too. When exits are frequent and the profile has changed, the method retires,
 //! and the next visit makes a better one.
 
-use std::cell::Cell;
 use std::rc::Rc;
 
 use holloway_backend::CodeId;
+use rustc_hash::FxHashMap;
 
-use crate::compile::Origin;
+use crate::compile::{Compiled, Origin};
 use crate::jit::Jit;
 use crate::log::Event;
 use crate::machine::{End, Machine};
 use crate::places::{Callee, PlaceId};
 use crate::portal::Portal;
-use crate::profile::{PointId, Profile};
+use crate::profile::{PointId, Trail};
 use crate::specialiser::{Failure, specialise};
 use crate::{Tier, Visit};
 
@@ -23,6 +23,8 @@ use crate::{Tier, Visit};
 pub(crate) const AUTO_BRIDGE_BUDGET: u32 = 40;
 /// How often hot exits may have a place's method made again.
 const MAX_RECOMPILES: u32 = 10;
+/// Compiling this many operations takes about as long as `bridge_threshold` exits do.
+const OPERATIONS_PER_THRESHOLD: usize = 100;
 
 /// Where a place stands between the tiers.
 #[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
@@ -37,22 +39,12 @@ pub(crate) enum Standing {
 }
 
 /// What a method was made from.
+#[derive(Default)]
 pub(crate) struct Method {
-    /// The positions whose profile it has used, and the sum of their news at the time.
-    points: Vec<PointId>,
-    news: u64,
-    /// Since it was last compared with the profile.
-    exits: Cell<u32>,
-}
-
-fn news(points: &[PointId], profile: &Profile) -> u64 {
-    points.iter().map(|&point| u64::from(profile[point].news)).sum()
-}
-
-impl Method {
-    pub fn new(points: Vec<PointId>, profile: &Profile) -> Method {
-        Method { news: news(&points, profile), points, exits: Cell::new(0) }
-    }
+    /// The positions whose profile it has used, each with its news at the time.
+    pub points: FxHashMap<PointId, u32>,
+    /// The exits that a new method would not take.
+    pub avoidable_exits: u32,
 }
 
 impl Jit {
@@ -121,35 +113,31 @@ impl Jit {
         self.places.borrow_mut()[place].heat.kindle();
     }
 
-    /// Whether making the method that is this code again would help, and is still allowed.
-    pub fn can_improve(&self, code: CodeId) -> bool {
-        let compiled = &self.compiled.borrow()[code.index()];
-        let (Some(method), place) = (&compiled.method, &self.places.borrow()[compiled.place])
-        else {
+    /// Counts an exit from a method along a trail, and retires the method if it is time for a better one.
+    /// Gives whether a better one is to come, that would not take the exit.
+    pub fn count_exit(&self, code: CodeId, trail: Trail) -> bool {
+        let (mut all, profile) = (self.compiled.borrow_mut(), self.profile.borrow());
+        let Compiled { place: id, method: Some(method), optimised, .. } = &mut all[code.index()] else {
             return false;
         };
-        place.code == Some(code)
-            && place.recompiles < MAX_RECOMPILES
-            && news(&method.points, &self.profile.borrow()) != method.news
-    }
-
-    /// Counts an exit from a method, and retires that if it is time for a better one.
-    pub fn count_exit(&self, code: CodeId) {
-        let all = self.compiled.borrow();
-        let (place, Some(method)) = (all[code.index()].place, &all[code.index()].method) else {
-            return;
-        };
-        let recompiles = self.places.borrow()[place].recompiles;
-        method.exits.set(method.exits.get() + 1);
-        if method.exits.get() < self.config.bridge_threshold.saturating_mul(1 + recompiles) {
-            return;
+        let (id, mut places) = (*id, self.places.borrow_mut());
+        let has_changed = |point| method.points.get(&point).is_some_and(|&it| it != profile[point].news);
+        let place = &mut places[id];
+        if place.code != Some(code) {
+            return true;
         }
-        method.exits.set(0);
-        drop(all);
-        if self.can_improve(code) && !self.is_full.get() {
+        if place.recompiles == MAX_RECOMPILES || !profile.origin(trail).is_some_and(has_changed) {
+            return false;
+        }
+        method.avoidable_exits += 1;
+        // Waiting until the exits have cost what the compiler will lets one recompile serve several.
+        let price = (1 + optimised.trace.len() / OPERATIONS_PER_THRESHOLD) as u32 + place.recompiles;
+        if method.avoidable_exits >= self.config.bridge_threshold.saturating_mul(price) {
+            place.recompiles += 1;
+            drop((all, profile, places));
             self.log(|| Event::Outgrown { id: code.index() });
-            self.places.borrow_mut()[place].recompiles += 1;
-            self.replace(place, Some(code));
+            self.replace(id, Some(code));
         }
+        true
     }
 }

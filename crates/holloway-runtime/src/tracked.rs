@@ -39,8 +39,9 @@ impl Tracked {
     /// What a pure or checked operation makes of these bits, and whether it overflows.
     #[inline]
     pub fn fold(opcode: Opcode, result: Type, args: &[Tracked]) -> (Tracked, bool) {
-        let mut inputs = Inputs { ty: args[opcode.typing_operand()].ty, result, args: [0; 3] };
-        inputs.args.iter_mut().zip(args).for_each(|(word, arg)| *word = arg.bits);
+        let bits = |position: usize| args.get(position).map_or(0, |arg| arg.bits);
+        // The last operand has the operation's type wherever that matters.
+        let inputs = Inputs { ty: args[args.len() - 1].ty, result, args: [bits(0), bits(1), bits(2)] };
         let (bits, overflowed) = opcode.compute(&inputs).expect("it depends on its operands alone");
         (Tracked::constant(result, bits), overflowed)
     }

@@ -11,14 +11,17 @@ impl Machine {
         let access = jit.writer.borrow().enum_access(id).clone();
         let loaded = self.load(jit, place, (access.tag, Type::WORD), access.folds);
         let tag = Tracked { value: None, ..loaded };
-        self.note_outcome(jit, tag.bits);
+        self.note_outcome(jit, loaded);
         if !loaded.is_constant() {
             self.guard(Opcode::GuardValue, &[loaded, tag]);
         }
         let results = context.code.results(context.insn);
         let register = |leaf: usize| context.base + results[leaf].index();
+        // The specialiser may join several variants.
+        let value = loaded.value.and(self.red());
         for (leaf, &ty) in access.leaves.iter().enumerate() {
-            self.registers[register(leaf)] = if leaf == 0 { tag } else { Tracked::constant(ty, 0) };
+            let bits = if leaf == 0 { tag.bits } else { 0 };
+            self.registers[register(leaf)] = Tracked { bits, ty, value };
         }
         for payload in access.payloads(tag.bits) {
             let Some(leaf) = payload.leaf else { continue };
@@ -29,8 +32,8 @@ impl Machine {
 
     pub(super) fn store_enum(&mut self, context: Context, id: EnumId) {
         let access = context.jit.writer.borrow().enum_access(id).clone();
+        self.note_outcome(context.jit, self.arg(context, 2));
         let tag = self.promote(self.arg(context, 2));
-        self.note_outcome(context.jit, tag.bits);
         let place = [self.arg(context, 0), self.arg(context, 1)];
         self.store(context.jit, place, access.tag, tag);
         for payload in access.payloads(tag.bits) {

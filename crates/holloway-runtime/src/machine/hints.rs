@@ -21,13 +21,13 @@ impl Machine {
             }
             Hint::LoopHeader => self.top().at_header = true,
             Hint::Promote => {
+                self.note_value(context.jit, self.arg(context, 0));
                 let constant = self.promote(self.arg(context, 0));
-                self.note_value(context.jit, constant);
                 self.set_results(context, &[constant]);
             }
             Hint::PromoteFrozen => {
-                let identity = self.promote(self.arg(context, 1));
-                self.note_value(context.jit, identity);
+                self.note_value(context.jit, self.arg(context, 1));
+                self.promote(self.arg(context, 1));
                 let address = self.promote(self.arg(context, 0));
                 self.set_results(context, &[address]);
             }

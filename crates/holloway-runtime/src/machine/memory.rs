@@ -29,6 +29,7 @@ impl Machine {
         descrs.memory(MemDescr { is_immutable: true, ..descrs[id] })
     }
 
+    #[inline]
     pub(super) fn load(
         &mut self,
         jit: &Jit,
@@ -39,9 +40,16 @@ impl Machine {
         let descr = jit.writer.borrow().descrs[id];
         let bits =
             ty.canonical(host().load(descr.address(place[0].bits, place[1].bits), descr.scalar));
-        if self.recording.is_none() || folds && place.iter().all(Tracked::is_constant) {
+        if folds && place.iter().all(Tracked::is_constant) {
             return Tracked::constant(ty, bits);
         }
+        if self.recording.is_none() {
+            return Tracked { bits, ty, value: self.red() };
+        }
+        self.record_load(jit, place, (id, ty), (folds, bits))
+    }
+
+    fn record_load(&mut self, jit: &Jit, place: [Tracked; 2], (id, ty): (MemId, Type), (folds, bits): (bool, u64)) -> Tracked {
         let id = self.reading(jit, id, place[0], folds);
         let value = self.recorder().load(place, id, ty, &mut jit.writer.borrow_mut().descrs);
         Tracked { bits, ty, value }
@@ -108,7 +116,7 @@ impl Machine {
         let value = (self.recording.as_mut()).map(|recording| {
             recording.record(opcode, Some(Type::Ref), &args[..count], Detail::New(id))
         });
-        let object = Tracked { bits, ty: Type::Ref, value };
+        let object = Tracked { bits, ty: Type::Ref, value: value.or(self.red()) };
         if !is_sure {
             self.guard(Opcode::GuardNonnull, &[object]);
         }
@@ -129,7 +137,7 @@ impl Machine {
 
     pub(super) fn scratch_address(&mut self, context: Context, offset: u32) {
         self.top().loans.take();
-        let value = self.recording.as_mut().map(|recording| recording.scratch_base());
+        let value = self.recording.as_mut().map(|recording| recording.scratch_base()).or(self.red());
         let base = Tracked { bits: scratch::base(), ty: Type::Ref, value };
         let offset = Tracked::constant(Type::WORD, (self.top().scratch + offset).into());
         let address = self.derive(Opcode::PtrAdd, Type::Ref, &[base, offset]);

@@ -29,7 +29,7 @@ use holloway_ir::eval::Host;
 use holloway_ir::{Class, Const, Detail, Inputs, MemId, Opcode, SnapshotId, Type, Value};
 
 pub(crate) use self::objects::is_same_type;
-use self::profiling::Profiling;
+use self::profiling::{Lap, Profiling};
 use self::recording::Recording;
 pub(crate) use self::residual::{blank_results, native_call, perform};
 pub(crate) use self::resume::exposed_values;
@@ -63,6 +63,7 @@ struct Frame {
     guest: Slot,
     /// Where its sites are in the profile, while that is kept.
     trail: Trail,
+    lap: Option<Lap>,
 }
 
 impl Frame {
@@ -171,16 +172,18 @@ impl Machine {
             inlined: None,
             guest: Slot::default(),
             trail: Trail::default(),
+            lap: None,
         });
     }
 
     fn pop_frame(&mut self, jit: &Jit) {
+        self.end_lap(jit, self.frames.len() - 1);
         let frame = self.frames.pop().expect("the machine is running");
         self.registers.truncate(frame.base);
         self.measure(jit, frame);
     }
 
-    #[inline]
+    #[inline(always)]
     fn get(&self, context: Context, operand: Reg) -> Tracked {
         context
             .code
@@ -188,7 +191,7 @@ impl Machine {
             .map_or_else(|| self.registers[context.base + operand.index()], Tracked::from)
     }
 
-    #[inline]
+    #[inline(always)]
     fn arg(&self, context: Context, position: usize) -> Tracked {
         self.get(context, context.code.args(context.insn)[position])
     }
@@ -198,12 +201,14 @@ impl Machine {
     }
 
     /// The operands of an operation, which has at most three.
-    #[inline]
+    #[inline(always)]
     fn few_args(&self, context: Context) -> ([Tracked; 3], usize) {
-        let (mut args, operands) =
-            ([Tracked::constant(Type::I64, 0); 3], context.code.args(context.insn));
-        args.iter_mut().zip(operands).for_each(|(arg, &operand)| *arg = self.get(context, operand));
-        (args, operands.len())
+        let operands = context.code.args(context.insn);
+        let arg = |position: usize| match operands.get(position) {
+            Some(&operand) => self.get(context, operand),
+            None => Tracked::word(0),
+        };
+        ([arg(0), arg(1), arg(2)], operands.len())
     }
 
     #[inline]
@@ -237,9 +242,9 @@ impl Machine {
                     Next::Reload => break,
                     Next::Unwind => return End::Panic,
                     Next::End(end) => {
+                        self.stop_profiling(jit);
                         self.frames.clear();
                         self.registers.clear();
-                        self.profiling = None;
                         return end;
                     }
                 }
@@ -298,7 +303,10 @@ impl Machine {
     }
 
     fn record(&mut self, opcode: Opcode, ty: Option<Type>, args: &[Tracked]) -> Option<Value> {
-        Some(self.recording.as_mut()?.record(opcode, ty, args, Detail::None))
+        match &mut self.recording {
+            Some(recording) => Some(recording.record(opcode, ty, args, Detail::None)),
+            None => self.red(),
+        }
     }
 
     /// Records a pure operation, unless its operands are constants.
@@ -329,7 +337,7 @@ impl Machine {
         if !overflowed {
             return Next::On;
         }
-        self.note_outcome(context.jit, 1);
+        self.note_outcome(context.jit, Tracked { bits: 1, ..result });
         context.jump()
     }
 
@@ -344,14 +352,14 @@ impl Machine {
             self.track(test, Type::WORD, &args[..count], bits)
         };
         self.guard_condition(condition);
-        self.note_outcome(context.jit, bits);
+        self.note_outcome(context.jit, Tracked { bits, ..condition });
         if bits != 0 { Next::On } else { context.jump() }
     }
 
     fn switch(&mut self, context: Context, table: u16) -> Next {
         let key = self.arg(context, 0);
         let case = context.code.case(table, key.bits as i64);
-        self.note_outcome(context.jit, key.bits);
+        self.note_outcome(context.jit, key);
         if case.is_some() {
             self.promote(key);
         } else if self.recording.is_some() && !key.is_constant() {

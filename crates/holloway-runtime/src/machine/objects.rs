@@ -32,10 +32,11 @@ pub(crate) fn is_same_type(a: u64, b: u64) -> bool {
 impl Machine {
     pub(super) fn object_hint(&mut self, context: Context, hint: ObjectHint) {
         let object = self.arg(context, 0);
-        let word_at = |offset| Tracked::constant(Type::Ref, read(object.bits, offset, Scalar::Ref));
+        let value = object.value.and(self.red());
+let word_at = |offset| Tracked { bits: read(object.bits, offset, Scalar::Ref), ty: Type::Ref, value };
         let answer = |holds: bool| Tracked::constant(Type::WORD, holds.into());
         let result = match hint {
-            ObjectHint::Sample => Tracked { value: None, ..object },
+            ObjectHint::Sample => Tracked { value, ..object },
             ObjectHint::PromoteHeader => {
                 let header = word_at(HEADER_OFFSET);
                 self.note_value(context.jit, header);

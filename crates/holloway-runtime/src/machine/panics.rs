@@ -30,7 +30,7 @@ impl Machine {
     pub(super) fn catch(&mut self, jit: &Jit, portal: &Rc<Portal>) -> bool {
         let is_plain = self.is_caught_at_once();
         // A method leaves each panic to an exit.
-        self.profiling = None;
+        self.stop_profiling(jit);
         if !is_plain {
             self.abort(jit, "a panic", true);
         }

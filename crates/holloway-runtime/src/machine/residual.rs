@@ -81,7 +81,7 @@ impl Machine {
             }
             _ => !is_made && args[0].is_constant(),
         };
-        if self.recording.is_none() || outcome.is_ok() && is_folded() {
+        if self.recording.is_none() && self.profiling.is_none() || outcome.is_ok() && is_folded() {
             return outcome;
         }
         self.record_call(jit, (opcode, id), args, outcome)
@@ -141,7 +141,11 @@ impl Machine {
         outcome: Result<Operands, Panicked>,
     ) -> Result<Operands, Panicked> {
         if self.recording.is_none() {
-            return outcome;
+            let value = self.red();
+            return outcome.map(|mut results| {
+                results.iter_mut().for_each(|result| result.value = value);
+                results
+            });
         }
         let (writer, has_panicked) = (jit.writer.borrow(), outcome.is_err());
         let (descr, recording) = (&writer.descrs[id], self.recorder());

@@ -114,7 +114,8 @@ impl Machine {
 
     /// Guards that a value is what it is now. From here on it is a constant, wherever it is held.
     pub(super) fn promote(&mut self, tracked: Tracked) -> Tracked {
-        let constant = Tracked { value: None, ..tracked };
+        // In a profile it stays a variable, since the site may prove generic.
+        let constant = Tracked { value: tracked.value.and(self.red()), ..tracked };
         if self.recording.is_some() && !tracked.is_constant() {
             self.guard(Opcode::GuardValue, &[tracked, constant]);
             self.registers

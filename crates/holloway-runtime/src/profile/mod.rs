@@ -47,7 +47,7 @@ pub(crate) struct Point {
     portal: Rc<Portal>,
     pub trail: Trail,
     pub maturity: Maturity,
-    /// How often one of its sites, or the ways to it, have changed.
+    /// How often one of its sites has changed, or it has led somewhere new.
     pub news: u32,
     /// The positions that have led here, each with whether it passed a loop header on the way.
     sources: SmallVec<[(PointId, bool); 2]>,
@@ -74,8 +74,6 @@ pub(crate) struct Profile {
     values: FxHashMap<Site, Values>,
     /// Those whose references may yet move.
     young: FxHashSet<Holder>,
-    /// How often anything here has changed.
-    pub news: u32,
 }
 
 impl Profile {
@@ -85,6 +83,11 @@ impl Profile {
 
     pub fn function(&self, trail: Trail) -> FunctionId {
         self.data(trail).function
+    }
+
+    /// The position whose sites are those of a trail.
+    pub fn origin(&self, trail: Trail) -> Option<PointId> {
+        self.data(trail).point
     }
 
     /// The last position that a portal's frame has passed.
@@ -147,45 +150,42 @@ impl Profile {
         id
     }
 
-    /// Notes that a frame has come to a position along a trail.
-    pub fn arrive(&mut self, id: PointId, from: Trail, at_header: bool) {
+    /// Notes that a frame has come to a position along a trail. Like the next two, it gives whether that
+    /// is news.
+    pub fn arrive(&mut self, id: PointId, from: Trail, at_header: bool) -> bool {
         let source = self.last_point(from).map(|source| (source, at_header));
-        let point = &mut self.points[id.0 as usize];
+        let point = &mut self[id];
         let new_source = source.filter(|source| !point.sources.contains(source));
-        if new_source.is_some() || !point.maturity.has_run() {
-            point.sources.extend(new_source);
-            (point.news, self.news) = (point.news + 1, self.news.wrapping_add(1));
-        }
+        let is_new = new_source.is_some() || !point.maturity.has_run();
+        point.sources.extend(new_source);
         point.is_header |= at_header;
-        point.maturity.visit(self.news);
+        point.maturity.begin_run();
+        is_new && self.changed(from)
     }
 
-    fn changed(&mut self, (trail, _): Site) {
+    fn changed(&mut self, trail: Trail) -> bool {
         if let Some(point) = self.data(trail).point {
             self[point].news += 1;
-            self.news = self.news.wrapping_add(1);
         }
+        true
     }
 
     #[inline]
-    pub fn note_outcome(&mut self, site: Site, key: u64) {
-        if self.outcomes.entry(site).or_default().note(key) {
-            self.changed(site);
+    pub fn note_outcome(&mut self, site: Site, key: u64) -> bool {
+        self.outcomes.entry(site).or_default().note(key) && self.changed(site.0)
+    }
+
+    pub fn note_value(&mut self, site: Site, ty: Type, bits: u64) -> bool {
+        let is_new = self.values.entry(site).or_insert_with(|| Values::new(ty)).note(bits);
+        if is_new && ty == Type::Ref && holloway_gc::is_young(bits as usize) {
+            self.young.insert(Holder::Site(site));
         }
+        is_new && self.changed(site.0)
     }
 
     /// A site that never ran has none.
     pub fn outcomes(&self, site: Site) -> Outcomes {
         self.outcomes.get(&site).copied().unwrap_or_default()
-    }
-
-    pub fn note_value(&mut self, site: Site, ty: Type, bits: u64) {
-        if self.values.entry(site).or_insert_with(|| Values::new(ty)).note(bits) {
-            self.changed(site);
-            if ty == Type::Ref && holloway_gc::is_young(bits as usize) {
-                self.young.insert(Holder::Site(site));
-            }
-        }
     }
 
     pub fn values(&self, site: Site) -> Option<&Values> {

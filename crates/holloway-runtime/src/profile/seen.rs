@@ -125,24 +125,26 @@ impl Values {
 /// Whether profiling something again is likely to show anything new.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Maturity {
-    visits: u32,
-    /// The latest visits between which the profile did not change.
+    runs: u32,
+    /// The latest runs that showed nothing new.
     quiet: u32,
-    news: u32,
 }
 
 impl Maturity {
-    pub fn visit(&mut self, news: u32) {
-        self.quiet = if news == self.news { self.quiet.saturating_add(1) } else { 0 };
-        (self.visits, self.news) = (self.visits.saturating_add(1), news);
+    pub fn begin_run(&mut self) {
+        self.runs = self.runs.saturating_add(1);
+    }
+
+    pub fn end_run(&mut self, had_news: bool) {
+        self.quiet = if had_news { 0 } else { self.quiet.saturating_add(1) };
     }
 
     pub fn has_run(&self) -> bool {
-        self.visits > 0
+        self.runs > 0
     }
 
     pub fn is_reached(&self, patience: u32) -> bool {
-        self.quiet >= patience || self.visits >= 8 * patience
+        self.quiet >= patience || self.runs >= 4 * patience
     }
 }
 

@@ -74,8 +74,8 @@ impl Specialiser<'_> {
     }
 
     pub(super) fn operation(&mut self, at: At, opcode: Opcode, ty: Type) -> Flow {
-        let args = self.args(at);
-        let (result, overflowed) = match &args[..] {
+        let (args, count) = self.few_args(at);
+        let (result, overflowed) = match &args[..count] {
             args if args.iter().all(Tracked::is_constant) => Tracked::fold(opcode, ty, args),
             args if opcode.class() == Class::Checked => return self.checked(at, opcode, args),
             &[condition, yes, no] if opcode == Opcode::Select && condition.is_constant() => {
@@ -127,8 +127,9 @@ impl Specialiser<'_> {
     }
 
     pub(super) fn branch(&mut self, at: At, test: Opcode) -> Flow {
-        let args = self.args(at);
-        if let Some(holds) = self.decide(test, &args) {
+        let (args, count) = self.few_args(at);
+        let args = &args[..count];
+        if let Some(holds) = self.decide(test, args) {
             return self.take(at, holds);
         }
         let outcomes = self.outcomes();
@@ -141,19 +142,19 @@ impl Specialiser<'_> {
         let likely = outcomes.is_favourite(1);
         let condition = match test {
             Opcode::IntIsTrue => args[0],
-            _ => self.derive(test, Type::WORD, &args),
+            _ => self.derive(test, Type::WORD, args),
         };
         if outcomes.keys.only().is_some() || !self.can_fork(2) {
             self.guard(if likely { Opcode::GuardTrue } else { Opcode::GuardFalse }, &[condition]);
         } else {
             let (ways, jit) = (self.branch_on(condition, likely), self.jit);
             let other = ways[usize::from(!likely)];
-            self.learn_outcome(other, test, &args, !likely);
+            self.learn_outcome(other, test, args, !likely);
             let target = at.insn.target.filter(|_| likely).unwrap_or(self.path.top().pc + 1);
             self.fork(other).goto(jit, at.code, target);
             self.open(ways[usize::from(likely)], &[]);
         }
-        self.learn_outcome(self.path.block, test, &args, likely);
+        self.learn_outcome(self.path.block, test, args, likely);
         self.take(at, likely)
     }
 

@@ -83,8 +83,7 @@ pub(crate) fn specialise(
         let outcome = walk.walk(place);
         walks += 1;
         if !walk.could_do_better || walks == MAX_WALKS || outcome == Err(Failure::Collected) {
-            let method =
-                Some(Method::new(walk.points.into_iter().collect(), &jit.profile.borrow()));
+            let method = Some(Method { points: walk.points, avoidable_exits: 0 });
             return outcome.map(|()| Recorded { method, began, ..walk.recorded });
         }
     }
@@ -96,8 +95,8 @@ struct Specialiser<'a> {
     recorded: Recorded,
     /// For a loop, its positions. The graph leaves by an exit at any other.
     region: Option<&'a FxHashSet<PointId>>,
-    /// The positions whose profile it has asked for.
-    points: FxHashSet<PointId>,
+    /// The positions whose profile it has asked for, each with its news.
+    points: FxHashMap<PointId, u32>,
     facts: Facts,
     /// The pointers that were made by adding to a heap object's payload.
     interiors: FxHashMap<Value, Interior>,
@@ -299,7 +298,7 @@ impl<'a> Specialiser<'a> {
     }
 
     /// An operand as its register holds it.
-    #[inline]
+    #[inline(always)]
     fn held(&self, at: At, position: usize) -> Tracked {
         let operand = at.code.args(at.insn)[position];
         let register = || self.path.registers[at.base + operand.index()];
@@ -311,13 +310,21 @@ impl<'a> Specialiser<'a> {
         self.facts.resolve(self.path.block, held)
     }
 
-    #[inline]
+    #[inline(always)]
     fn arg(&self, at: At, position: usize) -> Tracked {
         self.resolve(self.held(at, position))
     }
 
     fn args(&self, at: At) -> Operands {
         (0..at.code.args(at.insn).len()).map(|position| self.arg(at, position)).collect()
+    }
+
+    /// The operands of an operation, which has at most three, and their count.
+    #[inline(always)]
+    fn few_args(&self, at: At) -> ([Tracked; 3], usize) {
+        let count = at.code.args(at.insn).len();
+        let arg = |position| if position < count { self.arg(at, position) } else { Tracked::word(0) };
+        ([arg(0), arg(1), arg(2)], count)
     }
 
     /// Completes the instruction with its results.

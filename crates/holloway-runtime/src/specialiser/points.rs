@@ -26,7 +26,7 @@ impl Specialiser<'_> {
         if !is_callee && self.region.is_some_and(|region| !region.contains(&point)) {
             return self.exit();
         }
-        self.points.insert(point);
+        self.points.insert(point, self.jit.profile.borrow()[point].news);
         let (has_run, is_header, trail) = {
             let point = &self.jit.profile.borrow()[point];
             (point.maturity.has_run(), point.is_header, point.trail)
