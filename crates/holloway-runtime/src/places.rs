@@ -14,6 +14,7 @@ use crate::counters::{self, SLOTS, Slot};
 use crate::frames::{self, OpenFrame, Shape};
 use crate::heat::{Chances, Heat};
 use crate::portal::Portal;
+use crate::specialiser::Hints;
 use crate::tiers::Standing;
 
 /// The counters decay each time that this many places have become hot.
@@ -46,7 +47,7 @@ impl Key {
     }
 
     pub fn shapeless(&self) -> Key {
-        Key { portal: self.portal, words: self.words.clone(), shape: Shape::new() }
+        Key { portal: self.portal, words: self.words[..].into(), shape: Shape::new() }
     }
 }
 
@@ -86,6 +87,8 @@ pub(crate) struct Place {
     pub aborts: Chances,
     /// How often hot exits have had its method made again.
     pub recompiles: u32,
+    /// What the specialiser has learnt of its loops.
+    pub hints: Hints,
     has_been_hot: bool,
     /// For a place without a shape: how many have one, at the same position.
     shapes: u32,
@@ -183,7 +186,7 @@ impl Places {
         let reds = (0..portal.params.len()).filter(is_red).collect();
         let convention = Rc::new(Convention { portal: portal.clone(), reds, frame });
         let (heat, code, entry, is_loop, retries, retraces, shapes, is_rooted) = Default::default();
-        let (standing, aborts, recompiles, has_been_hot) = Default::default();
+        let (standing, aborts, recompiles, hints, has_been_hot) = Default::default();
         self.by_key.insert(key.clone(), id);
         self.all.push(Place {
             key,
@@ -197,6 +200,7 @@ impl Places {
             standing,
             aborts,
             recompiles,
+            hints,
             has_been_hot,
             shapes,
             is_rooted,

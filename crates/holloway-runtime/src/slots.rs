@@ -88,6 +88,15 @@ impl Fields {
         (length <= MAX_SLOTS).then(|| self.head.len() + self.slot.len() * length as usize)
     }
 
+    /// The leaves of a frame that is all zeros.
+    pub fn zeros(&self, length: usize) -> Vec<Tracked> {
+        let zeros = |members: &[Member]| -> Vec<Tracked> {
+            members.iter().flat_map(|it| &*it.types).map(|&ty| Tracked::constant(ty, 0)).collect()
+        };
+        [zeros(&self.head), zeros(&self.slot).repeat(length)].concat()
+    }
+
+    #[inline]
     pub fn get(&self, number: usize) -> Field<'_> {
         let (member, index, start) = match number.checked_sub(self.head.len()) {
             None => (&self.head[number], 0, 0),
@@ -131,9 +140,9 @@ impl Field<'_> {
 }
 
 /// Adds a field to the values of a snapshot.
-pub(crate) fn list(number: usize, leaves: &[Tracked], values: &mut impl Extend<Tracked>) {
+pub(crate) fn list(number: usize, leaves: &[Tracked], values: &mut Vec<Tracked>) {
     let present = leaves.iter().rfold(0, |bits, leaf| bits << 1 | usize::from(!leaf.is_zero()));
-    values.extend([Tracked::constant(Type::I32, (number << MAX_LEAVES | present) as u64)]);
+    values.push(Tracked::constant(Type::I32, (number << MAX_LEAVES | present) as u64));
     values.extend(leaves.iter().filter(|leaf| !leaf.is_zero()).copied());
 }
 

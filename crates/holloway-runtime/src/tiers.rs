@@ -71,9 +71,11 @@ impl Jit {
             return end;
         }
         let origin = Origin::Place(place, visit);
+        let mut hints = std::mem::take(&mut self.places.borrow_mut()[place].hints);
         let (location, specialised) = self.holding(machine.words.iter().copied(), || {
-            (self.locate(place), specialise(self, (place, visit), point))
+            (self.locate(place), specialise(self, (place, visit), point, &mut hints))
         });
+        self.places.borrow_mut()[place].hints = hints;
         let code = match specialised {
             Ok(recorded) => self.compile(recorded.at(location), None),
             Err(failure) => {

@@ -55,6 +55,15 @@ impl Tracked {
     }
 }
 
+/// Operands by their position. It is several times as quick as collecting them.
+#[inline(always)]
+pub(crate) fn gather(count: usize, operand: impl Fn(usize) -> Tracked) -> Operands {
+    let mut operands = Operands::from_buf_and_len([Tracked::word(0); 8], count.min(8));
+    operands.iter_mut().enumerate().for_each(|(position, it)| *it = operand(position));
+    (8..count).for_each(|position| operands.push(operand(position)));
+    operands
+}
+
 impl From<Const> for Tracked {
     fn from(constant: Const) -> Tracked {
         Tracked::constant(constant.ty(), constant.bits())

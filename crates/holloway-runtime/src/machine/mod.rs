@@ -40,7 +40,7 @@ use crate::portal::Portal;
 use crate::profile::Trail;
 use crate::recipes::Cook;
 use crate::scratch::Loans;
-use crate::tracked::{Operands, Tracked};
+use crate::tracked::{Operands, Tracked, gather};
 
 struct Frame {
     function: FunctionId,
@@ -197,7 +197,8 @@ impl Machine {
     }
 
     fn args(&self, context: Context) -> Operands {
-        context.code.args(context.insn).iter().map(|&operand| self.get(context, operand)).collect()
+        let operands = context.code.args(context.insn);
+gather(operands.len(), |position| self.get(context, operands[position]))
     }
 
     /// The operands of an operation, which has at most three.

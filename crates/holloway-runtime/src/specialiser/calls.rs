@@ -17,7 +17,7 @@ use crate::tracked::{Operands, Tracked};
 /// The most guest functions that are open at once, the method's own included.
 pub(crate) const MAX_INLINED_DEPTH: usize = 6;
 /// The most operations that an inlined guest function may take, with those that it inlines.
-const MAX_CALLEE_COST: usize = 250;
+pub(super) const MAX_CALLEE_COST: usize = 250;
 /// A method that has come to this length inlines nothing more.
 const INLINING_BUDGET: usize = 8000;
 

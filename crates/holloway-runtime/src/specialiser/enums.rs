@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::{At, Flow, Specialiser};
 use crate::profile::Keys;
 use crate::recipes::Cook;
-use crate::tracked::{Operands, Tracked};
+use crate::tracked::{Operands, Tracked, gather};
 
 /// The variants that have the same scalars.
 struct Layout<'a> {
@@ -30,15 +30,14 @@ fn layouts(access: &EnumAccess, keys: Keys) -> Vec<Layout<'_>> {
 }
 
 pub(super) fn zeros(types: &[Type]) -> Operands {
-    types.iter().map(|&ty| Tracked::constant(ty, 0)).collect()
+    gather(types.len(), |leaf| Tracked::constant(types[leaf], 0))
 }
 
 /// Makes a constant of each leaf that none of these variants uses. It is zero in any case.
 pub(super) fn trim(access: &EnumAccess, keys: Keys, leaves: &mut [Tracked]) {
-    let payloads = access.variants.iter().filter(|it| keys.has(it.0)).flat_map(|it| &it.1);
-    let used: SmallVec<[usize; 8]> = payloads.filter_map(|payload| payload.leaf).collect();
+    let payloads = || access.variants.iter().filter(|it| keys.has(it.0)).flat_map(|it| &it.1);
     for (position, leaf) in leaves.iter_mut().enumerate().skip(1) {
-        if !used.contains(&position) {
+        if !leaf.is_zero() && payloads().all(|payload| payload.leaf != Some(position)) {
             *leaf = Tracked::constant(leaf.ty, 0);
         }
     }
@@ -207,8 +206,7 @@ impl Specialiser<'_> {
             self.open(block, &[]);
             self.facts.learn_keys(block, tag, layout.tags.iter().copied().collect());
             let results = each(self, layout.payloads);
-            let results = self.operands(&results);
-            self.recorded.trace.goto((join, &results));
+            self.with_operands(&results, |function, args| function.goto((join, args)));
         }
         self.open(join, types)
     }

@@ -8,13 +8,12 @@ use std::rc::Rc;
 
 use holloway_codewriter::EnumAccess;
 use holloway_ir::{Detail, MemDescr, NewId, Opcode, Type};
-use smallvec::SmallVec;
 
 use super::Specialiser;
 use super::enums::{trim, zeros};
 use crate::frames::{OpenFrame, Shape};
 use crate::slots::{self, Fields};
-use crate::tracked::{Operands, Tracked};
+use crate::tracked::{Operands, Tracked, gather};
 
 /// Where the value of a field is. Each can be made into any later one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
@@ -51,7 +50,7 @@ impl Specialiser<'_> {
     pub(super) fn keep_if_frame(&mut self, id: NewId, object: Tracked, length: u64) {
         let Some(fields) = self.jit.fields_of(id) else { return };
         let Some(count) = fields.count(length) else { return };
-        let leaves = (0..count).flat_map(|field| zeros(fields.get(field).types)).collect();
+        let leaves = fields.zeros(length as usize);
         let (depth, status) = (self.path.depth(), vec![Status::Everywhere; count]);
         let (is_blank, is_lent) = (true, false);
         let frame = GuestFrame { object, depth, fields, length, status, leaves, is_blank, is_lent };
@@ -265,18 +264,17 @@ impl Specialiser<'_> {
         self.path.touch(depth);
     }
 
-    /// The values of the snapshot for a frame.
-    pub(super) fn unwritten(&self, frame: &GuestFrame) -> SmallVec<[Tracked; 32]> {
-        let mut values = SmallVec::from_elem(frame.object, 1);
+    /// Adds the values of the snapshot for a frame.
+    pub(super) fn list_unwritten(&self, frame: &GuestFrame, values: &mut Vec<Tracked>) {
+        values.push(frame.object);
         for number in (0..frame.status.len()).filter(|&it| frame.status[it] == Status::InValues) {
             let field = frame.fields.get(number);
             let held = &frame.leaves[field.leaves];
-            let mut leaves: Operands = held.iter().map(|&leaf| self.resolve(leaf)).collect();
+            let mut leaves = gather(held.len(), |leaf| self.resolve(held[leaf]));
             if let Some(whole) = field.whole.filter(|_| leaves[0] != held[0]) {
                 trim(whole, self.variants(leaves[0]), &mut leaves);
             }
-            slots::list(number, &leaves, &mut values);
+            slots::list(number, &leaves, values);
         }
-        values
     }
 }

@@ -112,7 +112,7 @@ pub(super) struct Joins {
 
 /// What earlier walks have learnt. A spot is here if a path came to it late.
 #[derive(Default)]
-pub(super) struct Hints(FxHashMap<Spot, Option<Pattern>>);
+pub(crate) struct Hints(FxHashMap<Spot, Option<Pattern>>);
 
 /// The registers that are live where a path stands.
 fn live(path: &Path) -> impl Iterator<Item = usize> {

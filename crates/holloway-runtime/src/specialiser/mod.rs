@@ -29,11 +29,12 @@ use std::rc::Rc;
 use holloway_codewriter::{Action, Hint, Insn, JitCode, Step};
 use holloway_ir::{Block, Detail, Opcode, Operand, Trace, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::SmallVec;
 
 pub(crate) use self::calls::MAX_INLINED_DEPTH;
+use self::calls::MAX_CALLEE_COST;
 use self::facts::Facts;
-use self::joins::{Hints, Joins};
+pub(crate) use self::joins::Hints;
+use self::joins::Joins;
 use self::memory::Interior;
 use self::path::Path;
 use crate::Visit;
@@ -43,7 +44,7 @@ use crate::places::PlaceId;
 use crate::profile::PointId;
 use crate::recipes::Cook;
 use crate::tiers::Method;
-use crate::tracked::{Operands, Tracked};
+use crate::tracked::{Operands, Tracked, gather};
 
 /// A walk is optimistic about loops and callees, and is repeated with what it has learnt of them.
 const MAX_WALKS: usize = 4;
@@ -73,16 +74,19 @@ pub(crate) fn specialise(
     jit: &Jit,
     (place, visit): (PlaceId, Visit),
     point: PointId,
+    hints: &mut Hints,
 ) -> Result<Recorded, Failure> {
     let region = (visit == Visit::Loop).then(|| jit.profile.borrow().body(point));
-    let (began, mut hints) = (std::time::Instant::now(), Hints::default());
+    let began = std::time::Instant::now();
     let mut walks = 0;
     loop {
-        let mut walk = Specialiser::new(jit, Origin::Place(place, visit), &mut hints);
+        let mut walk = Specialiser::new(jit, Origin::Place(place, visit), hints);
         walk.region = region.as_ref();
         let outcome = walk.walk(place);
         walks += 1;
         if !walk.could_do_better || walks == MAX_WALKS || outcome == Err(Failure::Collected) {
+            // That spares its callers a walk to find out.
+            jit.profile.borrow_mut()[point].is_large |= walk.recorded.trace.len() > 2 * MAX_CALLEE_COST;
             let method = Some(Method { points: walk.points, avoidable_exits: 0 });
             return outcome.map(|()| Recorded { method, began, ..walk.recorded });
         }
@@ -111,6 +115,9 @@ struct Specialiser<'a> {
     costs: Vec<usize>,
     counted: usize,
     turns: usize,
+    /// Room to gather the operands of an operation, and the values of a snapshot.
+    operands: Vec<Operand>,
+    listed: Vec<Tracked>,
     /// Whether it has learnt what would make another walk's graph smaller.
     could_do_better: bool,
 }
@@ -143,6 +150,8 @@ impl<'a> Specialiser<'a> {
             costs,
             counted: 0,
             turns: 0,
+            operands: Vec::new(),
+            listed: Vec::new(),
             could_do_better: false,
         }
     }
@@ -316,7 +325,7 @@ impl<'a> Specialiser<'a> {
     }
 
     fn args(&self, at: At) -> Operands {
-        (0..at.code.args(at.insn).len()).map(|position| self.arg(at, position)).collect()
+        gather(at.code.args(at.insn).len(), |position| self.arg(at, position))
     }
 
     /// The operands of an operation, which has at most three, and their count.
@@ -333,8 +342,13 @@ impl<'a> Specialiser<'a> {
         self.path.give(at, results);
     }
 
-    fn operands(&mut self, args: &[Tracked]) -> SmallVec<[Operand; 8]> {
-        args.iter().map(|arg| arg.operand(&mut self.recorded.trace)).collect()
+    /// Gives `use_them` the function, and its operands for these values.
+    #[inline]
+    fn with_operands<R>(&mut self, args: &[Tracked], use_them: impl FnOnce(&mut Trace, &[Operand]) -> R) -> R {
+        let function = &mut self.recorded.trace;
+        self.operands.clear();
+        self.operands.extend(args.iter().map(|arg| arg.operand(function)));
+        use_them(function, &self.operands)
     }
 
     /// Appends an operation. A guest frame among its operands is written to memory first.
@@ -356,8 +370,7 @@ impl<'a> Specialiser<'a> {
         args: &[Tracked],
         detail: Detail,
     ) -> Value {
-        let args = self.operands(args);
-        self.recorded.trace.push(opcode, ty, &args, detail)
+        self.with_operands(args, |function, args| function.push(opcode, ty, args, detail))
     }
 
     /// Names a block that `dominator` dominates.

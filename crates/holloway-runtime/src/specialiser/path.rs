@@ -4,9 +4,8 @@ use std::rc::Rc;
 
 use holloway_codewriter::{FunctionId, JitCode, Pc};
 use holloway_ir::{Block, Detail, Opcode, SnapshotId, Type};
-use smallvec::SmallVec;
 
-use super::frames::GuestFrame;
+use super::frames::{GuestFrame, Status};
 use super::{At, Flow, Specialiser, Stop};
 use crate::jit::Jit;
 use crate::position::{Position, Record, Stage, Whose};
@@ -146,41 +145,37 @@ impl Specialiser<'_> {
     /// A snapshot of an activation's registers and these results, after all that lies further out.
     fn snapshot(&mut self, depth: usize, stage: Stage, results: &[Tracked]) -> SnapshotId {
         let parent = self.outer_snapshot(depth);
-        let Activation { ref code, base, pc, at_header, loans, trail, .. } =
-            self.path.activations[depth];
+        let mut values = std::mem::take(&mut self.listed);
+        let Activation { ref code, base, pc, at_header, loans, trail, .. } = self.path.activations[depth];
         let position = Position { whose: Whose::Specialised(trail), pc, at_header, stage, loans };
         let live = position.live(code).iter().map(|live| self.path.registers[base + live.index()]);
-        let values: SmallVec<[Tracked; 16]> =
-            live.map(|held| self.resolve(held)).chain(results.iter().copied()).collect();
-        self.add_snapshot(parent, Record::Registers(position), &values)
+        values.extend(live.map(|held| self.resolve(held)));
+        values.extend(results);
+        self.add_snapshot(parent, Record::Registers(position), values)
     }
 
     fn outer_snapshot(&mut self, depth: usize) -> Option<SnapshotId> {
         if let Some(known) = self.path.activations[depth].outer {
             return known;
         }
-        let mut outer =
-            depth.checked_sub(1).map(|caller| self.snapshot(caller, Stage::Pending, &[]));
+        let mut outer = depth.checked_sub(1).map(|caller| self.snapshot(caller, Stage::Pending, &[]));
         for index in 0..self.path.frames.len() {
             let frame = &self.path.frames[index];
-            let values = if frame.depth == depth { self.unwritten(frame) } else { continue };
-            if values.len() > 1 {
-                outer = Some(self.add_snapshot(outer, Record::Slots(frame.fields.portal), &values));
+            if frame.depth == depth && frame.status.contains(&Status::InValues) {
+                let mut values = std::mem::take(&mut self.listed);
+                self.list_unwritten(frame, &mut values);
+                outer = Some(self.add_snapshot(outer, Record::Slots(frame.fields.portal), values));
             }
         }
         *self.path.activations[depth].outer.insert(outer)
     }
 
-    fn add_snapshot(
-        &mut self,
-        parent: Option<SnapshotId>,
-        of: Record,
-        values: &[Tracked],
-    ) -> SnapshotId {
-        let function = &mut self.recorded.trace;
-        let values: SmallVec<[_; 32]> =
-            values.iter().map(|value| value.operand(function)).collect();
-        function.snapshot(parent, of.pack(), &values)
+    /// Keeps the vector, for the values of the next.
+    fn add_snapshot(&mut self, parent: Option<SnapshotId>, of: Record, mut values: Vec<Tracked>) -> SnapshotId {
+        let id = self.with_operands(&values, |function, all| function.snapshot(parent, of.pack(), all));
+        values.clear();
+        self.listed = values;
+        id
     }
 
     /// A guard whose exit runs the current instruction again.
