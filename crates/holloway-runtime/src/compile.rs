@@ -16,7 +16,7 @@ use crate::log::{Compilation, Event};
 use crate::places::PlaceId;
 use crate::profile::Maturity;
 use crate::retire::Life;
-use crate::tiers::{AUTO_BRIDGE_BUDGET, Method};
+use crate::tiers::Method;
 use crate::watch::WatchId;
 use crate::{Config, Visit};
 
@@ -229,14 +229,10 @@ impl Jit {
             }
             Origin::Guard(_) => {
                 all[root.index()].bridges += 1;
-                let Compiled { bridges, ref location, .. } = all[root.index()];
+                self.bridges.set(self.bridges.get() + 1);
                 self.count(|statistics| &mut statistics.bridges);
-                if bridges == BRIDGE_BUDGET {
+                if all[root.index()].bridges == BRIDGE_BUDGET {
                     self.log(|| Event::Exhausted { id: root.index() });
-                } else if bridges == AUTO_BRIDGE_BUDGET {
-                    let location = location.clone();
-                    drop(all);
-                    self.move_to_methods(place, &location, "its trace has spent its bridges");
                 }
             }
         }

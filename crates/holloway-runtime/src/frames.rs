@@ -39,45 +39,48 @@ fn read(descrs: &Descrs, descr: MemId, frame: u64, index: u64) -> u64 {
     host().load(descrs[descr].address(frame, index), descrs[descr].scalar)
 }
 
-/// Visits each scalar of a frame with its slot. For a tag, `visit` gives the position of its variant.
-fn walk(layout: &FrameLayout, length: u64, visit: &mut impl FnMut(&Part, u64) -> Option<usize>) {
-    fn each(parts: &[Part], index: u64, visit: &mut impl FnMut(&Part, u64) -> Option<usize>) {
-        for part in parts {
-            if let Some(variant) = visit(part, index) {
-                each(&part.variants[variant].1, index, visit);
-            }
+/// This runs at each entry into compiled code, so it skips what has no tag.
+#[inline]
+fn add_variants(parts: &[Part], descrs: &Descrs, (frame, index): (u64, u64), shape: &mut Shape) {
+    for part in parts.iter().filter(|part| !part.variants.is_empty()) {
+        let tag = read(descrs, part.descr, frame, index);
+        let guess = Some(tag as usize).filter(|&it| part.variants.get(it).is_some_and(|it| it.0 == tag));
+        let variant = guess.or_else(|| part.variants.iter().position(|it| it.0 == tag));
+        let variant = variant.expect("a tag is valid");
+        shape.push(variant as u16);
+        if part.whole.is_none() {
+            add_variants(&part.variants[variant].1, descrs, (frame, index), shape);
         }
     }
-    each(&layout.head, 0, visit);
-    (0..length).for_each(|index| each(&layout.slot, index, visit));
 }
 
 pub(crate) fn shape(layout: &FrameLayout, descrs: &Descrs, frame: u64) -> Shape {
     let (mut shape, length) = (Shape::new(), read(descrs, layout.length, frame, 0));
     if length <= MAX_SLOTS && descrs[layout.new].is_sure(length) {
         shape.push(length as u16);
-        walk(layout, length, &mut |part, index| {
-            let tag =
-                (!part.variants.is_empty()).then(|| read(descrs, part.descr, frame, index))?;
-            let variant = part.variants.iter().position(|it| it.0 == tag).expect("a tag is valid");
-            shape.push(variant as u16);
-            Some(variant)
-        });
+        add_variants(&layout.head, descrs, (frame, 0), &mut shape);
+        (0..length).for_each(|index| add_variants(&layout.slot, descrs, (frame, index), &mut shape));
     }
     shape
 }
 
 impl OpenFrame {
     pub fn of(layout: &Rc<FrameLayout>, shape: &Shape) -> OpenFrame {
-        let (length, mut variants, mut words) = (shape[0].into(), shape[1..].iter(), Vec::new());
-        walk(layout, length, &mut |part, index| {
+        let (length, mut variants) = (shape[0].into(), shape[1..].iter());
+        let mut frame = OpenFrame { layout: layout.clone(), length, words: Vec::new() };
+        frame.add_words(&layout.head, 0, &mut variants);
+        (0..length).for_each(|index| frame.add_words(&layout.slot, index, &mut variants));
+        frame
+    }
+
+    fn add_words(&mut self, parts: &[Part], index: u64, variants: &mut std::slice::Iter<u16>) {
+        for part in parts {
             let variant = (!part.variants.is_empty())
-                .then(|| usize::from(*variants.next().expect("a shape has each variant")));
-            let tag = variant.map(|variant| part.variants[variant].0);
-            words.push(FrameWord { descr: part.descr, index, ty: part.ty, tag });
-            variant
-        });
-        OpenFrame { layout: layout.clone(), length, words }
+                .then(|| &part.variants[usize::from(*variants.next().expect("a shape has each tag"))]);
+            let tag = variant.map(|variant| variant.0);
+            self.words.push(FrameWord { descr: part.descr, index, ty: part.ty, tag });
+            variant.into_iter().for_each(|variant| self.add_words(&variant.1, index, variants));
+        }
     }
 
     /// The scalars that traces pass.

@@ -44,6 +44,8 @@ pub(crate) struct Jit {
     pub pacing: Pacing,
     pub scratch: Scratch,
     pub statistics: Cell<Statistics>,
+    /// How many it has compiled. Its statistics may go on from an earlier JIT's.
+    pub bridges: Cell<u64>,
     /// Whether compiling has stopped for good. What is compiled still runs.
     pub is_full: Cell<bool>,
     portals: RefCell<FxHashMap<FunctionId, Rc<Portal>>>,
@@ -77,6 +79,7 @@ impl Jit {
         let jit = Rc::new(Jit {
             log_number: config.log.as_ref().map_or(0, |log| log.join()),
             config,
+            bridges: Cell::new(0),
             backend,
             writer: RefCell::default(),
             places: RefCell::default(),
@@ -232,16 +235,8 @@ impl Jit {
         };
         match verdict {
             Verdict::Run(code) => self.run(portal, place, code, machine),
-            Verdict::Interpret => End::MergePoint { at_header: false },
-            Verdict::Compile if self.is_full.get() => End::MergePoint { at_header: false },
-            Verdict::Compile if self.is_for_methods(place) => {
-                self.warm_method(portal, (place, visit), machine)
-            }
-            // It is too large for the only tier, and stays marked as being compiled.
-            Verdict::Compile if self.config.tier == Tier::Method => {
-                End::MergePoint { at_header: false }
-            }
-            Verdict::Compile => machine.trace_root(self, portal, place, visit),
+            Verdict::Compile if !self.is_full.get() => self.warm(portal, (place, visit), machine),
+            Verdict::Compile | Verdict::Interpret => End::MergePoint { at_header: false },
         }
     }
 
@@ -315,8 +310,7 @@ impl Jit {
             maturity.begin_run();
         }
         drop(all);
-        let is_avoidable = is_method && self.count_exit(exit.code, machine.trail());
-        if is_hot && !is_avoidable {
+        if is_hot && self.allows_bridge(exit.code) {
             return self.start_bridge(exit, &words, machine);
         }
         if is_profiled {
@@ -324,6 +318,9 @@ impl Jit {
         }
         if is_hot {
             self.failed_guard(exit, |guard| guard.heat.settle(true));
+        }
+        if self.config.tier == Tier::Method {
+            self.count_exit(exit.code, machine.trail());
         }
     }
 

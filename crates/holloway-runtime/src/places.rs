@@ -34,11 +34,12 @@ pub(crate) struct Key {
 impl Key {
     /// For a frame of any shape. `word` gives the portal's parameters by position.
     pub fn new(portal: FunctionId, greens: &[GreenLeaf], word: impl Fn(usize) -> u64) -> Key {
-        let identities = greens.iter().filter(|green| green.is_frozen).map(|green| {
+        let mut words = SmallVec::new();
+        greens.iter().for_each(|green| words.push(word(green.position)));
+        for green in greens.iter().filter(|green| green.is_frozen) {
             // SAFETY: the parameter is a live `&Frozen`, which starts with its identity.
-            unsafe { (word(green.position) as *const u64).read() }
-        });
-        let words = greens.iter().map(|green| word(green.position)).chain(identities).collect();
+            words.push(unsafe { (word(green.position) as *const u64).read() });
+        }
         Key { portal, words, shape: Shape::new() }
     }
 

@@ -146,8 +146,20 @@ pub(crate) fn list(number: usize, leaves: &[Tracked], values: &mut Vec<Tracked>)
     values.extend(leaves.iter().filter(|leaf| !leaf.is_zero()).copied());
 }
 
-/// Where each leaf of a field is among the values of an exit. One that is not there is zero.
-type Listed = SmallVec<[Option<usize>; 4]>;
+/// Where the leaves of one field are among the values of an exit.
+#[derive(Clone, Copy)]
+struct Listed {
+    present: usize,
+    first: usize,
+}
+
+impl Listed {
+    /// Nothing, for a leaf that is zero.
+    fn position(self, leaf: usize) -> Option<usize> {
+        let earlier = (self.present % (1 << leaf)).count_ones() as usize;
+        (self.present >> leaf & 1 != 0).then_some(self.first + earlier)
+    }
+}
 
 impl Jit {
     /// Visits each field that an exit lists, with the position of its frame among the exit's words.
@@ -163,12 +175,12 @@ impl Jit {
             end += trace.frame_values(id).len();
             let Record::Slots(portal) = Record::unpack(trace[id].position) else { continue };
             let fields = self.portal(portal).fields.clone().expect("its frame was kept in values");
-            let mut positions = frame + 1..end;
-            while let Some(header) = positions.next().map(|position| words[position] as usize) {
-                let field = fields.get(header >> MAX_LEAVES);
-                let is_there = (0..field.types.len()).map(|leaf| header >> leaf & 1 != 0);
-                let listed = is_there.map(|is_there| is_there.then(|| positions.next())?).collect();
-                visit(frame, field, listed);
+            let mut header = frame + 1;
+            while header < end {
+                let (number, present) = (words[header] >> MAX_LEAVES, words[header] % (1 << MAX_LEAVES));
+                let listed = Listed { present: present as usize, first: header + 1 };
+                visit(frame, fields.get(number as usize), listed);
+                header += 1 + present.count_ones() as usize;
             }
         }
     }
@@ -177,7 +189,7 @@ impl Jit {
     pub(crate) fn write_slots(&self, exit: (&Trace, SnapshotId), words: &[u64]) {
         self.each_listed(exit, words, |frame, field, listed| {
             let (writer, word) =
-                (self.writer.borrow(), |leaf: usize| listed[leaf].map(|at| words[at]));
+                (self.writer.borrow(), |leaf: usize| listed.position(leaf).map(|at| words[at]));
             for (id, leaf) in field.stores(word(0).unwrap_or(0)) {
                 let descr = &writer.descrs[id];
                 let address = descr.address(words[frame], field.index);
@@ -205,8 +217,8 @@ impl Jit {
             })
         };
         self.each_listed(exit, words, |frame, field, listed| {
-            let tag = listed[0].map_or(0, |at| words[at]);
-            let mut leaves: SmallVec<[Operand; 4]> = (listed.iter().zip(field.types))
+            let tag = listed.position(0).map_or(0, |at| words[at]);
+            let mut leaves: SmallVec<[Operand; 4]> = ((0..).map(|leaf| listed.position(leaf)).zip(field.types))
                 .map(|(at, &ty)| at.map_or(bridge.intern(Const::new(ty, 0)), |at| operands[at]))
                 .collect();
             if field.whole.is_some() && !leaves[0].is_constant() {

@@ -16,11 +16,15 @@ use crate::machine::{End, Machine};
 use crate::places::{Callee, PlaceId};
 use crate::portal::Portal;
 use crate::profile::{PointId, Trail};
+use crate::retire::Life;
 use crate::specialiser::{Failure, specialise};
 use crate::{Tier, Visit};
 
-/// The bridges that one trace may grow under [`Tier::Auto`], before its place moves to the method tier.
-pub(crate) const AUTO_BRIDGE_BUDGET: u32 = 40;
+/// The budgets of bridges under [`Tier::Auto`]: for one trace, and for all of a thread's.
+const TRACE_BRIDGES: u32 = 32;
+const THREAD_BRIDGES: u64 = 56;
+/// A bridge costs far less than a new method, so a method gets this many first.
+const METHOD_BRIDGES: u32 = 10;
 /// How often hot exits may have a place's method made again.
 const MAX_RECOMPILES: u32 = 10;
 /// Compiling this many operations takes about as long as `bridge_threshold` exits do.
@@ -39,7 +43,6 @@ pub(crate) enum Standing {
 }
 
 /// What a method was made from.
-#[derive(Default)]
 pub(crate) struct Method {
     /// The positions whose profile it has used, each with its news at the time.
     pub points: FxHashMap<PointId, u32>,
@@ -55,13 +58,22 @@ impl Jit {
         }
     }
 
-    /// Profiles or compiles a place that has just become hot, and starts with the machine's words.
-    pub fn warm_method(
-        &self,
-        portal: &Rc<Portal>,
-        (place, visit): (PlaceId, Visit),
-        machine: &mut Machine,
-    ) -> End {
+    /// Gives a place that has just become hot to its compiler. It starts with the machine's words.
+    pub fn warm(&self, portal: &Rc<Portal>, (place, visit): (PlaceId, Visit), machine: &mut Machine) -> End {
+        if self.has_spent_bridges() && self.can_move(place) {
+            self.places.borrow_mut().root(place);
+            let location = self.holding(machine.words.iter().copied(), || self.locate(place));
+            self.move_to_methods(place, &location, "the thread has spent its bridges");
+        }
+        match self.config.tier {
+            _ if self.is_for_methods(place) => self.warm_method(portal, (place, visit), machine),
+            // It is too large, and stays marked as being compiled.
+            Tier::Method => End::MergePoint { at_header: false },
+            _ => machine.trace_root(self, portal, place, visit),
+        }
+    }
+
+    fn warm_method(&self, portal: &Rc<Portal>, (place, visit): (PlaceId, Visit), machine: &mut Machine) -> End {
         self.places.borrow_mut().root(place);
         let key = self.places.borrow()[place].key.shapeless();
         let point = self.profile.borrow_mut().point(portal, key);
@@ -70,7 +82,6 @@ impl Jit {
             self.places.borrow_mut()[place].heat.settle(false);
             return end;
         }
-        let origin = Origin::Place(place, visit);
         let mut hints = std::mem::take(&mut self.places.borrow_mut()[place].hints);
         let (location, specialised) = self.holding(machine.words.iter().copied(), || {
             (self.locate(place), specialise(self, (place, visit), point, &mut hints))
@@ -82,7 +93,7 @@ impl Jit {
                 if failure == Failure::TooLarge {
                     self.places.borrow_mut()[place].standing = Standing::TooLarge;
                 }
-                self.abort(origin, &location, &failure.to_string(), true);
+                self.abort(Origin::Place(place, visit), &location, &failure.to_string(), true);
                 None
             }
         };
@@ -92,17 +103,27 @@ impl Jit {
         }
     }
 
+    fn has_spent_bridges(&self) -> bool {
+        self.bridges.get() >= THREAD_BRIDGES
+    }
+
+    fn can_move(&self, place: PlaceId) -> bool {
+        self.config.tier == Tier::Auto && self.places.borrow()[place].standing == Standing::First
+    }
+
     /// Moves a place to the method tier, if the settings allow that and it has not been there.
     pub fn move_to_methods(&self, id: PlaceId, location: &str, reason: &str) -> bool {
-        let mut places = self.places.borrow_mut();
-        if self.config.tier != Tier::Auto || places[id].standing != Standing::First {
+        if !self.can_move(id) {
             return false;
         }
+        let mut places = self.places.borrow_mut();
         places[id].standing = Standing::Moved;
-        // Traces that inlined it would meet the same trouble.
-        let callee = Callee::Guest(places[id].key.shapeless());
-        places.lengths.insert(callee, usize::MAX);
         let code = places[id].code;
+        if code.is_some() {
+            // Traces that inlined it would meet the same trouble.
+            let callee = Callee::Guest(places[id].key.shapeless());
+            places.lengths.insert(callee, usize::MAX);
+        }
         drop(places);
         self.log(|| Event::Moved { location, reason });
         self.replace(id, code);
@@ -111,35 +132,60 @@ impl Jit {
 
     /// Has the next visit to a place go to its compiler.
     fn replace(&self, place: PlaceId, code: Option<CodeId>) {
-        self.retire(code.as_slice());
+        code.into_iter().for_each(|code| self.retire(&[code]));
         self.places.borrow_mut()[place].heat.kindle();
     }
 
-    /// Counts an exit from a method along a trail, and retires the method if it is time for a better one.
-    /// Gives whether a better one is to come, that would not take the exit.
-    pub fn count_exit(&self, code: CodeId, trail: Trail) -> bool {
-        let (mut all, profile) = (self.compiled.borrow_mut(), self.profile.borrow());
-        let Compiled { place: id, method: Some(method), optimised, .. } = &mut all[code.index()] else {
-            return false;
-        };
-        let (id, mut places) = (*id, self.places.borrow_mut());
-        let has_changed = |point| method.points.get(&point).is_some_and(|&it| it != profile[point].news);
-        let place = &mut places[id];
-        if place.code != Some(code) {
+    /// Whether a hot exit from this code gets a bridge. If not, other code is to take its root's place.
+    pub fn allows_bridge(&self, code: CodeId) -> bool {
+        if self.config.tier == Tier::Trace {
             return true;
         }
-        if place.recompiles == MAX_RECOMPILES || !profile.origin(trail).is_some_and(has_changed) {
-            return false;
-        }
-        method.avoidable_exits += 1;
+        let all = self.compiled.borrow();
+        let Compiled { id, place, bridges, life, ref method, ref location, .. } =
+            all[all[code.index()].root.index()];
+        let (location, profile) = (location.clone(), self.profile.borrow());
+        let is_outdated = |method: &Method| method.points.iter().any(|(&at, &it)| profile[at].news != it);
+        let is_outgrown = method.as_ref().map(|it| bridges >= METHOD_BRIDGES && is_outdated(it));
+        drop((all, profile));
+        let reason = match is_outgrown {
+            _ if life != Life::Active => return !self.is_for_methods(place),
+            Some(is_outgrown) => return !(is_outgrown && self.recompile(place, id)),
+            None if bridges >= TRACE_BRIDGES => "its trace has spent its bridges",
+            None if self.has_spent_bridges() => "the thread has spent its bridges",
+            None => return true,
+        };
+        !self.move_to_methods(place, &location, reason)
+    }
+
+    /// Counts an exit from a method along a trail, where it can have no bridges.
+    pub fn count_exit(&self, code: CodeId, trail: Trail) {
+        let (mut all, profile) = (self.compiled.borrow_mut(), self.profile.borrow());
+        let Compiled { place, method: Some(method), optimised, life: Life::Active, .. } =
+            &mut all[code.index()]
+        else {
+            return;
+        };
+        let has_changed = |point| method.points.get(&point).is_some_and(|&it| it != profile[point].news);
+        method.avoidable_exits =
+            method.avoidable_exits.saturating_add(profile.origin(trail).is_some_and(has_changed).into());
         // Waiting until the exits have cost what the compiler will lets one recompile serve several.
-        let price = (1 + optimised.trace.len() / OPERATIONS_PER_THRESHOLD) as u32 + place.recompiles;
+        let (place, size) = (*place, optimised.trace.len() / OPERATIONS_PER_THRESHOLD);
+        let price = 1 + size as u32 + self.places.borrow()[place].recompiles;
         if method.avoidable_exits >= self.config.bridge_threshold.saturating_mul(price) {
-            place.recompiles += 1;
-            drop((all, profile, places));
-            self.log(|| Event::Outgrown { id: code.index() });
-            self.replace(id, Some(code));
+            drop((all, profile));
+            self.recompile(place, code);
         }
-        true
+    }
+
+    /// Retires a method for a better one, unless its place has had too many.
+    fn recompile(&self, place: PlaceId, code: CodeId) -> bool {
+        let is_allowed = self.places.borrow()[place].recompiles < MAX_RECOMPILES;
+        if is_allowed {
+            self.places.borrow_mut()[place].recompiles += 1;
+            self.log(|| Event::Outgrown { id: code.index() });
+            self.replace(place, Some(code));
+        }
+        is_allowed
     }
 }
