@@ -98,6 +98,8 @@ enum Subject {
     Bf,
     /// Needs lua5.4, github.com/SOM-st/SOM and github.com/smarr/are-we-fast-yet
     Som,
+    /// Each tier of the JIT on SOM. Needs the same checkouts
+    Tiers,
     /// Builds Cranelift, and needs a 64-bit target
     Functions,
 }
@@ -134,6 +136,7 @@ fn perform(task: Task) -> Outcome<ExitCode> {
         Task::Bench { subject, programs, runs } => match subject {
             Subject::Bf => bf::bench(&programs, runs.get())?,
             Subject::Som => som::bench(&programs, runs.get())?,
+            Subject::Tiers => som::bench_tiers(&programs, runs.get())?,
             Subject::Functions => return bench_functions(&programs.only, runs.get()),
         },
         Task::Suite { guest, programs } => match guest {

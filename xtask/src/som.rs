@@ -42,6 +42,9 @@ const FOLDERS: [&str; 7] = ["Core", "CD", "DeltaBlue", "Havlak", "Json", "NBody"
 const ITERATIONS: usize = 10;
 const TESTS: &str = "TestSuite";
 
+/// The first so many benchmarks are the large ones.
+const LARGE: usize = 5;
+
 struct Mode {
     name: &'static str,
     jit: &'static str,
@@ -161,9 +164,6 @@ pub fn suite(programs: &Programs) -> Outcome<()> {
 pub fn bench(programs: &Programs, runs: usize) -> Outcome<()> {
     let chosen = programs.choose(BENCHMARKS.into(), |benchmark| Some(benchmark.name))?;
     let machines = Machines::prepare(programs)?;
-    let print = |name: &str, cells: [String; 8]| {
-        println!("{name:14}{}", cells.map(|cell| format!("{cell:>10}")).concat());
-    };
     let titles =
         ["Lua ms", "first ms", "warm ms", "Lua/first", "Lua/warm", "MiB", "PySOM MiB", "MiB/PySOM"];
     print("benchmark", titles.map(str::to_owned));
@@ -171,17 +171,79 @@ pub fn bench(programs: &Programs, runs: usize) -> Outcome<()> {
     for Benchmark { name, inner, pysom_mib, .. } in chosen {
         let lua = repeat(runs, || machines.in_lua(name, inner))?;
         let som = repeat(runs, || machines.in_som(&ON, name, ITERATIONS, inner))?;
-        let [lua, first] =
-            [&lua, &som].map(|runs| median(runs.iter().map(|run| run.milliseconds[0])));
-        let warm = median(som.iter().flat_map(|run| &run.milliseconds[ITERATIONS / 2..]).copied());
+        let (lua, first) = (first(&lua), first(&som));
+        let warm = warm(&som);
         let mib = median(som.iter().map(|run| run.peak_mib));
         let row = [lua, first, warm, lua / first, lua / warm, mib, pysom_mib, mib / pysom_mib];
         print(name, row.map(show));
         rows.push(row);
     }
-    let mean = |column| geometric_mean(&rows.iter().map(|row| row[column]).collect::<Vec<_>>());
-    print("geometric mean", std::array::from_fn(mean).map(show));
+    print_means(&rows);
     Ok(())
+}
+
+/// Times each tier, and on the large benchmarks the interpreter too. The tiers take turns.
+pub fn bench_tiers(programs: &Programs, runs: usize) -> Outcome<()> {
+    let chosen = programs.choose(BENCHMARKS.into(), |benchmark| Some(benchmark.name))?;
+    let machines = Machines::prepare(programs)?;
+    let tiers = ["strict,tier=trace", "strict,tier=auto", "strict,tier=method"]
+        .map(|jit| Mode { jit, ..ON });
+    print(
+        "",
+        ["first ms", "", "", "warm ms", "", "", "trace/auto", "auto/trace"].map(str::to_owned),
+    );
+    let titles = ["trace", "auto", "method", "trace", "auto", "method", "first", "warm"];
+    print("benchmark", titles.map(str::to_owned));
+    let (mut rows, mut gains) = (Vec::new(), Vec::new());
+    for Benchmark { name, inner, .. } in chosen {
+        let mut done = [const { Vec::new() }; 3];
+        for turn in 0..runs * tiers.len() {
+            let tier = turn % tiers.len();
+            done[tier].push(machines.in_som(&tiers[tier], name, ITERATIONS, inner)?);
+        }
+        let (first, warm) =
+            (done.each_ref().map(|it| first(it)), done.each_ref().map(|it| warm(it)));
+        let row = [
+            first[0],
+            first[1],
+            first[2],
+            warm[0],
+            warm[1],
+            warm[2],
+            first[0] / first[1],
+            warm[1] / warm[0],
+        ];
+        print(name, row.map(show));
+        rows.push(row);
+        if BENCHMARKS[..LARGE].iter().any(|large| large.name == name) {
+            let off = machines.in_som(&MODES[0], name, 1, inner)?.milliseconds[0];
+            gains.push((name, [off, off / first[2], off / warm[2]]));
+        }
+    }
+    print_means(&rows);
+    print("\nagainst method", ["off ms", "off/first", "off/warm"].map(str::to_owned));
+    gains.iter().for_each(|(name, row)| print(name, row.map(show)));
+    print_means(&gains.iter().map(|gain| gain.1).collect::<Vec<_>>());
+    Ok(())
+}
+
+fn first(runs: &[Run]) -> f64 {
+    median(runs.iter().map(|run| run.milliseconds[0]))
+}
+
+fn warm(runs: &[Run]) -> f64 {
+    median(runs.iter().flat_map(|run| &run.milliseconds[ITERATIONS / 2..]).copied())
+}
+
+fn print<const N: usize>(name: &str, cells: [String; N]) {
+    println!("{name:14}{}", cells.map(|cell| format!("{cell:>11}")).concat());
+}
+
+fn print_means<const N: usize>(rows: &[[f64; N]]) {
+    let mean = |column| geometric_mean(&rows.iter().map(|row| row[column]).collect::<Vec<_>>());
+    if !rows.is_empty() {
+        print("geometric mean", std::array::from_fn::<_, N, _>(mean).map(show));
+    }
 }
 
 /// A number with about three digits that matter.

@@ -44,7 +44,8 @@ fn read(descrs: &Descrs, descr: MemId, frame: u64, index: u64) -> u64 {
 fn add_variants(parts: &[Part], descrs: &Descrs, (frame, index): (u64, u64), shape: &mut Shape) {
     for part in parts.iter().filter(|part| !part.variants.is_empty()) {
         let tag = read(descrs, part.descr, frame, index);
-        let guess = Some(tag as usize).filter(|&it| part.variants.get(it).is_some_and(|it| it.0 == tag));
+        let guess =
+            Some(tag as usize).filter(|&it| part.variants.get(it).is_some_and(|it| it.0 == tag));
         let variant = guess.or_else(|| part.variants.iter().position(|it| it.0 == tag));
         let variant = variant.expect("a tag is valid");
         shape.push(variant as u16);
@@ -59,7 +60,8 @@ pub(crate) fn shape(layout: &FrameLayout, descrs: &Descrs, frame: u64) -> Shape 
     if length <= MAX_SLOTS && descrs[layout.new].is_sure(length) {
         shape.push(length as u16);
         add_variants(&layout.head, descrs, (frame, 0), &mut shape);
-        (0..length).for_each(|index| add_variants(&layout.slot, descrs, (frame, index), &mut shape));
+        (0..length)
+            .for_each(|index| add_variants(&layout.slot, descrs, (frame, index), &mut shape));
     }
     shape
 }
@@ -75,8 +77,9 @@ impl OpenFrame {
 
     fn add_words(&mut self, parts: &[Part], index: u64, variants: &mut std::slice::Iter<u16>) {
         for part in parts {
-            let variant = (!part.variants.is_empty())
-                .then(|| &part.variants[usize::from(*variants.next().expect("a shape has each tag"))]);
+            let variant = (!part.variants.is_empty()).then(|| {
+                &part.variants[usize::from(*variants.next().expect("a shape has each tag"))]
+            });
             let tag = variant.map(|variant| variant.0);
             self.words.push(FrameWord { descr: part.descr, index, ty: part.ty, tag });
             variant.into_iter().for_each(|variant| self.add_words(&variant.1, index, variants));

@@ -177,7 +177,8 @@ impl Jit {
             let fields = self.portal(portal).fields.clone().expect("its frame was kept in values");
             let mut header = frame + 1;
             while header < end {
-                let (number, present) = (words[header] >> MAX_LEAVES, words[header] % (1 << MAX_LEAVES));
+                let (number, present) =
+                    (words[header] >> MAX_LEAVES, words[header] % (1 << MAX_LEAVES));
                 let listed = Listed { present: present as usize, first: header + 1 };
                 visit(frame, fields.get(number as usize), listed);
                 header += 1 + present.count_ones() as usize;
@@ -218,9 +219,10 @@ impl Jit {
         };
         self.each_listed(exit, words, |frame, field, listed| {
             let tag = listed.position(0).map_or(0, |at| words[at]);
-            let mut leaves: SmallVec<[Operand; 4]> = ((0..).map(|leaf| listed.position(leaf)).zip(field.types))
-                .map(|(at, &ty)| at.map_or(bridge.intern(Const::new(ty, 0)), |at| operands[at]))
-                .collect();
+            let mut leaves: SmallVec<[Operand; 4]> =
+                ((0..).map(|leaf| listed.position(leaf)).zip(field.types))
+                    .map(|(at, &ty)| at.map_or(bridge.intern(Const::new(ty, 0)), |at| operands[at]))
+                    .collect();
             if field.whole.is_some() && !leaves[0].is_constant() {
                 let (known, snapshot) = (Tracked::word(tag).operand(bridge), same_exit(bridge));
                 bridge.push(Opcode::GuardValue, None, &[leaves[0], known], Detail::Exit(snapshot));

@@ -59,7 +59,12 @@ impl Jit {
     }
 
     /// Gives a place that has just become hot to its compiler. It starts with the machine's words.
-    pub fn warm(&self, portal: &Rc<Portal>, (place, visit): (PlaceId, Visit), machine: &mut Machine) -> End {
+    pub fn warm(
+        &self,
+        portal: &Rc<Portal>,
+        (place, visit): (PlaceId, Visit),
+        machine: &mut Machine,
+    ) -> End {
         if self.has_spent_bridges() && self.can_move(place) {
             self.places.borrow_mut().root(place);
             let location = self.holding(machine.words.iter().copied(), || self.locate(place));
@@ -73,7 +78,12 @@ impl Jit {
         }
     }
 
-    fn warm_method(&self, portal: &Rc<Portal>, (place, visit): (PlaceId, Visit), machine: &mut Machine) -> End {
+    fn warm_method(
+        &self,
+        portal: &Rc<Portal>,
+        (place, visit): (PlaceId, Visit),
+        machine: &mut Machine,
+    ) -> End {
         self.places.borrow_mut().root(place);
         let key = self.places.borrow()[place].key.shapeless();
         let point = self.profile.borrow_mut().point(portal, key);
@@ -145,7 +155,8 @@ impl Jit {
         let Compiled { id, place, bridges, life, ref method, ref location, .. } =
             all[all[code.index()].root.index()];
         let (location, profile) = (location.clone(), self.profile.borrow());
-        let is_outdated = |method: &Method| method.points.iter().any(|(&at, &it)| profile[at].news != it);
+        let is_outdated =
+            |method: &Method| method.points.iter().any(|(&at, &it)| profile[at].news != it);
         let is_outgrown = method.as_ref().map(|it| bridges >= METHOD_BRIDGES && is_outdated(it));
         drop((all, profile));
         let reason = match is_outgrown {
@@ -166,9 +177,11 @@ impl Jit {
         else {
             return;
         };
-        let has_changed = |point| method.points.get(&point).is_some_and(|&it| it != profile[point].news);
-        method.avoidable_exits =
-            method.avoidable_exits.saturating_add(profile.origin(trail).is_some_and(has_changed).into());
+        let has_changed =
+            |point| method.points.get(&point).is_some_and(|&it| it != profile[point].news);
+        method.avoidable_exits = method
+            .avoidable_exits
+            .saturating_add(profile.origin(trail).is_some_and(has_changed).into());
         // Waiting until the exits have cost what the compiler will lets one recompile serve several.
         let (place, size) = (*place, optimised.trace.len() / OPERATIONS_PER_THRESHOLD);
         let price = 1 + size as u32 + self.places.borrow()[place].recompiles;

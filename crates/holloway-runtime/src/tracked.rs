@@ -41,7 +41,8 @@ impl Tracked {
     pub fn fold(opcode: Opcode, result: Type, args: &[Tracked]) -> (Tracked, bool) {
         let bits = |position: usize| args.get(position).map_or(0, |arg| arg.bits);
         // The last operand has the operation's type wherever that matters.
-        let inputs = Inputs { ty: args[args.len() - 1].ty, result, args: [bits(0), bits(1), bits(2)] };
+        let inputs =
+            Inputs { ty: args[args.len() - 1].ty, result, args: [bits(0), bits(1), bits(2)] };
         let (bits, overflowed) = opcode.compute(&inputs).expect("it depends on its operands alone");
         (Tracked::constant(result, bits), overflowed)
     }

@@ -49,7 +49,13 @@ impl Machine {
         self.record_load(jit, place, (id, ty), (folds, bits))
     }
 
-    fn record_load(&mut self, jit: &Jit, place: [Tracked; 2], (id, ty): (MemId, Type), (folds, bits): (bool, u64)) -> Tracked {
+    fn record_load(
+        &mut self,
+        jit: &Jit,
+        place: [Tracked; 2],
+        (id, ty): (MemId, Type),
+        (folds, bits): (bool, u64),
+    ) -> Tracked {
         let id = self.reading(jit, id, place[0], folds);
         let value = self.recorder().load(place, id, ty, &mut jit.writer.borrow_mut().descrs);
         Tracked { bits, ty, value }
@@ -137,7 +143,8 @@ impl Machine {
 
     pub(super) fn scratch_address(&mut self, context: Context, offset: u32) {
         self.top().loans.take();
-        let value = self.recording.as_mut().map(|recording| recording.scratch_base()).or(self.red());
+        let value =
+            self.recording.as_mut().map(|recording| recording.scratch_base()).or(self.red());
         let base = Tracked { bits: scratch::base(), ty: Type::Ref, value };
         let offset = Tracked::constant(Type::WORD, (self.top().scratch + offset).into());
         let address = self.derive(Opcode::PtrAdd, Type::Ref, &[base, offset]);

@@ -198,7 +198,7 @@ impl Machine {
 
     fn args(&self, context: Context) -> Operands {
         let operands = context.code.args(context.insn);
-gather(operands.len(), |position| self.get(context, operands[position]))
+        gather(operands.len(), |position| self.get(context, operands[position]))
     }
 
     /// The operands of an operation, which has at most three.

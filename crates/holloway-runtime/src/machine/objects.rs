@@ -33,7 +33,8 @@ impl Machine {
     pub(super) fn object_hint(&mut self, context: Context, hint: ObjectHint) {
         let object = self.arg(context, 0);
         let value = object.value.and(self.red());
-let word_at = |offset| Tracked { bits: read(object.bits, offset, Scalar::Ref), ty: Type::Ref, value };
+        let word_at =
+            |offset| Tracked { bits: read(object.bits, offset, Scalar::Ref), ty: Type::Ref, value };
         let answer = |holds: bool| Tracked::constant(Type::WORD, holds.into());
         let result = match hint {
             ObjectHint::Sample => Tracked { value, ..object },

@@ -101,7 +101,8 @@ impl Machine {
     #[inline]
     pub(super) fn note_value(&mut self, jit: &Jit, promoted: Tracked) {
         if self.profiling.is_some() && !promoted.is_constant() {
-            let is_news = jit.profile.borrow_mut().note_value(self.site(), promoted.ty, promoted.bits);
+            let is_news =
+                jit.profile.borrow_mut().note_value(self.site(), promoted.ty, promoted.bits);
             self.profiling.iter_mut().for_each(|run| run.note(is_news));
         }
     }
@@ -113,7 +114,9 @@ impl Machine {
         run.turns += 1;
         if run.turns > MAX_TURNS {
             // It may be this guess that has led into a long loop.
-            run.guess.into_iter().for_each(|site| _ = jit.profile.borrow_mut().note_outcome(site, 0));
+            run.guess
+                .into_iter()
+                .for_each(|site| _ = jit.profile.borrow_mut().note_outcome(site, 0));
             self.stop_profiling(jit);
         }
     }
@@ -144,7 +147,9 @@ impl Machine {
         let key = Key::new(portal.id, &portal.greens, |at| self.registers[base + at].bits);
         let point = jit.profile.borrow_mut().point(&portal, key);
         let is_first = jit.profile.borrow().last_point(self.top().trail).is_none();
-        if is_inner && is_first && !self.wants_profile(jit, point) || !self.pass(jit, point, is_first) {
+        if is_inner && is_first && !self.wants_profile(jit, point)
+            || !self.pass(jit, point, is_first)
+        {
             return is_inner.then(|| self.finish_by_call(context));
         }
         let (red, params) = (self.red(), &mut self.registers[base..][..portal.params.len()]);
@@ -163,13 +168,15 @@ impl Machine {
 
     /// Notes that the top frame has come to a position, and gives whether it should go on from there.
     fn pass(&mut self, jit: &Jit, point: PointId, is_first: bool) -> bool {
-        let (depth, &mut super::Frame { trail, at_header, lap, .. }) = (self.frames.len() - 1, self.top());
+        let (depth, &mut super::Frame { trail, at_header, lap, .. }) =
+            (self.frames.len() - 1, self.top());
         let is_news = jit.profile.borrow_mut().arrive(point, trail, at_header);
         self.profiling.iter_mut().for_each(|run| run.note(is_news));
         if at_header {
             self.end_lap(jit, depth);
         }
-        let (mut profile, run) = (jit.profile.borrow_mut(), self.profiling.as_mut().expect("it profiles"));
+        let (mut profile, run) =
+            (jit.profile.borrow_mut(), self.profiling.as_mut().expect("it profiles"));
         let top = &mut self.frames[depth];
         top.trail = profile[point].trail;
         run.quiet_points += 1;

@@ -30,8 +30,8 @@ use holloway_codewriter::{Action, Hint, Insn, JitCode, Step};
 use holloway_ir::{Block, Detail, Opcode, Operand, Trace, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub(crate) use self::calls::MAX_INLINED_DEPTH;
 use self::calls::MAX_CALLEE_COST;
+pub(crate) use self::calls::MAX_INLINED_DEPTH;
 use self::facts::Facts;
 pub(crate) use self::joins::Hints;
 use self::joins::Joins;
@@ -86,7 +86,8 @@ pub(crate) fn specialise(
         walks += 1;
         if !walk.could_do_better || walks == MAX_WALKS || outcome == Err(Failure::Collected) {
             // That spares its callers a walk to find out.
-            jit.profile.borrow_mut()[point].is_large |= walk.recorded.trace.len() > 2 * MAX_CALLEE_COST;
+            jit.profile.borrow_mut()[point].is_large |=
+                walk.recorded.trace.len() > 2 * MAX_CALLEE_COST;
             let method = Some(Method { points: walk.points, avoidable_exits: 0 });
             return outcome.map(|()| Recorded { method, began, ..walk.recorded });
         }
@@ -332,7 +333,8 @@ impl<'a> Specialiser<'a> {
     #[inline(always)]
     fn few_args(&self, at: At) -> ([Tracked; 3], usize) {
         let count = at.code.args(at.insn).len();
-        let arg = |position| if position < count { self.arg(at, position) } else { Tracked::word(0) };
+        let arg =
+            |position| if position < count { self.arg(at, position) } else { Tracked::word(0) };
         ([arg(0), arg(1), arg(2)], count)
     }
 
@@ -344,7 +346,11 @@ impl<'a> Specialiser<'a> {
 
     /// Gives `use_them` the function, and its operands for these values.
     #[inline]
-    fn with_operands<R>(&mut self, args: &[Tracked], use_them: impl FnOnce(&mut Trace, &[Operand]) -> R) -> R {
+    fn with_operands<R>(
+        &mut self,
+        args: &[Tracked],
+        use_them: impl FnOnce(&mut Trace, &[Operand]) -> R,
+    ) -> R {
         let function = &mut self.recorded.trace;
         self.operands.clear();
         self.operands.extend(args.iter().map(|arg| arg.operand(function)));

@@ -146,7 +146,8 @@ impl Specialiser<'_> {
     fn snapshot(&mut self, depth: usize, stage: Stage, results: &[Tracked]) -> SnapshotId {
         let parent = self.outer_snapshot(depth);
         let mut values = std::mem::take(&mut self.listed);
-        let Activation { ref code, base, pc, at_header, loans, trail, .. } = self.path.activations[depth];
+        let Activation { ref code, base, pc, at_header, loans, trail, .. } =
+            self.path.activations[depth];
         let position = Position { whose: Whose::Specialised(trail), pc, at_header, stage, loans };
         let live = position.live(code).iter().map(|live| self.path.registers[base + live.index()]);
         values.extend(live.map(|held| self.resolve(held)));
@@ -158,7 +159,8 @@ impl Specialiser<'_> {
         if let Some(known) = self.path.activations[depth].outer {
             return known;
         }
-        let mut outer = depth.checked_sub(1).map(|caller| self.snapshot(caller, Stage::Pending, &[]));
+        let mut outer =
+            depth.checked_sub(1).map(|caller| self.snapshot(caller, Stage::Pending, &[]));
         for index in 0..self.path.frames.len() {
             let frame = &self.path.frames[index];
             if frame.depth == depth && frame.status.contains(&Status::InValues) {
@@ -171,8 +173,14 @@ impl Specialiser<'_> {
     }
 
     /// Keeps the vector, for the values of the next.
-    fn add_snapshot(&mut self, parent: Option<SnapshotId>, of: Record, mut values: Vec<Tracked>) -> SnapshotId {
-        let id = self.with_operands(&values, |function, all| function.snapshot(parent, of.pack(), all));
+    fn add_snapshot(
+        &mut self,
+        parent: Option<SnapshotId>,
+        of: Record,
+        mut values: Vec<Tracked>,
+    ) -> SnapshotId {
+        let id =
+            self.with_operands(&values, |function, all| function.snapshot(parent, of.pack(), all));
         values.clear();
         self.listed = values;
         id

@@ -121,7 +121,7 @@ fn a_million_exits_in_a_row_need_little_stack() {
             holloway::loop_header!();
         }
     }
-    let exits = || compare(|| count(1_000_100, 0)).statistics.guard_exits;
+    let exits = || compare_with("tier=auto", || count(1_000_100, 0)).statistics.guard_exits;
     let thread = std::thread::Builder::new().stack_size(256 << 10).spawn(exits).unwrap();
     assert!(thread.join().unwrap() >= 1_000_000);
 }
