@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use holloway_codewriter::Pc;
 use holloway_ir::{Block, Type, Value};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::frames::Status;
@@ -18,6 +18,9 @@ use super::path::Path;
 use super::{At, Flow, Specialiser, Stop};
 use crate::profile::{Keys, Trail};
 use crate::tracked::Tracked;
+
+/// A change that takes a turn of a loop to get from one slot to the next needs a version for each.
+const MAX_VERSIONS: usize = 12;
 
 type Greens = SmallVec<[u64; 4]>;
 
@@ -73,6 +76,15 @@ impl Pattern {
         self.is_open |= other.is_open;
     }
 
+    /// Lets each field, whose columns follow those of the registers, hold anything.
+    fn vary_fields(&mut self, registers: usize) {
+        (registers..self.columns.len()).for_each(|column| self.vary(column));
+        for (status, keys) in &mut self.fields {
+            *status = Status::InValues.max(*status);
+            *keys = if keys.is_empty() { *keys } else { Keys(u32::MAX) };
+        }
+    }
+
     fn vary(&mut self, column: usize) {
         self.columns[column] = self.columns[column].max(Carry::Parameter);
     }
@@ -105,9 +117,24 @@ struct Waiting {
 pub(super) struct Joins {
     waiting: BTreeMap<JoinId, Waiting>,
     versions: FxHashMap<JoinId, Vec<Version>>,
-    passed: FxHashSet<(usize, Trail, Pc)>,
+    /// For each instruction that a path of an activation has come to, the count of blocks at the time.
+    passed: FxHashMap<(usize, Trail, Pc), usize>,
     /// Whether the path has just come out of a join at an instruction that it must now walk.
     has_joined: bool,
+}
+
+impl Joins {
+    /// Forgets the walk since a loop's last version, for a wider one. Else each instruction of the
+    /// body would seem to be come to late, and be a join in the next walk.
+    fn start_again(&mut self, header: &JoinId) {
+        let Some(last) = self.versions.get(header).and_then(|all| all.last()) else { return };
+        let last = last.block.index();
+        self.passed.retain(|_, &mut blocks| blocks <= last);
+        self.versions.retain(|_, all| {
+            all.retain(|version| version.block.index() <= last);
+            !all.is_empty()
+        });
+    }
 }
 
 /// What earlier walks have learnt. A spot is here if a path came to it late.
@@ -141,8 +168,10 @@ impl Specialiser<'_> {
 
     /// Notes that a path is here, and gives whether one of this activation has been here before.
     fn pass(&mut self) -> bool {
-        let top = self.path.top();
-        !self.joins.passed.insert((top.id, top.trail, top.pc))
+        let (top, known) = (self.path.top(), self.joins.passed.len());
+        let blocks = self.recorded.trace.blocks().len();
+        self.joins.passed.entry((top.id, top.trail, top.pc)).or_insert(blocks);
+        self.joins.passed.len() == known
     }
 
     /// Goes on from a merge point, unless other paths may yet come to it.
@@ -190,6 +219,9 @@ impl Specialiser<'_> {
                 return Err(Stop::Ended);
             }
             let mut wider = needed(versions.last().expect("a join has a version"));
+            if versions.len() >= MAX_VERSIONS {
+                wider.vary_fields(live(&self.path).count());
+            }
             let hint = self.hints.0.entry(id.spot.clone()).or_default();
             hint.iter().for_each(|known| wider.widen(known));
             (*hint, self.could_do_better) = (Some(wider), true);
@@ -274,6 +306,9 @@ impl Specialiser<'_> {
     }
 
     fn meet(&mut self, id: JoinId, Waiting { paths, is_header, .. }: Waiting) {
+        if is_header {
+            self.joins.start_again(&id);
+        }
         let offers: Vec<Offer> = paths.iter().map(|path| self.offer(path)).collect();
         let (mut columns, pattern) = self.agree(&id, &offers, (&paths[0], is_header));
         let dominator = match pattern.is_open {

@@ -12,7 +12,7 @@ const TURNS: i64 = 400;
 
 /// A test that steps slots of this type on some paths, and leaves its method late with them unwritten.
 macro_rules! slots {
-    ($test:ident, $ty:ty, $first:expr, |$old:ident, $turn:ident| $next:expr, $number:expr, $stores:expr) => {
+    ($test:ident, $ty:ty, $first:expr, |$old:ident, $turn:ident| $next:expr, $number:expr) => {
         #[test]
         fn $test() {
             #[jit]
@@ -41,7 +41,7 @@ macro_rules! slots {
                 let frame = run(0, 0, Frame::new($first, 3, $first));
                 [frame.head(), frame.get(0), frame.get(1), frame.get(2)].map($number)
             });
-            assert_eq!(in_loops(report.last_method()).count("raw_store") > 0, $stores);
+            in_loops(report.last_method()).has(&[("new_array", 0)]);
         }
     };
 }
@@ -158,7 +158,7 @@ fn sparse(sparse: Sparse) -> i64 {
     }
 }
 
-slots!(of_narrow_integers, i8, -1, |old, turn| old.wrapping_mul(3) ^ turn as i8, i64::from, false);
+slots!(of_narrow_integers, i8, -1, |old, turn| old.wrapping_mul(3) ^ turn as i8, i64::from);
 
 slots!(
     of_structs,
@@ -170,8 +170,7 @@ slots!(
         weight: old.weight + 1.0,
         link: if turn % 2 == 0 { Some(Gc::new(turn)) } else { old.link },
     },
-    |it| (it.flag, it.count, it.weight, it.link.map(|link| *link)),
-    true
+    |it| (it.flag, it.count, it.weight, it.link.map(|link| *link))
 );
 
 slots!(
@@ -179,8 +178,7 @@ slots!(
     [Inner; 2],
     [Inner::Empty; 2],
     |old, turn| [inner(old[1], turn), old[0]],
-    |it| it.map(held),
-    true
+    |it| it.map(held)
 );
 
 slots!(
@@ -191,8 +189,7 @@ slots!(
         0 => Outer::Plain(outer(old) as i32),
         _ => Outer::Wrapped(inner(Inner::Number(outer(old)), turn)),
     },
-    outer,
-    true
+    outer
 );
 
 slots!(
@@ -206,8 +203,7 @@ slots!(
         3 => Flags::Boxed(Gc::new(flags(old) + turn)),
         _ => Flags::Number(flags(old) - turn),
     },
-    flags,
-    true
+    flags
 );
 
 slots!(
@@ -221,8 +217,7 @@ slots!(
         3 => Wide::Boxed(Gc::new(wide(old) + turn)),
         _ => Wide::Number(wide(old) - turn),
     },
-    wide,
-    true
+    wide
 );
 
 slots!(
@@ -235,8 +230,7 @@ slots!(
         2 => Sparse::Boxed(Gc::new(sparse(old) + turn)),
         _ => Sparse::Number(sparse(old) - turn),
     },
-    sparse,
-    true
+    sparse
 );
 
 #[test]
@@ -246,7 +240,7 @@ fn a_frame_is_in_memory_for_whatever_needs_it_there() {
         let start = [Add(4, 2, 1), Make(4, 4, 5), Move(5, 0)];
         let body = [&start[..], &sometimes, &[Add(2, 1, 4)]].concat();
         // The argument has `SetAt` choose register 2.
-        compare_methods(program(&looping(&body, &[Meddle(4), Return(0)]), 202));
+        compare_methods(program(&looping(&body, &[Meddle(4), Return(0)]), 102));
     }
 }
 
@@ -302,4 +296,41 @@ fn frames_that_change_places_in_a_loop_of_the_interpreter_keep_their_lengths() {
         }
     }
     compare_methods(|| run(0, Frame::new((), 1, 0)));
+}
+
+/// Each turn moves so many slots down by one, and puts some variant in the last of them.
+#[jit]
+fn shift(moved: usize, mut pc: usize, mut turn: i64, frame: Frame<Inner>) -> i64 {
+    loop {
+        merge_point!(green(moved, pc));
+        if pc < moved {
+            frame.set(pc, frame.get(pc + 1));
+            pc += 1;
+        } else if turn == 200 {
+            return held(frame.get(0)) * 1000 + held(frame.get(frame.len() - 1));
+        } else {
+            frame.set(pc, inner(Inner::Empty, turn));
+            (pc, turn) = (0, turn + 1);
+            loop_header!();
+        }
+    }
+}
+
+#[test]
+fn a_change_that_goes_from_slot_to_slot_does_not_multiply_the_graph() {
+    let size = |moved| {
+        let report =
+            compare_methods(|| shift(moved, 0, 0, Frame::new((), moved + 1, Inner::Empty)));
+        report.traces("method")[0]["recorded_operations"].as_u64().unwrap()
+    };
+    let (short, long) = (size(5), size(20));
+    assert!(long < 4 * short, "{short} and {long} operations");
+}
+
+#[test]
+fn the_longest_frame_stays_in_values_and_a_longer_one_in_memory() {
+    for (length, is_in_memory) in [(256, false), (257, true)] {
+        let report = compare_methods(|| shift(2, 0, 0, Frame::new((), length, Inner::Number(1))));
+        assert_eq!(in_loops(report.last_method()).count("raw_load") > 0, is_in_memory);
+    }
 }

@@ -267,3 +267,18 @@ fn a_panic_leaves_inlined_callees_with_their_frames_written() {
         *catch_unwind(run).unwrap_err().downcast::<i64>().unwrap()
     });
 }
+
+#[test]
+fn an_elidable_function_may_panic_on_constants_that_never_came_together() {
+    fn refuse() -> i64 {
+        std::panic::resume_unwind(Box::new(()))
+    }
+    #[jit(elidable)]
+    fn paired(a: i64, b: i64) -> i64 {
+        if a == b { a + 1 } else { refuse() }
+    }
+    portal!(fn read(state, turn) {
+        state.sum += paired(promote(turn % 2), promote((turn + 2) % 2));
+    });
+    compare_methods(|| on_state(|state| read(state, 0, TURNS))).has_settled();
+}
