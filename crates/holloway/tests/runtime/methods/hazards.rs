@@ -282,3 +282,15 @@ fn an_elidable_function_may_panic_on_constants_that_never_came_together() {
     });
     compare_methods(|| on_state(|state| read(state, 0, TURNS))).has_settled();
 }
+
+#[test]
+fn a_loop_of_the_interpreter_whose_count_is_constant_may_branch_in_each_turn() {
+    portal!(fn bits(state, turn) {
+        for bit in 0..16 {
+            if turn.wrapping_mul(0x9e37) >> bit & 1 != 0 {
+                state.sum += bit;
+            }
+        }
+    });
+    compare_methods(|| on_state(|state| bits(state, 0, 5 * TURNS))).has_settled();
+}
