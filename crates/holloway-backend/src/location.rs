@@ -104,7 +104,7 @@ impl RegSet {
     }
 
     pub fn iter(mut self) -> impl Iterator<Item = Reg> {
-        std::iter::from_fn(move || self.first().inspect(|&reg| self.remove(reg)))
+        std::iter::from_fn(move || self.first().inspect(|_| self.0 &= self.0 - 1))
     }
 }
 

@@ -120,6 +120,7 @@ impl Trace {
     }
 
     /// Starts a block, and gives its parameters. Operations are appended to it until it is ended.
+    #[inline]
     pub fn open(
         &mut self,
         block: Block,
@@ -174,12 +175,11 @@ impl Trace {
         self.operands.extend(tested);
         for (case, (to, args)) in edges {
             let start = (self.operands.len() - first) as u32;
-            args.iter().for_each(|&arg| self.operands.push(arg));
+            args.iter().for_each(|&arg| self.stage(arg));
             self.flow.edges.push(Edge { to, case, args: (start, start + args.len() as u32) });
         }
         let edges = Span::since(first_edge, &self.flow.edges);
-        let last =
-            self.push_spanning(opcode, None, Span::since(first, &self.operands), Detail::None);
+        let last = self.push_staged(opcode, None, self.operands.len() - first, Detail::None);
         let block = self.close();
         self.flow.blocks[block.index()].edges = edges;
         last

@@ -197,21 +197,27 @@ impl Trace {
         args: &[Operand],
         detail: Detail,
     ) -> Value {
-        let start = self.operands.len();
         // There are too few for a bulk copy to pay.
-        args.iter().for_each(|&arg| self.operands.push(arg));
-        self.push_spanning(opcode, ty, Span::since(start, &self.operands), detail)
+        args.iter().for_each(|&arg| self.stage(arg));
+        self.push_staged(opcode, ty, args.len(), detail)
     }
 
-    /// The same, with operands that are in the arena already.
+    /// Adds an operand for the next [`push_staged`](Self::push_staged).
     #[inline]
-    pub(crate) fn push_spanning(
+    pub fn stage(&mut self, operand: Operand) {
+        self.operands.push(operand);
+    }
+
+    /// Appends an operation on the last so many operands that were [staged](Self::stage).
+    #[inline]
+    pub fn push_staged(
         &mut self,
         opcode: Opcode,
         ty: Option<Type>,
-        args: Span,
+        count: usize,
         detail: Detail,
     ) -> Value {
+        let args = Span::since(self.operands.len() - count, &self.operands);
         self.ops.push(Op { opcode, ty, deferred: false, detail, args });
         Value::at(self.ops.len() - 1)
     }

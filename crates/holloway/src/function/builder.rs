@@ -86,8 +86,8 @@ pub struct Builder {
     pub(super) params: Scratch<Value>,
     pub(super) edges: Scratch<Edge>,
     pub(super) current: ir::Block,
-    /// The operands of the operation that is being made.
-    pub(super) operands: Scratch<Operand>,
+    /// How many operands are staged for the operation that is being made.
+    passed: usize,
     /// The results of the last call.
     pub(super) results: Scratch<Value>,
     wants_optimising: bool,
@@ -112,7 +112,7 @@ impl Builder {
             params: scratch!(Value),
             edges: scratch!(Edge),
             current: ir::Block::ENTRY,
-            operands: scratch!(Operand),
+            passed: 0,
             results: scratch!(Value),
             wants_optimising: false,
             size: 0,
@@ -204,7 +204,10 @@ impl Builder {
 
     #[inline]
     pub(super) fn value(&self, at: ir::Value) -> Value {
-        let ty = Type::of(self.arena.type_of(at.into()));
+        self.defined(at, Type::of(self.arena.type_of(at.into())))
+    }
+
+    fn defined(&self, at: ir::Value, ty: Type) -> Value {
         Value(Repr::Defined { ty, at, owner: self.owner })
     }
 
@@ -251,11 +254,18 @@ impl Builder {
                 ));
             }
             _ if !value.serves_as(ty) => self.refuse_type(value, user, ty),
-            Repr::Defined { at, .. } => self.operands.push(at.into()),
+            Repr::Defined { at, .. } => self.stage(at.into()),
             Repr::Constant { word, .. } => {
-                self.operands.push(self.arena.intern(Const::new(ty.ir(), word)));
+                let constant = self.arena.intern(Const::new(ty.ir(), word));
+                self.stage(constant);
             }
         }
+    }
+
+    #[inline]
+    fn stage(&mut self, operand: Operand) {
+        self.arena.stage(operand);
+        self.passed += 1;
     }
 
     /// Likewise, for an integer of either width.
@@ -291,7 +301,8 @@ impl Builder {
         ty: Option<Type>,
         detail: Detail,
     ) -> Option<ir::Value> {
-        self.charge(1 + self.operands.len());
+        let count = std::mem::take(&mut self.passed);
+        self.charge(1 + count);
         if self.error.is_some() {
             return None;
         }
@@ -300,8 +311,7 @@ impl Builder {
             self.refuse(Error::new(ErrorKind::AfterTerminator, "it goes on after its terminator"));
             return None;
         }
-        let at = self.arena.push(opcode, ty.map(Type::ir), &self.operands, detail);
-        self.operands.clear();
+        let at = self.arena.push_staged(opcode, ty.map(Type::ir), count, detail);
         self.places.push(Place { block: self.current, next: None });
         match block.last.replace(at) {
             Some(last) => self.places[last.index()].next = Some(at),
@@ -312,7 +322,7 @@ impl Builder {
 
     /// Appends an operation that has a result.
     pub(super) fn compute(&mut self, opcode: Opcode, ty: Type, detail: Detail) -> Value {
-        self.append(opcode, Some(ty), detail).map_or(Value::zero(ty), |at| self.value(at))
+        self.append(opcode, Some(ty), detail).map_or(Value::zero(ty), |at| self.defined(at, ty))
     }
 
     fn output(&mut self, ty: Type, block: ir::Block) -> Value {
@@ -321,7 +331,7 @@ impl Builder {
         }
         self.places.push(Place { block, next: None });
         let at = self.arena.output(ty.ir());
-        self.value(at)
+        self.defined(at, ty)
     }
 }
 

@@ -70,22 +70,27 @@ impl Layout<'_> {
 
     fn copy_operation(&mut self, at: ir::Value, block: ir::Block) -> Result<(), Error> {
         let arena = &self.builder.arena;
-        self.operands.clear();
-        for &operand in arena.args(at) {
-            let copy = match operand.value() {
-                Some(value) => self.use_value(value, block)?.into(),
-                None => operand,
-            };
-            self.operands.push(copy);
-        }
-        let ir::Op { opcode, ty, detail, .. } = arena[at];
+        let (ir::Op { opcode, ty, detail, .. }, args) = (arena[at], arena.args(at));
         let copy = match opcode {
-            Opcode::Goto | Opcode::Branch | Opcode::Switch => self.copy_edges(opcode, block),
+            Opcode::Goto | Opcode::Branch | Opcode::Switch => {
+                self.operands.clear();
+                for &arg in args {
+                    let copy = self.use_operand(arg, block)?;
+                    self.operands.push(copy);
+                }
+                self.copy_edges(opcode, block)
+            }
             Opcode::GuardNoException => {
                 let exit = self.out.snapshot(None, 0, &[]);
                 self.out.push(opcode, None, &[], Detail::Exit(exit))
             }
-            _ => self.out.push(opcode, ty, &self.operands, detail),
+            _ => {
+                for &arg in args {
+                    let copy = self.use_operand(arg, block)?;
+                    self.out.stage(copy);
+                }
+                self.out.push_staged(opcode, ty, args.len(), detail)
+            }
         };
         if opcode == Opcode::Finish {
             self.out.close();
@@ -105,12 +110,16 @@ impl Layout<'_> {
         self.out.end(opcode, tested, edges)
     }
 
-    fn use_value(&mut self, value: ir::Value, block: ir::Block) -> Result<ir::Value, Error> {
+    #[inline(always)]
+    fn use_operand(&mut self, operand: Operand, block: ir::Block) -> Result<Operand, Error> {
+        let Some(value) = operand.value() else { return Ok(operand) };
         let home = self.builder.places[value.index()].block;
         if home != block && home != ir::Block::ENTRY {
             self.distant_uses.push((value, block));
         }
-        self.copies[value.index()].ok_or_else(|| self.not_dominated(value, block))
+        self.copies[value.index()]
+            .map(Operand::from)
+            .ok_or_else(|| self.not_dominated(value, block))
     }
 
     fn check_dominance(&self, cfg: &Cfg) -> Result<(), Error> {

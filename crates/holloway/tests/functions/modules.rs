@@ -1,9 +1,9 @@
 //! Code memory, signatures and text.
 
-use holloway::ffi::Signature;
+use holloway::ffi::{CType, Signature};
 use holloway::function::Type::{I32, I64};
 use holloway::function::nominate::Loops;
-use holloway::function::{ErrorKind, Module};
+use holloway::function::{ErrorKind, Module, Value};
 use holloway_ir::text::{Placeholders, parse};
 
 use crate::{call, triangle, try_define};
@@ -117,5 +117,44 @@ fn pages_of_code_are_added_between_calls() {
             |_| module.function::<i64, i64>(try_define::<i64, i64>(&module, triangle).unwrap());
         functions.extend((0..count).map(define).map(Result::unwrap));
         functions.iter().for_each(|function| assert_eq!(call(function, 4), 10));
+    }
+}
+
+#[test]
+fn optimising_makes_no_load_that_the_function_would_not() {
+    let module = Module::new().unwrap();
+    let id = try_define::<(*const i64, i64), i64>(&module, |f, p, _| {
+        f.optimise();
+        let (header, body, done) = (f.block(&[I64, I64]), f.block(&[]), f.block(&[]));
+        f.goto(header, &[p[1], 0.into()]);
+        f.switch_to(header);
+        let (left, sum) = (f.params(header)[0], f.params(header)[1]);
+        f.branch(left, (body, &[]), (done, &[]));
+        f.switch_to(body);
+        let invariant = f.load(CType::I64, p[0], 0);
+        let next = [f.sub(left, 1), f.add(sum, invariant)];
+        f.goto(header, &next);
+        f.switch_to(done);
+        f.ret(&[sum]);
+    });
+    let times = module.function::<(*const i64, i64), i64>(id.unwrap()).unwrap();
+    assert_eq!(call(&times, (&7, 3)), 21);
+    assert_eq!(call(&times, (std::ptr::null(), 0)), 0);
+}
+
+#[test]
+fn a_refused_function_leaves_nothing_to_the_next() {
+    let module = Module::new().unwrap();
+    let add = |large: i64, other: Value| {
+        try_define::<i64, i64>(&module, |f, p, _| {
+            let sum = f.add(p[0], large);
+            let sum = f.add(sum, other);
+            f.ret(&[sum]);
+        })
+    };
+    assert_eq!(add(1 << 40, 0.5.into()).unwrap_err().kind(), ErrorKind::WrongType);
+    for large in [1 << 50, 1 << 60] {
+        let function = module.function::<i64, i64>(add(large, 2.into()).unwrap()).unwrap();
+        assert_eq!(call(&function, 1), large + 3);
     }
 }

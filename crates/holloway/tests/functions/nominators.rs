@@ -1,10 +1,12 @@
 //! Whatever a nominator says, the code is right.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use holloway::function::Type::{F64, I64};
 use holloway::function::nominate::{
     BlockId, Graph, Loops, NoNominees, Nominations, Nominator, OpId,
 };
-use holloway::function::{FunctionId, Module};
+use holloway::function::{Function, FunctionId, Module};
 
 use crate::{call, triangle, try_define};
 
@@ -144,4 +146,22 @@ fn a_nominator_sees_each_block_once_and_the_loops() {
     let mut witness = Witness::default();
     check(&mut witness);
     assert_eq!((witness.waiting, witness.depths_of_calls), (vec![], vec![1]));
+}
+
+#[test]
+fn a_nominator_that_uses_its_module_panics_and_does_no_harm() {
+    struct Meddling(Function<i64, i64>);
+
+    impl Nominator for Meddling {
+        fn nominate(&mut self, _: &Graph, _: BlockId, _: &mut Nominations) {
+            call(&self.0, 4);
+        }
+    }
+
+    let module = Module::new().unwrap();
+    let earlier = module.function(try_define::<i64, i64>(&module, triangle).unwrap()).unwrap();
+    let mut meddling = Meddling(earlier);
+    assert!(catch_unwind(AssertUnwindSafe(|| define(&module, &mut meddling))).is_err());
+    let later = module.function::<i64, i64>(try_define::<i64, i64>(&module, triangle).unwrap());
+    assert_eq!((call(&meddling.0, 4), call(&later.unwrap(), 5)), (10, 15));
 }

@@ -35,7 +35,7 @@ impl BlockAllocator<'_> {
 
     /// The first half. Gives the registers of the results.
     pub(super) fn make_room(&mut self, inst: &Inst, args: &[Arg]) -> RegSet {
-        let (first, mut demands) = (inst.args().start, std::mem::take(&mut self.demands));
+        let (first, mut demands) = (inst.args().start, std::mem::take(&mut *self.demands));
         let is_narrow = demands::list(args, self.registers, &mut demands);
         if is_narrow {
             let ease = |index: usize, reg| match self.occupant(reg) {
@@ -53,8 +53,17 @@ impl BlockAllocator<'_> {
             }
         }
         let mut results = RegSet::EMPTY;
-        for (index, arg) in args.iter().enumerate().filter(|(_, arg)| arg.is_written()) {
-            let reg = self.place_written(arg, demands[index].regs);
+        let (mut reads, mut has_tied) = (SmallVec::<[usize; 8]>::new(), false);
+        for (index, (arg, demand)) in args.iter().zip(&demands).enumerate() {
+            if !arg.is_written() {
+                match demand.overwritten_by {
+                    Some(_) => has_tied = true,
+                    None if self.needs_register(arg) => reads.push(index),
+                    None => {}
+                }
+                continue;
+            }
+            let reg = self.place_written(arg, demand.regs);
             self.output.locs[first + index] = Loc::Reg(reg);
             if arg.role == Role::Write {
                 results.insert(reg);
@@ -66,14 +75,7 @@ impl BlockAllocator<'_> {
         for reg in ((self.claims.written & self.occupied) - results).iter() {
             self.vacate(reg);
         }
-        let (mut reads, mut has_tied) = (SmallVec::<[usize; 8]>::new(), false);
-        for (index, (arg, demand)) in args.iter().zip(&demands).enumerate() {
-            match demand.overwritten_by {
-                Some(_) => has_tied = true,
-                None if self.needs_register(arg) => reads.push(index),
-                None => {}
-            }
-        }
+        let reads = &mut reads[..];
         if is_narrow {
             reads.sort_by_key(|&index| demands[index].regs.len());
         }
@@ -90,14 +92,14 @@ impl BlockAllocator<'_> {
             let reg = self.place_read(&args[index], demands[index], twins, results);
             self.output.locs[first + index] = Loc::Reg(reg);
         }
-        self.demands = demands;
+        *self.demands = demands;
         results
     }
 
-    /// Whether an operand is read, and cannot be read from where it would be without a register.
+    /// Whether an operand cannot be read from where it would be without a register.
     #[inline]
     fn needs_register(&self, arg: &Arg) -> bool {
-        let Some(var) = arg.var().filter(|_| !arg.is_written()) else { return false };
+        let Some(var) = arg.var() else { return false };
         match self.function.variables[var.index()].constant {
             Some(Loc::Const(bits)) => !arg.constraint.immediate.admits(bits),
             _ => !arg.constraint.slot,

@@ -139,23 +139,32 @@ impl BlockAllocator<'_> {
         let mut carried: SmallVec<[(Var, Reg); 16]> = SmallVec::new();
         let (mut free, volatile) = (RegSet::ALL, self.registers.volatile);
         let mut unplaced = SmallVec::<[Var; 32]>::from_slice(&load.vars);
+        let mut unplaced = &mut unplaced[..];
         // There is a round for each of those wishes, and one for the values that are left.
         for round in 0..4 {
-            unplaced.retain(|&mut var| {
+            let mut left = 0;
+            for index in 0..unplaced.len() {
+                let var = unplaced[index];
                 let status = self.status(var);
                 let wanted = match [status.home, status.birthplace, status.hint].get(round) {
-                    Some(None) => return true,
-                    Some(&Some(reg)) => RegSet::one(reg),
-                    None => RegSet::ALL,
+                    Some(wish) => wish.map(RegSet::one),
+                    None => Some(RegSet::ALL),
                 };
-                let regs = (free & self.registers.of(status.class)).avoiding(needs.fixed);
-                let regs = if needs.has_call { regs.avoiding(volatile) } else { regs };
-                // Others are handed out from the low end.
-                let Some(reg) = (regs & wanted).avoiding(self.homes).last() else { return true };
-                free.remove(reg);
-                carried.push((var, reg));
-                false
-            });
+                let chosen = wanted.and_then(|wanted| {
+                    let regs = (free & self.registers.of(status.class)).avoiding(needs.fixed);
+                    let regs = if needs.has_call { regs.avoiding(volatile) } else { regs };
+                    // Others are handed out from the low end.
+                    (regs & wanted).avoiding(self.homes).last()
+                });
+                if let Some(reg) = chosen {
+                    free.remove(reg);
+                    carried.push((var, reg));
+                } else {
+                    unplaced[left] = var;
+                    left += 1;
+                }
+            }
+            unplaced = &mut unplaced[..left];
         }
         carried
     }
