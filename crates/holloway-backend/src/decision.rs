@@ -155,6 +155,10 @@ impl Planner<'_> {
 
     fn chain(&mut self, word: Word, groups: &mut [Group]) {
         groups.sort_unstable_by_key(|group| group.edge);
+        // One more test that is not taken costs the likeliest way less than a jump over it.
+        if let [Group { edge: 0, action: Action::Take, .. }, _] = groups {
+            groups.swap(0, 1);
+        }
         for (index, group) in groups.iter().enumerate() {
             let (is_last, within) = (index + 1 == groups.len(), Question::Within(group.span));
             match group.action {

@@ -46,12 +46,23 @@ impl<T: Target> Emitter<'_, T>
 where
     Self: Emit<Own = T::Own, Cond = T::Cond>,
 {
-    pub(super) fn switch(&mut self, switch: Switch, edges: Range<usize>, locs: &[Loc]) {
+    /// Gives the edge that the code runs on along, if there is one.
+    pub(super) fn switch(
+        &mut self,
+        switch: Switch,
+        edges: Range<usize>,
+        locs: &[Loc],
+    ) -> Option<usize> {
         let (words, temporaries) = locs.split_at(1 + usize::from(switch.is_split));
         let operands = Operands { ty: switch.ty, words, temporaries };
         let (mut skips, mut base): (SmallVec<[Site; 8]>, _) = (SmallVec::new(), 0);
         let edge = |index: u32| edges.start + index as usize;
-        for &step in &self.unit.function.decisions[switch.start as usize..switch.end as usize] {
+        let (steps, straight) =
+            match &self.unit.function.decisions[switch.start as usize..switch.end as usize] {
+                [steps @ .., Step::Take(last)] => (steps, Some(edge(*last))),
+                steps => (steps, None),
+            };
+        for &step in steps {
             match step {
                 Step::If(word, question) => {
                     let holds = self.ask(&operands, word, question);
@@ -70,6 +81,7 @@ where
                 Step::Entry(index) => self.table_entry(edge(index), base),
             }
         }
+        straight
     }
 
     fn ask(&mut self, operands: &Operands, word: Word, question: Question) -> T::Cond {

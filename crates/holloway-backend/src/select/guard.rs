@@ -124,17 +124,19 @@ where
     /// What makes an operand other than 0, and whether it does so by being false.
     pub(super) fn test(&self, operand: Operand) -> (Test, bool) {
         let (mut operand, mut inverted) = (operand, false);
-        while let Some((opcode @ (Opcode::IntIsTrue | Opcode::IntIsZero), &[tested])) =
-            self.cx.producer(operand)
-        {
-            (operand, inverted) = (tested, inverted != (opcode == Opcode::IntIsZero));
-        }
-        match self.cx.producer(operand) {
-            Some((opcode, &[a, b])) if opcode.is_comparison() => {
-                let (test, is_negation) = self.comparing(opcode, a, b);
-                (test, inverted != is_negation)
+        loop {
+            let (test, is_negation) = match self.cx.producer(operand) {
+                Some((opcode @ (Opcode::IntIsTrue | Opcode::IntIsZero), &[tested])) => {
+                    (Test::Nonzero(tested), opcode == Opcode::IntIsZero)
+                }
+                Some((opcode, &[a, b])) if opcode.is_comparison() => self.comparing(opcode, a, b),
+                _ => return (Test::Nonzero(operand), inverted),
+            };
+            inverted ^= is_negation;
+            match test {
+                Test::Nonzero(tested) => operand = tested,
+                Test::Compare(..) => return (test, inverted),
             }
-            _ => (Test::Nonzero(operand), inverted),
         }
     }
 

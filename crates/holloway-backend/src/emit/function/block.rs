@@ -84,10 +84,10 @@ where
                     no
                 }
             }
-            Op::Switch(switch) => {
-                self.switch(switch, edges, locs);
-                return Sequel::Nothing;
-            }
+            Op::Switch(switch) => match self.switch(switch, edges, locs) {
+                Some(edge) => edge,
+                None => return Sequel::Nothing,
+            },
             _ if matches!(self.unit.ops[position - 1], Op::Leave) => return Sequel::Nothing,
             _ => {
                 self.code.finishes.push(self.terminator(block));
