@@ -96,6 +96,11 @@ impl<K: Copy + Eq + Hash, V: Copy> ScopedMap<K, V> {
         }
     }
 
+    /// The keys that have been set since the first mark, newest first.
+    pub fn latest_keys(&self) -> impl Iterator<Item = K> {
+        self.journal.notes.iter().rev().map(|note| note.0)
+    }
+
     /// Forgets everything, marks included.
     pub fn clear(&mut self) {
         self.map.clear();

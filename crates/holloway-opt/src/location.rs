@@ -105,6 +105,13 @@ pub(crate) struct Bytes {
     size: u32,
 }
 
+impl Bytes {
+    /// The same bytes from another base.
+    pub fn at(self, base: Option<Value>) -> Bytes {
+        Bytes { anchor: Anchor { base, ..self.anchor }, ..self }
+    }
+}
+
 /// A run of bytes at a constant place in an object's payload.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) struct Extent {

@@ -3,19 +3,11 @@
 //! A value of such a block then has several images. Where the copies meet again, which is at the blocks
 //! outside that they immediately dominate, it is *carried* as if it were one more parameter.
 
-use holloway_ir::{Block, Class, Opcode, Operand, Value};
+use holloway_ir::{Block, Operand, Value};
 use smallvec::SmallVec;
 
-use super::forks::MAX_THREADED;
-use super::walk::{Walk, Way};
-use crate::Pass;
-use crate::mapping::body;
+use super::walk::Walk;
 use crate::sweep::last_uses;
-
-/// How many edges a threaded block may have. Each edge to it searches them.
-const MAX_EDGES: usize = 64;
-/// How many values may be carried to one.
-const MAX_CARRIED: usize = 48;
 
 type Values = SmallVec<[Value; 8]>;
 
@@ -56,54 +48,6 @@ impl Walk<'_, '_> {
         *self.copies.is_allowed.insert(is_allowed)
     }
 
-    /// Whether edges may be threaded through a block. It is settled before any edge arrives there.
-    fn is_threaded(&mut self, block: Block) -> bool {
-        if let Some(known) = self.waiting[block.index()].is_threaded {
-            return known;
-        }
-        let is_threaded = self.is_worth_threading(block)
-            && self.can_copy()
-            && self.carried(block).len() <= MAX_CARRIED;
-        *self.waiting[block.index()].is_threaded.insert(is_threaded)
-    }
-
-    /// Whether a block is a small join that tests a parameter for which some edge passes a constant.
-    fn is_worth_threading(&self, block: Block) -> bool {
-        let (source, last) = (self.source, self.source.terminator(block));
-        let is_small = matches!(source[last].opcode, Opcode::Branch | Opcode::Switch)
-            && self.builder.context.runs(Pass::Thread)
-            && source.edges(block).len() <= MAX_EDGES
-            && self.cfg.loop_headed_by(block).is_none()
-            && body(self.source, block).len() <= MAX_THREADED
-            && body(self.source, block).all(|at| source[at].opcode.class() == Class::Pure);
-        let is_tested = |param: Value| {
-            source.args(last)[0] == param.into()
-                || body(self.source, block).any(|at| source.args(at).contains(&param.into()))
-        };
-        let is_constant = |index: usize| {
-            self.cfg.predecessors(block).iter().any(|it| {
-                source.edge_args(it.block, &source.edges(it.block)[it.edge as usize])[index]
-                    .is_constant()
-            })
-        };
-        is_small
-            && source
-                .params(block)
-                .enumerate()
-                .any(|(index, it)| is_tested(it) && is_constant(index))
-    }
-
-    /// Replays a join for one edge alone, and gives the way on if that edge decides it.
-    pub fn thread(&mut self, block: Block, args: &[Operand]) -> Option<Way> {
-        if !self.is_threaded(block) {
-            return None;
-        }
-        self.bind_params(block, args);
-        body(self.source, block).for_each(|at| self.replay.compute(&mut self.builder, at));
-        let [edge] = self.possible_edges(block)[..] else { return None };
-        Some(Way { from: block, edge })
-    }
-
     /// The values that the edges to a join pass besides its parameters.
     pub fn carried(&mut self, join: Block) -> Values {
         // A back edge of a peeled iteration brings only what the loop was entered with.
@@ -125,7 +69,7 @@ impl Walk<'_, '_> {
         &self.copies.carried[range.start as usize..range.end as usize]
     }
 
-    fn threaded_dominator(&self, block: Block) -> Option<Block> {
+    pub fn threaded_dominator(&self, block: Block) -> Option<Block> {
         self.cfg.idom(block).filter(|it| self.waiting[it.index()].is_threaded == Some(true))
     }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use holloway_ir::{Block, Cfg, Operand, Value};
 use smallvec::SmallVec;
 
+use super::threading::MAX_PASSED;
 use super::walk::{Walk, Way};
 use crate::mapping::Operands;
 use crate::outline::Rank;
@@ -113,6 +114,7 @@ impl Walk<'_, '_> {
 
     /// Follows an edge from the open block. Gives its destination, if that can be replayed now.
     pub fn travel(&mut self, mut way: Way) -> Option<Block> {
+        let mut passed = 0;
         loop {
             let (to, mut args) = (self.destination(way), self.arguments(way));
             if !self.is_awaited(way) {
@@ -124,7 +126,13 @@ impl Walk<'_, '_> {
                 self.count_off(to);
                 return Some(self.enter(to, &args));
             }
-            if let Some(onward) = self.thread(to, &args) {
+            if let Some(onward) = self.thread(to, &args).filter(|_| passed < MAX_PASSED) {
+                if self.repeat_effects(to).is_err() {
+                    self.builder.out.close();
+                    self.kill(way);
+                    return None;
+                }
+                passed += 1;
                 self.expect(onward);
                 self.kill(std::mem::replace(&mut way, onward));
                 continue;
@@ -140,7 +148,8 @@ impl Walk<'_, '_> {
     fn arrive(&mut self, join: Block, args: &[Operand]) {
         let (builder, waiting) = (&mut self.builder, &mut self.waiting[join.index()]);
         let block = builder.out.open_block().expect("an edge leaves the open block");
-        let arrival = Arrival { block, first: self.passed.len(), path: builder.path() };
+        let (path, pinned) = (builder.path(), builder.pinned());
+        let arrival = Arrival { block, first: self.passed.len(), path, pinned };
         self.passed.extend(args.iter().map(|&arg| builder.pass(arg)));
         waiting.first_arrival.get_or_insert(builder.out.goto((block, &[])));
         let earlier = waiting.last_arrival.replace(self.arrivals.len() as u32);
@@ -174,7 +183,7 @@ impl Walk<'_, '_> {
         let carried = self.carried(join);
         let images =
             self.builder.join(target, boundary, &arrivals, (&self.passed, count + carried.len()));
-        self.joined = Some(arrivals.len());
+        self.is_joined = true;
         // Its one edge came too early to bring along what it knew.
         self.has_more |= arrivals.len() == 1;
         arrivals.into_iter().for_each(|arrival| self.builder.discard(arrival.path));

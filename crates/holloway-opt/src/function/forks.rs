@@ -13,8 +13,6 @@ const MAX_HOPS: usize = 4;
 const MAX_EXIT_WORK: usize = 12;
 /// Up to how many cases the last edge of a `switch` learns that its value is none of them.
 const MAX_EXCLUDED: usize = 8;
-/// How many operations may come before the test of a block that is worth threading.
-pub(super) const MAX_THREADED: usize = 3;
 
 type Edges = SmallVec<[usize; 8]>;
 
@@ -110,20 +108,6 @@ impl Walk<'_, '_> {
         out.end(opcode, Some(tested), ways.iter().rev().map(edge));
         self.push_fork(ways);
         None
-    }
-
-    /// Asks for another round if a join has turned out to test what some of its edges know.
-    fn note_threading(&mut self, tested: Operand) {
-        let (Some(arrivals), Some(tested)) = (self.joined, tested.value()) else { return };
-        let (builder, out) = (&self.builder, &self.builder.out);
-        let recent = out.values().rev().take(MAX_THREADED + 1).map(|at| out[at].opcode);
-        let is_small = recent
-            .take_while(|it| it.class() == Class::Pure || *it == Output)
-            .any(|it| it == Output);
-        let mut inputs = out.args(tested).iter().filter_map(|arg| arg.value()).chain([tested]);
-        self.has_more |= is_small
-            && builder.context.runs(Pass::Thread)
-            && inputs.any(|input| builder.is_sometimes_constant(input, arrivals));
     }
 
     /// The first operation of a block that does more than compute.

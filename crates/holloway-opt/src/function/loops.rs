@@ -192,7 +192,7 @@ impl Walk<'_, '_> {
     fn set_open(&mut self, id: LoopId, header: Header) {
         let state = &mut self.loops.states[id.index()];
         (state.header, state.stage) = (Some(header.start), Stage::Open(header));
-        self.joined = None;
+        self.is_joined = false;
     }
 
     /// Opens the header of a loop that has other entries. Only what dominates them all is known there.

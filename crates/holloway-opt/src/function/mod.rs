@@ -6,7 +6,9 @@
 //! | `walk` | the order of the blocks, and the scope of each |
 //! | `edges` | following an edge, and counting those that a block still waits for |
 //! | `forks` | deciding a `branch` or a `switch`, and turning it into a guard |
+//! | `threading` | sending an edge past a join whose test it decides |
 //! | `copies` | walking a block more than once, for threading and peeling |
+//! | `lengths` | one check of a length for a whole straight run |
 //! | `params` | the parameters that always get the same value |
 //! | `loops`, `survey`, `counters` | entering a loop, what it may do, and the ranges of its parameters |
 
@@ -14,9 +16,11 @@ mod copies;
 mod counters;
 mod edges;
 mod forks;
+mod lengths;
 mod loops;
 mod params;
 mod survey;
+mod threading;
 mod walk;
 
 use holloway_ir::{Cfg, Trace};

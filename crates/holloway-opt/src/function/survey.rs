@@ -17,6 +17,8 @@ const MAX_PEELED: usize = 400;
 const PEELED_PER_GAIN: usize = 24;
 /// How many times larger than it turns out a loop may look in the first round.
 const CLUTTER: usize = 8;
+/// Through how many constant steps a pointer is followed back to its object.
+const MAX_STEPS: usize = 3;
 
 impl<'s> Walk<'s, '_> {
     fn blocks(&self, id: LoopId) -> impl Iterator<Item = Block> + use<'s> {
@@ -86,6 +88,7 @@ impl<'s> Walk<'s, '_> {
                         &args[2..]
                     }
                     (Opcode::Load, Some(_)) | (Opcode::GuardNonnull, _) => &[],
+                    (Opcode::PtrAdd, _) if self.stem(id, at.into()).is_some() => &[],
                     (opcode, _) if opcode.is_comparison() || reads_header(opcode) => &[],
                     _ => args,
                 };
@@ -101,9 +104,19 @@ impl<'s> Walk<'s, '_> {
         }
     }
 
+    /// The value from before a loop that an operand is, or is a few constant steps from.
+    fn stem(&self, id: LoopId, operand: Operand) -> Option<Operand> {
+        let base = |&pointer: &Operand| match with_constant(self.source, pointer)? {
+            (Opcode::PtrAdd, base, _) => Some(base),
+            _ => None,
+        };
+        let mut bases = std::iter::successors(Some(operand), base).take(1 + MAX_STEPS);
+        bases.find(|&it| self.is_outside(id, it))
+    }
+
     fn leak(&mut self, id: LoopId, operand: Operand) {
         if !operand.is_constant()
-            && let Some(image) = self.outside(id, operand)
+            && let Some(image) = self.stem(id, operand).and_then(|it| self.outside(id, it))
         {
             self.builder.escape(image);
         }

@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 use super::Round;
 use super::copies::Copies;
 use super::edges::Waiting;
+use super::lengths::Lengths;
 use super::loops::Loops;
 use super::params::Aliases;
 use crate::Context;
@@ -49,6 +50,7 @@ pub(super) struct Walk<'s, 'a> {
     pub replay: Replay<'s>,
     pub aliases: Aliases,
     pub copies: Copies,
+    pub lengths: Lengths,
     pub loops: Loops,
     /// By block of the source.
     pub waiting: Vec<Waiting>,
@@ -57,8 +59,8 @@ pub(super) struct Walk<'s, 'a> {
     pub passed: Vec<Passed>,
     /// The joins that wait no longer, and have no fork yet.
     pub ready: Vec<Block>,
-    /// How many edges lead to the open block, if it is a join.
-    pub joined: Option<usize>,
+    /// Whether the open block is a join.
+    pub is_joined: bool,
     /// Whether another round would gain.
     pub has_more: bool,
     pub outcome: Result<(), Unforeseen>,
@@ -87,12 +89,13 @@ impl<'s, 'a> Walk<'s, 'a> {
             replay: Replay::with_inputs(source, &inputs),
             aliases: Aliases::find(source, cfg, context),
             copies: Copies::default(),
+            lengths: Lengths::find(source, cfg, context),
             loops: Loops::new(source, cfg, trusts_loops),
             waiting: source.blocks().map(|block| Waiting::new(cfg, block)).collect(),
             arrivals: Vec::new(),
             passed: Vec::new(),
             ready: Vec::new(),
-            joined: None,
+            is_joined: false,
             has_more: false,
             outcome: Ok(()),
             forks: Vec::new(),
@@ -151,7 +154,7 @@ impl<'s, 'a> Walk<'s, 'a> {
     fn take(&mut self, way: Way, block: Block, parent: Rank) -> Option<Block> {
         let to = self.destination(way);
         self.builder.open(block, Placement { parent, header: self.header_around(to) });
-        self.joined = None;
+        self.is_joined = false;
         if self.source.is_cold(to) {
             self.builder.out.set_cold(block);
         }
@@ -176,7 +179,9 @@ impl<'s, 'a> Walk<'s, 'a> {
     fn replay_block(&mut self, block: Block) -> Option<Way> {
         let (source, last) = (self.source, self.source.terminator(block));
         for at in body(self.source, block) {
-            if self.replay.step(&mut self.builder, at, Guards::Check).is_err() {
+            let ahead = self.check_ahead(at);
+            if ahead.and_then(|()| self.replay.step(&mut self.builder, at, Guards::Check)).is_err()
+            {
                 self.has_more |= source[at].opcode != Opcode::GuardAlwaysFails;
                 self.end_path(block);
                 return None;

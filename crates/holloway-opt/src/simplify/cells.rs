@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::Builder;
 use super::objects::{Slot, Version};
 use crate::Pass;
-use crate::location::{Extent, memory_descr, object_descr};
+use crate::location::{Extent, memory_descr};
 
 /// How many cells of one object may cross a join.
 pub(super) const MAX_CELLS: usize = 64;
@@ -59,8 +59,7 @@ impl Builder<'_> {
     /// What one of those cells holds. Unless the object `is_remade`, undefined bytes stay undefined.
     pub(super) fn held_in(&self, version: Version, cell: Cell, is_remade: bool) -> Option<Operand> {
         let object = &self.objects[version];
-        let is_zero =
-            is_remade || object_descr(&self.out, self.context.descrs, object.allocation).is_cleared;
+        let is_zero = is_remade || self.starts_as_zero(object.allocation, cell.extent);
         let held = object.slot(cell.extent).map(|slot| slot.held);
         held.or(is_zero.then_some(self.zeros[cell.ty as usize]))
     }

@@ -16,6 +16,7 @@ use super::Builder;
 use super::cells::Cell;
 use super::memory::Entry;
 use super::objects::Version;
+use super::pinned::Pinned;
 use super::scopes::{Path, Placement};
 use crate::Pass;
 use crate::location::{allocation_of, memory_descr};
@@ -36,6 +37,7 @@ pub(crate) struct Arrival {
     /// Where its arguments start among all that were [`Passed`].
     pub first: usize,
     pub path: Path,
+    pub pinned: Pinned,
 }
 
 /// One operand for each arrival.
@@ -59,13 +61,21 @@ struct Survivors {
     remakes: Vec<Remake>,
 }
 
-/// Room that joins reuse.
+/// What is noted of parameters, and room that joins reuse.
 #[derive(Default)]
 pub(super) struct Params {
     /// The columns of the parameters, one after another.
     args: Vec<Operand>,
     /// The first parameter whose column has each hash, and where that starts.
     known: FxHashMap<u64, (Value, usize)>,
+    /// The parameters of all joins so far that are a constant on some path, in order.
+    with_constants: Vec<Value>,
+}
+
+impl Params {
+    fn has_constant(&self, param: Value) -> bool {
+        self.with_constants.binary_search(&param).is_ok()
+    }
 }
 
 struct Join<'j, 'a> {
@@ -118,9 +128,11 @@ impl Builder<'_> {
                 if let Some(range) = union(column(index).map(|it| it.range)) {
                     join.builder.record(param, range);
                 }
+                join.builder.pin_fields(param, &args, arrivals);
                 param.into()
             }));
         }
+        join.builder.keep_pinned(arrivals);
         join.memory();
         let changed: Vec<_> = changed.iter().map(|(it, fields)| (*it, join.fill(fields))).collect();
         let remakes: Vec<_> =
@@ -157,14 +169,10 @@ impl Builder<'_> {
         types.iter().map(|&ty| self.out.output(ty).into()).collect()
     }
 
-    /// Whether a parameter of the last join is a constant on some edge.
-    pub fn is_sometimes_constant(&self, param: Value, arrivals: usize) -> bool {
-        let first = self.facts.history.outline.nodes[self.rank()].start.index() + 1;
-        let column = param
-            .index()
-            .checked_sub(first)
-            .and_then(|it| self.params.args.chunks(arrivals).nth(it));
-        column.is_some_and(|column| column.iter().any(|arg| arg.is_constant()))
+    /// Whether a parameter of the open block is a constant on some path, through any earlier joins.
+    pub fn is_sometimes_constant(&self, param: Value) -> bool {
+        param > self.facts.history.outline.nodes[self.rank()].start
+            && self.params.has_constant(param)
     }
 }
 
@@ -191,13 +199,16 @@ impl Join<'_, '_> {
 
     /// The parameter that takes a column. Equal columns share one.
     fn param(&mut self, column: &[Operand]) -> Value {
-        let Builder { params: Params { args, known }, out, .. } = self.builder;
-        let new = (Value::at(out.len()), args.len());
-        let (param, start) = *known.entry(FxBuildHasher.hash_one(column)).or_insert(new);
-        if args.get(start..start + column.len()) == Some(column) {
+        let Builder { params, out, .. } = self.builder;
+        let new = (Value::at(out.len()), params.args.len());
+        let (param, start) = *params.known.entry(FxBuildHasher.hash_one(column)).or_insert(new);
+        if params.args.get(start..start + column.len()) == Some(column) {
             return param;
         }
-        args.extend_from_slice(column);
+        params.args.extend_from_slice(column);
+        if column.iter().any(|arg| arg.value().is_none_or(|it| params.has_constant(it))) {
+            params.with_constants.push(new.0);
+        }
         out.output(out.type_of(column[0]))
     }
 
@@ -254,7 +265,8 @@ impl Join<'_, '_> {
             column.clear();
             column.extend(arrivals.iter().map_while(held));
             if column.len() == arrivals.len() {
-                let held = self.merged(&column);
+                let constant = Pinned::agreed(arrivals, entry.location.bytes);
+                let held = constant.unwrap_or_else(|| self.merged(&column));
                 self.builder.memory.mutable.push(Entry {
                     held,
                     since: self.boundary.min(entry.since),

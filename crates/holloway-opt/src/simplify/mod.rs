@@ -31,6 +31,7 @@ mod memory;
 mod merge;
 mod objects;
 mod overflow;
+mod pinned;
 mod pure;
 mod scopes;
 

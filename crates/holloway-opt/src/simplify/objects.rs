@@ -352,16 +352,20 @@ impl Builder<'_> {
         let object = self.objects.of(allocation);
         match object.slots[slots] {
             [slot] => (slot.extent == extent).then_some((slot.held, slot.store)),
-            [] if object.is_plain => {
-                let made = object_descr(&self.out, self.context.descrs, allocation);
-                let is_traced = |&(offset, scalar): &(u32, Scalar)| {
-                    scalar == Scalar::Ref && Extent::word(offset as i32) == extent
-                };
-                let is_zero = made.is_cleared || made.traced.iter().any(is_traced);
-                is_zero.then(|| (self.zeros[Type::I64 as usize], self.now()))
+            [] if object.is_plain && self.starts_as_zero(allocation, extent) => {
+                Some((self.zeros[Type::I64 as usize], self.now()))
             }
             _ => None,
         }
+    }
+
+    /// Whether some bytes of a new object are zero without a store.
+    pub(super) fn starts_as_zero(&self, allocation: Value, extent: Extent) -> bool {
+        let made = object_descr(&self.out, self.context.descrs, allocation);
+        let is_traced = |&(offset, scalar): &(u32, Scalar)| {
+            scalar == Scalar::Ref && Extent::word(offset as i32) == extent
+        };
+        made.is_cleared || made.traced.iter().any(is_traced)
     }
 
     /// Notes a store to a private object, in place of the `old` slots that it overlaps.

@@ -185,8 +185,7 @@ impl Case<'_> {
             return true;
         }
         // A run that passes every guard is like the recorded one, which must pass them again.
-        let may_be_early =
-            source.speculative && !source.is_function() && !matches!(expected, Outcome::Finish(_));
+        let may_be_early = source.speculative && !matches!(expected, Outcome::Finish(_));
         let is_early = before.probes.contains(&view(&found, &after));
         assert!(may_be_early && is_early, "on {args:?}\nexpected {expected:?}\nfound {found:?}");
         self.coverage.early_exits += 1;
