@@ -181,7 +181,7 @@ impl Machine {
         top.trail = profile[point].trail;
         run.quiet_points += 1;
         if at_header && depth > 0 {
-            // A guest function with a loop is not inlined.
+            // A guest function with a loop is seldom inlined, and has a profile of its own.
             lap.into_iter().for_each(|(start, _)| profile[start].is_large = true);
             return false;
         }

@@ -54,6 +54,8 @@ pub(crate) struct Point {
     pub is_header: bool,
     /// Whether the guest function that starts here has proved too large to inline, or has a loop.
     pub is_large: bool,
+    /// Whether it is too large even where it is passed a new object.
+    pub is_huge: bool,
 }
 
 /// What holds references.
@@ -146,6 +148,7 @@ impl Profile {
             sources,
             is_header,
             is_large,
+            is_huge: false,
         });
         id
     }

@@ -9,17 +9,30 @@ use super::{At, Failure, Flow, Specialiser, Stop};
 use crate::machine::{blank_results, is_same_type, native_call, perform};
 use crate::places::{Key, PlaceId};
 use crate::position::Stage;
-use crate::profile::PointId;
+use crate::profile::{Point, PointId};
 use crate::recipes;
 use crate::scratch::Loans;
 use crate::tracked::{Operands, Tracked};
 
 /// The most guest functions that are open at once, the method's own included.
-pub(crate) const MAX_INLINED_DEPTH: usize = 6;
+pub(crate) const MAX_INLINED_DEPTH: usize = 8;
 /// The most operations that an inlined guest function may take, with those that it inlines.
-pub(super) const MAX_CALLEE_COST: usize = 250;
+const MAX_CALLEE_COST: usize = 250;
+/// The same for one that is passed a new object, such as a closure, which may then never be made.
+const MAX_COST_WITH_NEW: usize = 600;
 /// A method that has come to this length inlines nothing more.
 const INLINING_BUDGET: usize = 8000;
+
+/// Notes that the guest function that starts here takes at least so many operations.
+pub(super) fn weigh(start: &mut Point, cost: usize) {
+    start.is_large |= cost > MAX_CALLEE_COST;
+    start.is_huge |= cost > MAX_COST_WITH_NEW;
+}
+
+/// Whether it is small enough to inline.
+fn fits(start: &Point, gets_new: bool) -> bool {
+    if gets_new { !start.is_huge } else { !start.is_large }
+}
 
 fn collections() -> Option<[u64; 2]> {
     let statistics = holloway_gc::has_heap().then(holloway_gc::statistics)?;
@@ -158,24 +171,33 @@ impl Specialiser<'_> {
             drop(profile);
             return self.judge_callee(has_loop);
         }
+        let frames = self.path.frames.iter().filter(|frame| frame.depth == self.path.depth());
+        let gets_new = frames.flat_map(|frame| &frame.leaves).any(|&leaf| self.is_new(leaf));
         let guests = self.path.activations.iter().filter_map(|activation| activation.start);
-        profile[point].maturity.has_run()
-            && !(profile[point].is_large || profile[point].is_header)
+        let inlines = profile[point].maturity.has_run()
+            && !profile[point].is_header
+            && fits(&profile[point], gets_new)
             && guests.clone().count() < MAX_INLINED_DEPTH
             && guests.clone().all(|open| open != point)
-            && self.recorded.trace.len() < INLINING_BUDGET
+            && self.recorded.trace.len() < INLINING_BUDGET;
+        self.path.top_mut().gets_new = gets_new;
+        inlines
     }
 
-    /// Gives whether the inlined function is still small. If not, the next walk calls it from its start.
+    /// Gives whether the inlined function still fits. If not, the next walk calls it from its start.
     fn judge_callee(&mut self, has_loop: bool) -> bool {
         self.count_cost();
-        let top = self.path.top();
-        let is_small = !has_loop && self.costs[top.id] <= MAX_CALLEE_COST;
-        if !is_small {
-            self.jit.profile.borrow_mut()[top.start.expect("it has started")].is_large = true;
+        let (top, mut profile) = (self.path.top(), self.jit.profile.borrow_mut());
+        let (cost, start) = (self.costs[top.id], &mut profile[top.start.expect("it has started")]);
+        start.is_large |= has_loop;
+        weigh(start, cost);
+        let fits = fits(start, top.gets_new);
+        if !fits {
+            // Its callers will pay only for a call, so they may yet be small.
+            self.path.activations.iter().for_each(|activation| self.costs[activation.id] -= cost);
             self.could_do_better = true;
         }
-        is_small
+        fits
     }
 
     /// Leaves the rest of the top activation, which is a portal's at its merge point, to a real call. With

@@ -82,7 +82,7 @@ impl Specialiser<'_> {
             [] => self.exit(),
             [only] if keys.is_exact() => {
                 if known.is_none() {
-                    self.guard_keys(tag, keys);
+                    self.guard_keys(access, tag, keys);
                 }
                 Ok(read(self, only.payloads))
             }
@@ -102,7 +102,7 @@ impl Specialiser<'_> {
         if leaves[0].value.is_some() && self.facts.keys(self.path.block, leaves[0]).is_none() {
             match self.outcomes().keys {
                 keys if keys.is_empty() => return self.exit(),
-                keys if keys.is_exact() => self.guard_keys(leaves[0], keys),
+                keys if keys.is_exact() => self.guard_keys(&access, leaves[0], keys),
                 _ => {}
             }
             leaves[0] = self.resolve(leaves[0]);
@@ -166,16 +166,19 @@ impl Specialiser<'_> {
     }
 
     /// Guards that a tag is one of some exact keys.
-    fn guard_keys(&mut self, tag: Tracked, keys: Keys) {
+    fn guard_keys(&mut self, access: &EnumAccess, tag: Tracked, keys: Keys) {
         if let Some(only) = keys.only() {
             self.guard_value(tag, only);
             return;
         }
-        // A shift takes its count modulo the width, and a tag may be larger.
-        let highest = Tracked::word(keys.iter().last().expect("there are keys"));
-        let is_low = self.derive(Opcode::UintLe, Type::WORD, &[tag, highest]);
-        self.guard(Opcode::GuardTrue, &[is_low]);
-        if !(keys.0 + 1).is_power_of_two() {
+        let is_run = (keys.0 + 1).is_power_of_two();
+        // A shift takes its count modulo the width, so it would mistake a large tag.
+        if is_run || access.variants.iter().any(|variant| variant.0 > Keys::OTHERS) {
+            let highest = Tracked::word(keys.iter().last().expect("there are keys"));
+            let is_low = self.derive(Opcode::UintLe, Type::WORD, &[tag, highest]);
+            self.guard(Opcode::GuardTrue, &[is_low]);
+        }
+        if !is_run {
             let bits =
                 self.derive(Opcode::UintRshift, Type::WORD, &[Tracked::word(keys.0.into()), tag]);
             let is_member = self.derive(Opcode::IntAnd, Type::WORD, &[bits, Tracked::word(1)]);

@@ -30,7 +30,6 @@ use holloway_codewriter::{Action, Hint, Insn, JitCode, Step};
 use holloway_ir::{Block, Detail, Opcode, Operand, Trace, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::calls::MAX_CALLEE_COST;
 pub(crate) use self::calls::MAX_INLINED_DEPTH;
 use self::facts::Facts;
 pub(crate) use self::joins::Hints;
@@ -86,8 +85,7 @@ pub(crate) fn specialise(
         walks += 1;
         if !walk.could_do_better || walks == MAX_WALKS || outcome == Err(Failure::Collected) {
             // That spares its callers a walk to find out.
-            jit.profile.borrow_mut()[point].is_large |=
-                walk.recorded.trace.len() > 2 * MAX_CALLEE_COST;
+            calls::weigh(&mut jit.profile.borrow_mut()[point], walk.recorded.trace.len() / 2);
             let method = Some(Method { points: walk.points, avoidable_exits: 0 });
             return outcome.map(|()| Recorded { method, began, ..walk.recorded });
         }

@@ -31,6 +31,8 @@ pub(super) struct Activation {
     pub entry: Block,
     /// For a portal that has passed a merge point, the first.
     pub start: Option<PointId>,
+    /// Whether its frame then held an object that the method makes.
+    pub gets_new: bool,
     /// The snapshot of its callers and of its own guest frames, while those do not change.
     outer: Option<Option<SnapshotId>>,
 }
@@ -118,6 +120,7 @@ impl Specialiser<'_> {
             scratch,
             loans,
             at_header,
+            gets_new: false,
             trail,
             entry,
             start,

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod harness;
+mod inlining;
 mod language;
 mod random;
 mod traces;
