@@ -3,6 +3,8 @@
 //! A value never changes, so a fact holds in each block that the block where it was learnt dominates.
 //! Paths therefore share one table, and neither a fork nor a join has anything to copy or merge.
 
+use std::cell::RefCell;
+
 use holloway_ir::{Block, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -10,8 +12,8 @@ use smallvec::SmallVec;
 use crate::profile::Keys;
 use crate::tracked::Tracked;
 
-/// How many of the latest facts on one topic are searched. Older ones tend to be of other paths.
-const RECENT: usize = 12;
+/// A search that passes more facts of other paths than this leaves its answer for the next.
+const LONG_SEARCH: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Topic {
@@ -34,12 +36,12 @@ struct Node {
     depth: u32,
 }
 
-/// The facts on one topic, each with the block where it was learnt.
-type Learnt = SmallVec<[(Block, Tracked); 1]>;
+/// The facts on one topic, each with the block where it was learnt, or where none was found.
+type Learnt = SmallVec<[(Block, Option<Tracked>); 1]>;
 
 pub(super) struct Facts {
     tree: Vec<Node>,
-    learnt: FxHashMap<(Value, Topic), Learnt>,
+    learnt: RefCell<FxHashMap<(Value, Topic), Learnt>>,
     /// Which values are constants somewhere. It spares most reads of a register the search.
     is_pinned: Vec<bool>,
 }
@@ -47,7 +49,7 @@ pub(super) struct Facts {
 impl Facts {
     pub fn new() -> Facts {
         let entry = Node { parent: Block::ENTRY, leap: Block::ENTRY, depth: 0 };
-        Facts { tree: vec![entry], learnt: FxHashMap::default(), is_pinned: Vec::new() }
+        Facts { tree: vec![entry], learnt: RefCell::default(), is_pinned: Vec::new() }
     }
 
     fn node(&self, block: Block) -> Node {
@@ -86,14 +88,19 @@ impl Facts {
             self.is_pinned.resize(self.is_pinned.len().max(value.index() + 1), false);
             self.is_pinned[value.index()] = true;
         }
-        self.learnt.entry((value, topic)).or_default().push((block, fact));
+        self.learnt.get_mut().entry((value, topic)).or_default().push((block, Some(fact)));
     }
 
+    /// No fact is ever lost: a path that forgot a tag could fold its payload as another variant's.
     pub fn recall(&self, here: Block, value: Value, topic: Topic) -> Option<Tracked> {
-        let learnt = self.learnt.get(&(value, topic))?;
-        // The first was learnt nearest to the definition, and so holds most widely.
-        let mut searched = learnt.iter().rev().take(RECENT).chain(learnt.first());
-        searched.find(|(block, _)| self.dominates(*block, here)).map(|&(_, fact)| fact)
+        let mut all = self.learnt.borrow_mut();
+        let learnt = all.get_mut(&(value, topic))?;
+        let found = learnt.iter().rposition(|&(block, _)| self.dominates(block, here));
+        let fact = found.and_then(|position| learnt[position].1);
+        if learnt.len() - found.unwrap_or(0) > LONG_SEARCH {
+            learnt.push((here, fact));
+        }
+        fact
     }
 
     /// The same value, as a constant if it is known to be one.

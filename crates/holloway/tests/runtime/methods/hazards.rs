@@ -2,7 +2,7 @@
 
 use std::panic::catch_unwind;
 
-use holloway::gc::{Array, Class, Gc, GcCell, Object, Trace};
+use holloway::gc::{Array, Class, Gc, Object, Trace};
 use holloway::{Frozen, Jit, jit, loop_header, merge_point, promote};
 
 use super::graphs::looping;
@@ -122,35 +122,37 @@ fn an_object_that_two_variants_share_is_not_folded_as_the_payload_of_a_third() {
 }
 
 #[test]
-fn a_variant_that_was_ruled_out_stays_so_however_often_the_tag_is_tested() {
+fn a_path_remembers_a_variant_however_often_others_test_its_tag() {
     #[jit]
-    fn run(
-        mut pc: u8,
-        mut turn: i64,
-        cell: Gc<GcCell<Value>>,
-        mut value: Value,
-        mut sum: i64,
-    ) -> i64 {
+    fn run(mut pc: u8, mut turn: i64, all: Array<Value>, mut value: Value, mut sum: i64) -> i64 {
         loop {
             merge_point!(green(pc));
             match pc {
                 0 if turn == TURNS => return sum,
-                0 if turn % 3 == 0 => pc = 40,
-                0 => {
-                    cell.set(if turn % 3 == 1 { Value::Nil } else { Value::Integer(turn) });
-                    pc = 1;
-                }
-                1 => (value, pc) = (cell.get(), 2),
-                2..30 => (sum, pc) = (sum + number(value), pc + 1),
+                0 => (value, pc) = (all[turn as usize % all.len()], 1),
+                2 => match value {
+                    Value::Boxed(boxed) => (sum, pc) = (sum + *promote(boxed), 30),
+                    Value::Nil => pc = 3,
+                    Value::Integer(_) => pc = 4,
+                    Value::Marked(_) => pc = 5,
+                    Value::Deep(_) => pc = 6,
+                },
+                29 => pc = 31,
                 30 => {
-                    (turn, pc) = (turn + 1, 0);
+                    (sum, turn, pc) = (sum + number(value), turn + 1, 0);
+                    value = Value::Nil;
                     loop_header!();
                 }
-                _ => (value, pc) = (Value::Boxed(Gc::new(turn)), 2),
+                31 => pc = 30,
+                _ => (sum, pc) = (sum + number(value), pc + 1),
             }
         }
     }
-    compare_methods(|| run(0, 0, Gc::new(GcCell::new(Value::Nil)), Value::Nil, 0));
+    compare_methods(|| {
+        let (boxed, deep) = (Value::Boxed(Gc::new(0x7fff_0000)), Value::Deep(Gc::new(Gc::new(1))));
+        let all = [Value::Nil, deep, Value::Nil, boxed, Value::Nil, Value::Integer(3)];
+        run(0, 0, Array::from_slice((), &all), Value::Nil, 0)
+    });
 }
 
 #[test]
