@@ -46,15 +46,17 @@ pub(crate) struct Recorded {
     pub watches: Vec<WatchId>,
     /// Whether any of its integers may be a heap reference.
     pub is_conservative: bool,
+    /// The straight loops that it has gone on through.
+    pub splices: u32,
     /// If it is the specialiser's work.
     pub method: Option<Method>,
 }
 
 impl Recorded {
     pub fn new(origin: Origin, trace: Trace) -> Recorded {
-        let (location, runs, watches, is_conservative, method) = Default::default();
+        let (location, runs, watches, is_conservative, splices, method) = Default::default();
         let began = Instant::now();
-        Recorded { origin, location, trace, began, runs, watches, is_conservative, method }
+        Recorded { origin, location, trace, began, runs, watches, is_conservative, splices, method }
     }
 
     pub fn at(self, location: String) -> Recorded {
@@ -90,6 +92,9 @@ pub(crate) struct Compiled {
     pub bridges: u32,
     /// Where that trace starts.
     pub place: PlaceId,
+    pub visit: Visit,
+    /// For a root: whether its family holds or leads to a loop that the optimiser has made straight.
+    pub has_counted_loops: bool,
     pub jumps_to: Option<CodeId>,
     pub is_invalid: bool,
     /// For a root: that of its family.
@@ -192,13 +197,20 @@ impl Jit {
         recorded: Recorded,
         jumps_to: Option<CodeId>,
     ) {
-        let Recorded { origin, location, runs, watches, is_conservative, method, .. } = recorded;
+        let Recorded { origin, location, runs, watches, is_conservative, splices, method, .. } =
+            recorded;
         let is_method = method.is_some();
         let mut all = self.compiled.borrow_mut();
-        let (root, place) = match origin {
-            Origin::Place(place, _) => (id, place),
-            Origin::Guard(exit) => (all[exit.code.index()].root, all[exit.code.index()].place),
+        let (root, place, visit) = match origin {
+            Origin::Place(place, visit) => (id, place, visit),
+            Origin::Guard(exit) => {
+                let parent = &all[exit.code.index()];
+                (parent.root, parent.place, parent.visit)
+            }
         };
+        let has_counted_loops = splices > 0
+            || optimised.is_straight()
+            || jumps_to.is_some_and(|code| all[code.index()].has_counted_loops);
         for watch in &watches {
             self.dependents.borrow_mut().entry(*watch).or_default().push(id);
         }
@@ -213,6 +225,8 @@ impl Jit {
             root,
             bridges,
             place,
+            visit,
+            has_counted_loops,
             is_invalid,
             jumps_to,
             life,
@@ -229,6 +243,7 @@ impl Jit {
             }
             Origin::Guard(_) => {
                 all[root.index()].bridges += 1;
+                all[root.index()].has_counted_loops |= has_counted_loops;
                 self.bridges.set(self.bridges.get() + 1);
                 self.count(|statistics| &mut statistics.bridges);
                 if all[root.index()].bridges == BRIDGE_BUDGET {

@@ -20,7 +20,8 @@ use crate::retire::Life;
 use crate::specialiser::{Failure, specialise};
 use crate::{Tier, Visit};
 
-/// The budgets of bridges under [`Tier::Auto`]: for one trace, and for all of a thread's.
+/// The budgets of bridges under [`Tier::Auto`]: for one trace, and for all of a thread's. Loops gain
+/// most from tracing, so only functions are held to the second.
 const TRACE_BRIDGES: u32 = 32;
 const THREAD_BRIDGES: u64 = 56;
 /// A bridge costs far less than a new method, so a method gets this many first.
@@ -65,7 +66,7 @@ impl Jit {
         (place, visit): (PlaceId, Visit),
         machine: &mut Machine,
     ) -> End {
-        if self.has_spent_bridges() && self.can_move(place) {
+        if visit == Visit::Call && self.has_spent_bridges() && self.can_move(place) {
             self.places.borrow_mut().root(place);
             let location = self.holding(machine.words.iter().copied(), || self.locate(place));
             self.move_to_methods(place, &location, "the thread has spent its bridges");
@@ -152,8 +153,17 @@ impl Jit {
             return true;
         }
         let all = self.compiled.borrow();
-        let Compiled { id, place, bridges, life, ref method, ref location, .. } =
-            all[all[code.index()].root.index()];
+        let Compiled {
+            id,
+            place,
+            visit,
+            has_counted_loops,
+            bridges,
+            life,
+            ref method,
+            ref location,
+            ..
+        } = all[all[code.index()].root.index()];
         let (location, profile) = (location.clone(), self.profile.borrow());
         let is_outdated =
             |method: &Method| method.points.iter().any(|(&at, &it)| profile[at].news != it);
@@ -162,8 +172,12 @@ impl Jit {
         let reason = match is_outgrown {
             _ if life != Life::Active => return !self.is_for_methods(place),
             Some(is_outgrown) => return !(is_outgrown && self.recompile(place, id)),
+            // A method would run each turn of a loop that the trace skips.
+            None if has_counted_loops => return true,
             None if bridges >= TRACE_BRIDGES => "its trace has spent its bridges",
-            None if self.has_spent_bridges() => "the thread has spent its bridges",
+            None if visit == Visit::Call && self.has_spent_bridges() => {
+                "the thread has spent its bridges"
+            }
             None => return true,
         };
         !self.move_to_methods(place, &location, reason)

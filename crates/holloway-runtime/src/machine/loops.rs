@@ -116,7 +116,7 @@ impl Machine {
         let is_root = matches!(self.origin(), Some(Origin::Place(..)));
         let straight = splice::sole_exit(&jit.compiled.borrow()[code.index()].optimised);
         let is_too_long = self.is_too_long(jit);
-        let splices = &mut self.recorder().splices;
+        let splices = &mut self.recorder().recorded.splices;
         if let Some(exit) =
             straight.filter(|_| !is_too_long && (is_root || *splices < MAX_BRIDGE_SPLICES))
         {

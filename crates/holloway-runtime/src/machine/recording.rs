@@ -21,8 +21,6 @@ pub(super) struct Recording {
     pub longest: [Option<(usize, Callee)>; 2],
     /// Loops of the interpreter's own that it has gone round, which may record nothing at all.
     pub turns: usize,
-    /// The straight loops that it has gone on through.
-    pub splices: u32,
     /// Whether no call since its last `guard_not_invalidated` can invalidate it.
     pub is_known_valid: bool,
     /// Whether it has allocated an object, and so has seen to the pace of collections.
@@ -38,7 +36,6 @@ impl Recording {
         recorded.count_runs(config);
         let (headers, waiting, longest, turns, contents, scratch_base) = Default::default();
         Box::new(Recording {
-            splices: 0,
             recorded,
             headers,
             waiting,

@@ -196,13 +196,14 @@ impl Profile {
     }
 
     /// The positions from which a loop has been seen to come round to its header.
+    ///
+    /// A guest may mark the way into a loop too, so only a jump to lower greens counts. Without any, this
+    /// is empty.
     pub fn body(&self, header: PointId) -> FxHashSet<PointId> {
         let marked = self[header].sources.iter().filter(|source| source.1).map(|source| source.0);
-        // A guest may mark the way into a loop too. That tends to come from lower greens.
         let is_later = |&source: &PointId| self[source].key.words >= self[header].key.words;
-        let has_later = marked.clone().any(|source| is_later(&source));
-        let mut pending: Vec<_> = marked.filter(|source| !has_later || is_later(source)).collect();
-        let mut body = FxHashSet::from_iter([header]);
+        let mut pending: Vec<_> = marked.filter(is_later).collect();
+        let mut body: FxHashSet<_> = pending.first().map(|_| header).into_iter().collect();
         while let Some(point) = pending.pop() {
             if body.insert(point) {
                 pending.extend(self[point].sources.iter().map(|source| source.0));

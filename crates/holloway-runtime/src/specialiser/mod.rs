@@ -28,7 +28,7 @@ use std::rc::Rc;
 
 use holloway_codewriter::{Action, Hint, Insn, JitCode, Step};
 use holloway_ir::{Block, Detail, Opcode, Operand, Trace, Type, Value};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 pub(crate) use self::calls::MAX_INLINED_DEPTH;
 use self::facts::Facts;
@@ -36,6 +36,7 @@ pub(crate) use self::joins::Hints;
 use self::joins::Joins;
 use self::memory::Interior;
 use self::path::Path;
+use self::points::Region;
 use crate::Visit;
 use crate::compile::{Origin, Recorded};
 use crate::jit::Jit;
@@ -75,7 +76,8 @@ pub(crate) fn specialise(
     point: PointId,
     hints: &mut Hints,
 ) -> Result<Recorded, Failure> {
-    let region = (visit == Visit::Loop).then(|| jit.profile.borrow().body(point));
+    let region = (visit == Visit::Loop)
+        .then(|| Region { header: point, body: jit.profile.borrow().body(point) });
     let began = std::time::Instant::now();
     let mut walks = 0;
     loop {
@@ -83,7 +85,8 @@ pub(crate) fn specialise(
         walk.region = region.as_ref();
         let outcome = walk.walk(place);
         walks += 1;
-        if !walk.could_do_better || walks == MAX_WALKS || outcome == Err(Failure::Collected) {
+        let is_last = walks >= if outcome.is_ok() { MAX_WALKS } else { MAX_WALKS / 2 };
+        if !walk.could_do_better || is_last || outcome == Err(Failure::Collected) {
             // That spares its callers a walk to find out.
             calls::weigh(&mut jit.profile.borrow_mut()[point], walk.recorded.trace.len() / 2);
             let method = Some(Method { points: walk.points, avoidable_exits: 0 });
@@ -96,8 +99,8 @@ pub(crate) fn specialise(
 struct Specialiser<'a> {
     jit: &'a Jit,
     recorded: Recorded,
-    /// For a loop, its positions. The graph leaves by an exit at any other.
-    region: Option<&'a FxHashSet<PointId>>,
+    /// For a loop, where the graph ends.
+    region: Option<&'a Region>,
     /// The positions whose profile it has asked for, each with its news.
     points: FxHashMap<PointId, u32>,
     facts: Facts,

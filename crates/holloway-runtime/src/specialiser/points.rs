@@ -1,12 +1,30 @@
 //! Merge points: where a method ends, where it inlines, and where its paths may meet.
 
 use holloway_ir::Opcode;
+use rustc_hash::FxHashSet;
 
 use super::{At, Flow, Specialiser};
 use crate::places::Key;
 use crate::portal::Portal;
+use crate::profile::{PointId, Profile};
 use crate::scratch::Loans;
 use crate::tracked::Tracked;
+
+/// The positions of a method for a loop. It leaves by an exit at any other.
+pub(super) struct Region {
+    pub header: PointId,
+    pub body: FxHashSet<PointId>,
+}
+
+impl Region {
+    /// A loop that has no known body goes as far as the next header.
+    fn contains(&self, point: PointId, profile: &Profile) -> bool {
+        match self.body.is_empty() {
+            true => point == self.header || !profile[point].is_header,
+            false => self.body.contains(&point),
+        }
+    }
+}
 
 impl Specialiser<'_> {
     pub(super) fn merge_point(&mut self, at: At) -> Flow {
@@ -23,7 +41,9 @@ impl Specialiser<'_> {
         if is_callee && !self.inlines(point) {
             return self.finish_by_call(at, Some(key));
         }
-        if !is_callee && self.region.is_some_and(|region| !region.contains(&point)) {
+        if !is_callee
+            && self.region.is_some_and(|region| !region.contains(point, &self.jit.profile.borrow()))
+        {
             return self.exit();
         }
         self.points.insert(point, self.jit.profile.borrow()[point].news);
