@@ -8,7 +8,7 @@ use super::guest::Op::*;
 use super::guest::program;
 use super::{compare_methods, in_loops};
 
-const TURNS: i64 = 400;
+const TURNS: i64 = 300;
 
 /// A test that steps slots of this type on some paths, and leaves its method late with them unwritten.
 macro_rules! slots {

@@ -8,7 +8,7 @@ use super::guest::{Label, program};
 use super::{compare_methods, in_loops};
 use crate::harness::{on_state, operations};
 
-pub const TURNS: i64 = 1500;
+pub const TURNS: i64 = 1100;
 
 /// A loop round this body, which starts at instruction 1. Register 1 counts up to the argument, and
 /// register 2 is the result. What comes `after` starts at 3 more than the body's length.

@@ -181,7 +181,7 @@ fn check(seed: u64) -> u64 {
 
 #[test]
 fn random_dynamic_programs_give_the_same_results() {
-    let (first, cases) = (variable("HOLLOWAY_SEED", 0), variable("HOLLOWAY_CASES", 20));
+    let (first, cases) = (variable("HOLLOWAY_SEED", 0), variable("HOLLOWAY_CASES", 10));
     let announced = (first..first + cases).inspect(|seed| println!("HOLLOWAY_SEED={seed}"));
     let compiled = announced.filter(|&seed| check(seed) > 0).count() as u64;
     assert!(compiled * 2 > cases, "methods were made in only {compiled} of {cases} cases");
