@@ -49,12 +49,15 @@ pub fn lower<T: Target>(
         let begun = lowering.begin_block(position);
         for at in ops.rev() {
             let op = trace[at];
-            if op.deferred || !(usage::has_effect(op.opcode) || lowering.is_wanted(at)) {
+            let is_received = matches!(op.opcode, Opcode::Input | Opcode::Output);
+            if op.deferred
+                || is_received
+                || !(usage::has_effect(op.opcode) || lowering.is_wanted(at))
+            {
                 continue;
             }
             loops_to_inputs &= op.opcode != Opcode::Label;
             lowering.group(at, |lowering| match op.opcode {
-                Opcode::Input | Opcode::Output => {}
                 Opcode::Label => lowering.label(),
                 Opcode::Block => lowering.receive(trace.outputs(at)),
                 Opcode::LoadFromGcTable => {

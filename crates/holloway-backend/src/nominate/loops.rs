@@ -39,7 +39,7 @@ impl Nominator for Loops {
 
     fn nominate(&mut self, _: &Trace, cfg: &Cfg, block: Block, out: &mut Nominations) {
         let Some(id) = cfg.loop_of(block) else { return };
-        let [candidates, bystanders] = self.lists.get(id.index()).cloned().unwrap_or_default();
+        let Some([candidates, bystanders]) = self.lists.get(id.index()).cloned() else { return };
         out.nominate_all(self.candidates[candidates].iter().map(|&(value, _)| value));
         if cfg[id].header == block {
             self.bystanders[bystanders].iter().for_each(|&value| out.live_on_exit(value));
@@ -104,14 +104,17 @@ impl Loops {
                 }
                 position = cfg[inner].range.end;
             } else if !function.is_cold(block) {
-                uses(function, block).for_each(|value| {
-                    if self.is_made_before(value, this) {
-                        self.count(value, 2, weights);
-                    } else if weights[value.index()] > 0 {
-                        // A parameter in the frame costs a store as well as its loads.
-                        self.count(value, 4, weights);
+                for at in function.block_values(block).filter(|&at| !function[at].deferred) {
+                    for operand in function.args(at) {
+                        let Some(value) = operand.value() else { continue };
+                        if self.is_made_before(value, this) {
+                            self.count(value, 2, weights);
+                        } else if weights[value.index()] > 0 {
+                            // A parameter in the frame costs a store as well as its loads.
+                            self.count(value, 4, weights);
+                        }
                     }
-                });
+                }
             }
         }
         for (value, weight) in &mut self.candidates[start..] {

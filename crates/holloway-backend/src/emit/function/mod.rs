@@ -156,7 +156,8 @@ where
     for block in (1..function.blocks.len() as u32).rev() {
         allocator.allocate(block);
         let so_far = Unit { allocation: allocator.allocation(), ..*unit };
-        let mut writer = emitter.reading(&so_far);
+        let mut writer = emitter;
+        writer.unit = &so_far;
         writer.block(block, &mut pieces);
         emitter = writer.reading(unit);
     }
@@ -179,6 +180,7 @@ where
     Self: Emit<Own = T::Own, Cond = T::Cond>,
 {
     /// Goes on with another view of the allocation.
+    #[inline(always)]
     fn reading<'b>(self, unit: &'b Unit<'b, T>) -> Emitter<'b, T> {
         let Emitter {
             asm,

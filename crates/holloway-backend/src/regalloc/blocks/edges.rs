@@ -134,7 +134,9 @@ impl BlockAllocator<'_> {
         if graph.is_cold(self.block) {
             self.lent = RegSet::EMPTY;
         }
-        self.step_over(inst, args);
+        if !args.is_empty() {
+            self.step_over(inst, args);
+        }
     }
 
     /// Whether the moves that were listed for an edge are better made before the branch. Where paths
@@ -267,10 +269,10 @@ impl BlockAllocator<'_> {
     /// Lists the moves that meet some wishes, given the exit assignment.
     fn grant(&mut self, wishes: Range<usize>) {
         self.parallel.clear();
-        for index in wishes {
+        let all = std::mem::take(&mut *self.wishes);
+        for wish in &all[wishes] {
             // Most values are where they are wished.
-            if let Wish { to: Loc::Reg(reg), source: Source::Var(var), is_loan, .. } =
-                self.wishes[index]
+            if let Wish { to: Loc::Reg(reg), source: Source::Var(var), is_loan, .. } = *wish
                 && self.status(var).reg == Some(reg)
             {
                 self.parallel.filled.insert(reg);
@@ -279,7 +281,7 @@ impl BlockAllocator<'_> {
                 }
                 continue;
             }
-            let Wish { to, source, class, is_loan } = self.wishes[index];
+            let Wish { to, source, class, is_loan } = *wish;
             let from = match source {
                 Source::Const(bits) => Loc::Const(bits),
                 Source::Var(var) => match self.status(var).reg {
@@ -299,6 +301,7 @@ impl BlockAllocator<'_> {
             };
             self.parallel.push(Move { to, from, class });
         }
+        *self.wishes = all;
     }
 
     /// Appends the moves that were listed, in an order in which they can be made.

@@ -114,7 +114,7 @@ impl BlockAllocator<'_> {
             && needs.has_constant
             && self.graph.is_innermost(id)
         {
-            self.constants_of(header).for_each(|var| offer(&mut load, var.index()));
+            self.for_constants_of(header, |var| offer(&mut load, var.index()));
         }
         self.nominations
             .live_after(header)
@@ -123,15 +123,21 @@ impl BlockAllocator<'_> {
         load
     }
 
-    /// The constants that a loop's hot blocks need in registers.
-    fn constants_of(&self, header: u32) -> impl Iterator<Item = Var> {
+    /// Visits the constants that a loop's hot blocks need in registers.
+    fn for_constants_of(&self, header: u32, mut visit: impl FnMut(Var)) {
         let function = self.function;
-        let hot = (header..=self.block).filter(|&block| !self.graph.is_cold(block));
-        let insts = hot.flat_map(|block| function.blocks[block as usize].insts.clone());
-        let args =
-            insts.flat_map(|at| real_operands(function.args_of(&function.insts[at as usize])));
-        let args = args.filter(|arg| !arg.constraint.slot && arg.constraint.regs == RegSet::ALL);
-        args.filter_map(|arg| arg.var()).filter(|&var| self.status(var).is_constant())
+        for block in (header..self.block + 1).filter(|&block| !self.graph.is_cold(block)) {
+            for at in function.blocks[block as usize].insts.clone() {
+                for arg in real_operands(function.args_of(&function.insts[at as usize])) {
+                    if !arg.constraint.slot
+                        && arg.constraint.regs == RegSet::ALL
+                        && let Some(var) = arg.var().filter(|&var| self.status(var).is_constant())
+                    {
+                        visit(var);
+                    }
+                }
+            }
+        }
     }
 
     /// Leaves values where the loop around has them, where they are made, or where later code has them.

@@ -184,7 +184,7 @@ impl BlockAllocator<'_> {
     }
 
     /// Gives the moves made since the last step to the instruction that they come before.
-    #[inline]
+    #[inline(always)]
     pub(super) fn close_step(&mut self, position: u32) {
         let (start, end) = (self.loose_moves, self.output.moves.len());
         if start < end {

@@ -117,37 +117,36 @@ fn needs_of_loops(function: &Function, graph: &Graph, vars: &[Status]) -> Scratc
                     && graph.loop_of(status.made_in) == Some(id)
                     && !graph.is_cold(status.made_in))
         };
-        let passed = block.edges.clone().map(|edge| &function.edges[edge as usize]);
-        let passed = passed.map(|edge| function.args_along(edge));
         let insts = &function.insts[block.insts.start as usize..block.insts.end as usize];
+        let mut edges = function.edges[block.edges.start as usize..block.edges.end as usize].iter();
         needs.has_call |= insts.iter().any(|inst| !inst.clobbers.is_empty());
-        passed
-            .chain(insts.iter().rev().map(|it| real_operands(function.args_of(it))))
-            .filter(|args| !args.is_empty())
-            .for_each(|args| {
-                let mut temporaries = [0; 2];
-                for arg in args {
-                    let (Some(var), class) = (arg.var(), arg.constraint.class as usize) else {
-                        continue;
-                    };
-                    if arg.constraint.regs.single().is_some() {
-                        needs.fixed |= arg.constraint.regs;
-                    }
-                    let is_live = &mut is_live[var.index()];
-                    match (arg.is_written(), *is_live) {
-                        (true, true) => live[class] -= 1,
-                        (true, false) => temporaries[class] += u32::from(arg.role == Role::Temp),
-                        (false, false) if is_own(&vars[var.index()]) => {
-                            *is_live = true;
-                            live[class] += 1;
-                        }
-                        (false, false) => needs.has_constant |= vars[var.index()].is_constant(),
-                        (false, true) => {}
-                    }
+        let mut insts = insts.iter();
+        // What the edges pass is read last.
+        while let Some(args) = (edges.next().map(|edge| function.args_along(edge)))
+            .or_else(|| insts.next_back().map(|inst| real_operands(function.args_of(inst))))
+        {
+            let mut temporaries = [0; 2];
+            for arg in args {
+                let (Some(var), class) = (arg.var(), arg.constraint.class as usize) else {
+                    continue;
+                };
+                if arg.constraint.regs.single().is_some() {
+                    needs.fixed |= arg.constraint.regs;
                 }
-                needs.pressure =
-                    [0, 1].map(|it| needs.pressure[it].max(live[it] + temporaries[it]));
-            });
+                let is_live = &mut is_live[var.index()];
+                match (arg.is_written(), *is_live) {
+                    (true, true) => live[class] -= 1,
+                    (true, false) => temporaries[class] += u32::from(arg.role == Role::Temp),
+                    (false, false) if is_own(&vars[var.index()]) => {
+                        *is_live = true;
+                        live[class] += 1;
+                    }
+                    (false, false) => needs.has_constant |= vars[var.index()].is_constant(),
+                    (false, true) => {}
+                }
+            }
+            needs.pressure = [0, 1].map(|it| needs.pressure[it].max(live[it] + temporaries[it]));
+        }
     }
     needs
 }
