@@ -13,7 +13,7 @@ use crate::profile::{Keys, Outcomes};
 use crate::recipes::{self, Cook};
 use crate::tracked::Tracked;
 
-/// The most paths that may fork in one guest instruction. After that only the likeliest way is taken.
+/// The most paths that may fork in one guest instruction. After that they are joined, or go generic.
 const MAX_FORKS: usize = 48;
 
 /// One way out of a switch.
@@ -136,15 +136,15 @@ impl Specialiser<'_> {
         if outcomes.keys.is_empty() {
             return self.exit();
         }
-        if outcomes.keys.only().is_none() && self.closes_loop() {
-            return self.join_loop();
+        if outcomes.keys.only().is_none() && self.must_join(2) {
+            return self.join_within();
         }
         let likely = outcomes.is_favourite(1);
         let condition = match test {
             Opcode::IntIsTrue => args[0],
             _ => self.derive(test, Type::WORD, args),
         };
-        if outcomes.keys.only().is_some() || !self.can_fork(2) {
+        if outcomes.keys.only().is_some() {
             self.guard(if likely { Opcode::GuardTrue } else { Opcode::GuardFalse }, &[condition]);
         } else {
             let (ways, jit) = (self.branch_on(condition, likely), self.jit);
@@ -209,8 +209,8 @@ impl Specialiser<'_> {
             way.cases.extend(cases.iter().copied().filter(|&case| target(case) == way.target));
         }
         ways.sort_by_key(|way| !way.cases.iter().any(|&case| outcomes.is_favourite(case as u64)));
-        if ways.len() > 1 && self.closes_loop() {
-            return self.join_loop();
+        if ways.len() > 1 && self.must_join(ways.len()) {
+            return self.join_within();
         }
         if !self.can_fork(ways.len().max(1)) {
             ways.truncate(1);

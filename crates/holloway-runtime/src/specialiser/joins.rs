@@ -193,15 +193,15 @@ impl Specialiser<'_> {
         self.join(id, is_join, is_header)
     }
 
-    /// Whether the path has been unrolling a loop of the interpreter's own, whose end is not in sight.
-    pub(super) fn closes_loop(&mut self) -> bool {
-        !std::mem::take(&mut self.joins.has_joined)
-            && self.jit.profile.borrow().has_lost_count(self.path.top().trail)
-            && self.pass()
+    /// Whether the path should meet others before it forks so many ways: if its guest instruction has forked
+    /// too often, or it has been unrolling a loop of the interpreter's own whose end is not in sight.
+    pub(super) fn must_join(&mut self, ways: usize) -> bool {
+        let has_lost_count = self.jit.profile.borrow().has_lost_count(self.path.top().trail);
+        !std::mem::take(&mut self.joins.has_joined) && (has_lost_count && self.pass() || !self.can_fork(ways))
     }
 
-    /// Makes a real loop of that.
-    pub(super) fn join_loop(&mut self) -> Flow {
+    /// Makes a join of an instruction that is no merge point.
+    pub(super) fn join_within(&mut self) -> Flow {
         // Any register may become a parameter, and then no frame can be told by its value.
         for frame in 0..self.path.frames.len() {
             self.lend(self.path.frames[frame].object);

@@ -286,10 +286,10 @@ fn an_elidable_function_may_panic_on_constants_that_never_came_together() {
 }
 
 #[test]
-fn a_loop_of_the_interpreter_whose_count_is_constant_may_branch_in_its_late_turns() {
+fn a_loop_of_the_interpreter_whose_count_is_constant_may_branch_in_each_turn() {
     portal!(fn bits(state, turn) {
         for bit in 0..16 {
-            if bit >= 10 && turn.wrapping_mul(0x9e37) >> bit & 1 != 0 {
+            if turn.wrapping_mul(0x9e37) >> bit & 1 != 0 {
                 state.sum += bit;
             }
         }

@@ -111,6 +111,27 @@ fn a_place_moves_if_its_trace_spends_its_bridges() {
 }
 
 #[test]
+fn a_function_moves_once_its_thread_has_spent_its_bridges() {
+    /// Each `guest` is a function of its own, with eight paths.
+    #[jit]
+    fn weigh(guest: u8, number: u32) -> u32 {
+        merge_point!(green(guest));
+        let mut weight = u32::from(guest);
+        for bit in 0..3 {
+            if number >> bit & 1 != 0 {
+                weight = weight * 3 + bit;
+            }
+        }
+        weight
+    }
+    let program = |guests: u8| {
+        move || (0..guests).flat_map(|guest| (0..99).map(move |it| weigh(guest, it))).sum::<u32>()
+    };
+    assert_eq!(compare_with("tier=auto", program(4)).statistics.methods, 0);
+    has_moved_for(&compare_with("tier=auto", program(12)), "the thread has spent its bridges");
+}
+
+#[test]
 fn a_place_moves_if_its_traces_abort() {
     // The tracer gives up when a callee reaches its frame.
     let ops = looping(&[Try(3, 6, 5), Add(2, 2, 3)], &[Meddle(5), Return(5)]);
