@@ -197,7 +197,8 @@ impl Specialiser<'_> {
     /// too often, or it has been unrolling a loop of the interpreter's own whose end is not in sight.
     pub(super) fn must_join(&mut self, ways: usize) -> bool {
         let has_lost_count = self.jit.profile.borrow().has_lost_count(self.path.top().trail);
-        !std::mem::take(&mut self.joins.has_joined) && (has_lost_count && self.pass() || !self.can_fork(ways))
+        !std::mem::take(&mut self.joins.has_joined)
+            && (has_lost_count && self.pass() || !self.can_fork(ways))
     }
 
     /// Makes a join of an instruction that is no merge point.
