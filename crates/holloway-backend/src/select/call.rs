@@ -156,7 +156,10 @@ where
 
         for (scalar, raw, output) in narrow {
             let out = Arg::write(output.into(), Constraint::register(self.cx.class(output)));
-            self.cx.emit(Op::Extend(scalar), &[out, Arg::read(raw, INT.or_slot())]);
+            self.cx.emit(
+                Op::Extend(scalar),
+                &[out, Arg::read(raw, Self::narrow_registers(scalar).or_slot())],
+            );
         }
         // Only a packed call has outputs left.
         for ((word, &scalar), output) in (0..).zip(&descr.results).zip(outputs) {

@@ -69,6 +69,10 @@ pub trait Select {
     /// Makes the exit of a `guard_nonnull_class`.
     fn leave_unless_instance(&mut self, object: Source, class: Source);
 
+    /// The registers from which such an integer can be extended.
+    fn narrow_registers(_: Scalar) -> Constraint {
+        INT
+    }
     /// Extends the low part of an operand, as `scalar` says, to the whole of `out`.
     fn extend(&mut self, scalar: Scalar, out: Var, operand: Operand);
     /// Moves a single's bits to the low half of a word, from where its own register had them.

@@ -74,6 +74,36 @@ fn bytes_go_through_the_registers_that_have_them() {
 }
 
 #[test]
+fn a_byte_that_a_call_returns_is_extended_from_a_register_that_has_bytes() {
+    // The loop leaves the result no such register, so it must move after it is extended, not before.
+    let text = "call peek = c_errno (ref, u32) -> (u8)
+        memory byte = i8
+        function [i0, p1, i2, i3, i4]
+        i5:i32, i6 = call(4096, p1, i2, descr=peek)
+        goto head(i0)
+        block head [i7]
+        i8 = int_sub(i7, 1)
+        increment_debug_counter(8192:ref)
+        i9 = int_truncate(i2)
+        i10 = uint_mod_32(i9, 6)
+        i11 = int_mul_32(i10, 2)
+        i12 = int_add_32(i11, -2)
+        switch(i12) 2: store, 4: head(i8), else: count
+        block count
+        increment_debug_counter(8192:ref)
+        finish()
+        block store
+        i13 = int_and_32(i5, 3)
+        raw_store(p1, i13, 1, descr=byte)
+        finish()";
+    let (code, _) = code("i686", text);
+    assert!(
+        code.iter().any(|line| line.starts_with("movzx") && line.ends_with(", al")),
+        "{code:#?}"
+    );
+}
+
+#[test]
 fn wide_arithmetic_is_in_line_when_every_register_is_taken() {
     let checked = "int_add_ovf int_sub_ovf int_mul_ovf uint_add_ovf uint_sub_ovf uint_mul_ovf";
     let tests = "int_eq int_ne int_lt int_le int_gt int_ge uint_lt uint_le uint_gt uint_ge";

@@ -42,5 +42,5 @@ fn a_test_for_two_tags_is_one_guard() {
     let members = "| held | odd: i = ( 1 to: 2 do: [ :k | i % 2 = k ifTrue: [ ^ self ] ]. ^ nil )
         hot: i = ( held := self odd: i. ^ 1 )";
     let code = hot_method(members, "900\n");
-    assert!(code.contains("uint_rshift(") && !code.contains("uint_le("), "{code}");
+    assert!(code.contains("uint_rshift") && !code.contains("uint_le"), "{code}");
 }

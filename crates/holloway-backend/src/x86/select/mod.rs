@@ -196,6 +196,10 @@ impl<const W: u32> Select for Selector<'_, '_, W> {
         self.cx.emit_exit(Shared::Own(Kind::LeaveUnlessInstance.into()), &args);
     }
 
+    fn narrow_registers(scalar: Scalar) -> Constraint {
+        Self::holder(Self::size_of(scalar).min(Self::WORD))
+    }
+
     fn extend(&mut self, scalar: Scalar, out: Var, operand: Operand) {
         let size = Self::size_of(scalar).min(Self::WORD);
         let low = self.cx.low_bytes(operand, size as u32);
