@@ -25,13 +25,8 @@ pub fn flatten(graph: &Graph) -> Result<JitCode, TooLarge> {
         live_lists: vec![Reg(0)],
         ..JitCode::default()
     };
-    let mut flattener = Flattener {
-        graph,
-        code,
-        colours,
-        constants: FxHashMap::default(),
-        lists: FxHashMap::default(),
-    };
+    let mut flattener =
+        Flattener { code, colours, constants: FxHashMap::default(), lists: FxHashMap::default() };
     let mut starts = vec![0; graph.blocks.len()];
     for (position, id) in order.iter().enumerate() {
         starts[id.index()] = flattener.code.insns.len() as Pc;
@@ -125,15 +120,14 @@ fn snapshot_time(action: Action) -> Snapshot {
     }
 }
 
-struct Flattener<'a> {
-    graph: &'a Graph,
+struct Flattener {
     code: JitCode,
     colours: Vec<usize>,
     constants: FxHashMap<Const, usize>,
     lists: FxHashMap<Vec<Reg>, u32>,
 }
 
-impl Flattener<'_> {
+impl Flattener {
     fn register(&mut self, arg: Arg) -> Result<Reg, TooLarge> {
         let index = match arg {
             Arg::Var(var) => self.colours[var.index()],
@@ -214,7 +208,7 @@ impl Flattener<'_> {
         match &block.exit {
             Exit::Goto | Exit::Overflow | Exit::Panic => {}
             Exit::Branch(test) => {
-                let step = Step::GotoUnless(*test, self.graph.type_of(block.args[0]));
+                let step = Step::GotoUnless(*test);
                 self.emit(step, &block.args, &[], at_exit.vars(), Some(block.targets[1]))?;
             }
             Exit::Switch(keys) => {

@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use holloway_ir::text::format_number;
-use holloway_ir::{Const, Kind, Opcode, Type};
+use holloway_ir::{Const, Kind, Opcode};
 
 use crate::{Action, Hint};
 
@@ -29,8 +29,8 @@ pub enum Step {
     Do(Action),
     /// Goes to the target.
     Goto,
-    /// Goes to the target unless this comparison of the operands, which have this type, holds.
-    GotoUnless(Opcode, Type),
+    /// Goes to the target unless this comparison of the operands holds.
+    GotoUnless(Opcode),
     /// Looks the operand up in this table, and goes to the target if it is not there.
     Switch(u16),
     /// Returns the operands.
@@ -183,7 +183,7 @@ impl fmt::Display for JitCode {
             let args = self.list(self.args(insn));
             match insn.step {
                 Step::Do(action) => write!(line, "{}({args})", action_name(action)),
-                Step::GotoUnless(test, _) => write!(line, "unless {}({args})", test.name()),
+                Step::GotoUnless(test) => write!(line, "unless {}({args})", test.name()),
                 Step::Switch(table) => {
                     let cases = self
                         .keys(table)

@@ -26,7 +26,7 @@ use std::rc::Rc;
 use holloway_backend::NativeHost;
 use holloway_codewriter::{Action, FunctionId, Insn, JitCode, Pc, Reg, Step};
 use holloway_ir::eval::Host;
-use holloway_ir::{Class, Const, Detail, Inputs, MemId, Opcode, SnapshotId, Type, Value};
+use holloway_ir::{Class, Const, Detail, MemId, Opcode, SnapshotId, Type, Value};
 
 pub(crate) use self::objects::is_same_type;
 use self::profiling::{Lap, Profiling};
@@ -294,7 +294,7 @@ impl Machine {
             Step::Do(Action::Hint(hint)) => return self.hint(context, hint),
             Step::Do(call) => return self.call(context, call),
             Step::Goto => return context.jump(),
-            Step::GotoUnless(test, ty) => return self.branch(context, test, ty),
+            Step::GotoUnless(test) => return self.branch(context, test),
             Step::Switch(table) => return self.switch(context, table),
             Step::Return => return self.finish_frame(context, &self.args(context)),
             Step::Unwind => return Next::Unwind,
@@ -324,9 +324,7 @@ impl Machine {
     #[inline]
     fn operation(&mut self, context: Context, opcode: Opcode, ty: Type) -> Next {
         let (args, count) = self.few_args(context);
-        let inputs = Inputs { ty: args[count - 1].ty, result: ty, args: args.map(|arg| arg.bits) };
-        let (bits, overflowed) =
-            opcode.compute(&inputs).expect("jitcode's operations depend on their operands alone");
+        let (Tracked { bits, .. }, overflowed) = Tracked::fold(opcode, ty, &args[..count]);
         let result = self.track(opcode, ty, &args[..count], bits);
         if !result.is_constant() && opcode.class() == Class::Checked {
             self.guard(
@@ -343,10 +341,9 @@ impl Machine {
     }
 
     #[inline]
-    fn branch(&mut self, context: Context, test: Opcode, ty: Type) -> Next {
+    fn branch(&mut self, context: Context, test: Opcode) -> Next {
         let (args, count) = self.few_args(context);
-        let inputs = Inputs { ty, result: Type::WORD, args: args.map(|arg| arg.bits) };
-        let (bits, _) = test.compute(&inputs).expect("a comparison depends on its operands alone");
+        let bits = Tracked::fold(test, Type::WORD, &args[..count]).0.bits;
         let condition = if test == Opcode::IntIsTrue {
             args[0]
         } else {

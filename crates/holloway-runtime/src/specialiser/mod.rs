@@ -216,7 +216,7 @@ impl<'a> Specialiser<'a> {
         let action = match at.insn.step {
             Step::Do(action) => action,
             Step::Goto => return self.jump(at),
-            Step::GotoUnless(test, _) => return self.branch(at, test),
+            Step::GotoUnless(test) => return self.branch(at, test),
             Step::Switch(table) => return self.switch(at, table),
             Step::Return => return self.finish_activation(&self.args(at)),
             Step::Unwind | Step::Unreachable => return self.exit(),
