@@ -5,7 +5,8 @@
 //!
 //! While a major collection is under way, this also keeps its invariant: no marked object that has been
 //! scanned refers to an unmarked one. Copies are born marked; and the old objects that roots, copies and
-//! marked objects on dirty cards refer to are shaded.
+//! marked objects on dirty cards refer to are shaded. An [exact](crate::exact) marking leaves out the stack
+//! and pinned objects.
 
 use std::ops::Range;
 
@@ -36,6 +37,8 @@ pub struct Survivors {
     pub root_bytes: usize,
     /// Whether some object stays young only because the old space had no room for it.
     pub is_stranded: bool,
+    /// In an exact marking: the old objects that the stack and compiled code refer to.
+    pub doubtful: Vec<Object>,
 }
 
 pub struct Evacuator<'a> {
@@ -43,6 +46,7 @@ pub struct Evacuator<'a> {
     old: &'a mut OldSpace,
     shadows: &'a Shadows,
     marker: Option<&'a mut Marker>,
+    is_exact: bool,
     young: Extent,
     /// The references that matter in what is known to be alive.
     wanted: Extent,
@@ -56,13 +60,14 @@ impl<'a> Evacuator<'a> {
         old: &'a mut OldSpace,
         shadows: &'a Shadows,
         marker: Option<&'a mut Marker>,
+        is_exact: bool,
     ) -> Evacuator<'a> {
         nursery.seal();
         shadows.flag_owners();
         let young = nursery.extent();
         let wanted = if marker.is_some() { young.through(old.extent()) } else { young };
         let (tracer, survivors) = (Tracer::new(wanted), Survivors::default());
-        Evacuator { nursery, old, shadows, marker, young, wanted, tracer, survivors }
+        Evacuator { nursery, old, shadows, marker, is_exact, young, wanted, tracer, survivors }
     }
 
     pub fn wanted(&self) -> Extent {
@@ -88,7 +93,11 @@ impl<'a> Evacuator<'a> {
         if let Some(marker) = &mut self.marker
             && let Some(object) = self.old.find(address)
         {
-            marker.shade(self.old, object);
+            if self.is_exact {
+                self.survivors.doubtful.push(object);
+            } else {
+                marker.shade(self.old, object);
+            }
         }
     }
 
@@ -96,7 +105,9 @@ impl<'a> Evacuator<'a> {
         object.set_fate(Fate::Pinned);
         self.survivors.pinned.push(object);
         self.tracer.weight = 0;
+        self.tracer.wanted = if self.is_exact { self.young } else { self.wanted };
         self.trace_root(|tracer| object.trace(tracer));
+        self.tracer.wanted = self.wanted;
         self.survivors.root_bytes += object.bytes();
         self.survivors.pinned_bytes += object.bytes() + self.tracer.weight;
     }

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 
-use crate::collect::Phase;
+use crate::cycle::{Lingering, Phase};
 use crate::destructors::Destructors;
 use crate::identity::Shadows;
 use crate::nursery::{self, Nursery};
@@ -28,6 +28,10 @@ pub(crate) struct Heap {
     /// Whether the last collection found the heap past its limit, and no poll has said so yet.
     pub is_exhausted: bool,
     pub is_finalising: bool,
+    /// Whether marking can go on only with a [survey](crate::exact).
+    pub wants_survey: bool,
+    pub postponements: usize,
+    pub lingering: Lingering,
     pub statistics: Statistics,
     pub handles: usize,
     _mapping: Mapping,
@@ -71,6 +75,9 @@ impl Heap {
             destructors: Destructors::default(),
             is_exhausted: false,
             is_finalising: false,
+            wants_survey: false,
+            postponements: 0,
+            lingering: Lingering::default(),
             statistics: Statistics::default(),
             handles: 0,
             _mapping: mapping,

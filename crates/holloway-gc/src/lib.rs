@@ -11,14 +11,18 @@
 //! | `handle`, `heap` | The life of a thread's heap, and allocation's slow path. |
 //! | `nursery`, `old`, `os` | The two spaces, and the memory under them. |
 //! | `stack`, `roots`, `rooted` | Where a collection starts. |
-//! | `collect`, `pacer` | What a collection does, and when. |
+//! | `collect`, `control`, `pacer` | When a collection happens. |
+//! | `cycle`, `exact` | What it does, in which order. |
 //! | `evacuate`, `mark`, `prefetch` | The minor and the major collection. |
 //! | `weak`, `destructors`, `identity` | What must be told when an object dies or moves. |
 
 mod collect;
 pub mod compiled;
+mod control;
+mod cycle;
 mod destructors;
 mod evacuate;
+mod exact;
 mod handle;
 mod heap;
 mod identity;
@@ -39,6 +43,8 @@ mod trace;
 mod weak;
 
 pub use collect::{Statistics, collect, collect_ignoring_stack, collect_step, statistics};
+pub use control::{Postponement, limit, make_room, set_limit};
+pub use exact::set_survey;
 pub use handle::{Handle, Settings};
 pub use identity::identity_hash;
 pub use mutator::{
@@ -48,6 +54,6 @@ pub use mutator::{
 pub use object::{ArrayPayload, HAS_CLASS, HEADER_BYTES, SURE_BYTES, TypeInfo};
 pub use poll::{Exhausted, Interrupt, guard_stack, poll, poll_is_due, postponing_poll};
 pub use rooted::{Mobility, Rooted};
-pub use roots::{Pins, Relocator, Roots, set_roots};
+pub use roots::{Census, Pins, Relocator, Roots, set_roots};
 pub use trace::{Trace, Tracer};
 pub use weak::{Pair, finalise, has_weak_objects};

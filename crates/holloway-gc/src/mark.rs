@@ -29,6 +29,19 @@ impl Marker {
         Marker { gray, unfinished, young, tracer: Tracer::new(scope), bytes: 0 }
     }
 
+    /// From now on it marks young objects too. They must not move before it has finished.
+    pub fn widen(&mut self, scope: Extent) {
+        self.tracer.wanted = scope;
+    }
+
+    pub fn is_marked(&self, old: &OldSpace, object: Object) -> bool {
+        if old.extent().contains(object.address()) {
+            old.is_marked(object)
+        } else {
+            !self.tracer.wanted.contains(object.address()) || self.young.contains(&object)
+        }
+    }
+
     /// The bytes of the objects that were scanned, with what they own outside the heap.
     pub fn live_bytes(&self) -> usize {
         self.bytes.saturating_add(self.tracer.weight)
@@ -53,6 +66,13 @@ impl Marker {
         self.shade_slots(old);
     }
 
+    /// Likewise, for a value whose weight is counted elsewhere.
+    pub fn shade_again(&mut self, old: &mut OldSpace, trace: impl FnOnce(&mut Tracer)) {
+        let weight = self.tracer.weight;
+        self.shade_all(old, trace);
+        self.tracer.weight = weight;
+    }
+
     /// Some object that `trace` shows it, and that is not marked.
     pub fn find_unmarked(
         &mut self,
@@ -60,10 +80,10 @@ impl Marker {
         trace: impl FnOnce(&mut Tracer),
     ) -> Option<Object> {
         trace(&mut self.tracer);
-        self.tracer.slots.drain(..).map(|slot| slot.target()).find(|object| {
-            let is_old = old.extent().contains(object.address());
-            !if is_old { old.is_marked(*object) } else { self.young.contains(object) }
-        })
+        let mut targets = self.tracer.slots.iter().map(|slot| slot.target());
+        let found = targets.find(|&object| !self.is_marked(old, object));
+        self.tracer.slots.clear();
+        found
     }
 
     #[inline(always)]

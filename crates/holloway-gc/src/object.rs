@@ -139,6 +139,15 @@ impl TypeInfo {
         unsafe { &*ptr::with_exposed_provenance(header & !(ALIGNMENT - 1)) }
     }
 
+    /// The type of an object.
+    ///
+    /// # Safety
+    /// It is the payload of a live object.
+    #[inline]
+    pub unsafe fn of_payload(payload: *const u8) -> &'static TypeInfo {
+        Object(payload.addr()).info()
+    }
+
     /// The bytes that an object with so many items takes, unless that is more than any memory holds.
     #[inline(always)]
     pub fn bytes(&self, length: usize) -> Option<usize> {

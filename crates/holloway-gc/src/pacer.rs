@@ -55,6 +55,8 @@ impl Survival {
 
 pub struct Pacer {
     settings: Settings,
+    /// The limit that the heap has addresses for.
+    highest_limit: usize,
     nursery: usize,
     survival: Survival,
     /// The bytes that may be allocated before the next collection, and those that were.
@@ -84,6 +86,7 @@ impl Pacer {
     pub fn new(settings: Settings) -> Pacer {
         let mut pacer = Pacer {
             settings,
+            highest_limit: settings.limit,
             nursery: settings.nursery,
             survival: Survival::default(),
             budget: 0,
@@ -113,6 +116,23 @@ impl Pacer {
 
     pub fn budget(&self) -> usize {
         self.budget
+    }
+
+    pub fn limit(&self) -> usize {
+        self.settings.limit
+    }
+
+    pub fn set_limit(&mut self, bytes: usize) {
+        self.settings.limit = bytes.min(self.highest_limit);
+        self.ceiling = self.settings.limit;
+        self.budget = self.budget.min(self.settings.limit / 4).max(MIN_BUDGET);
+    }
+
+    /// Whether so many more bytes are sure to fit, even if nothing is garbage.
+    #[inline]
+    pub fn has_room(&self, bytes: usize) -> bool {
+        let young = self.spent - self.born_old;
+        self.held().saturating_add(young).saturating_add(bytes) <= self.ceiling
     }
 
     /// The free memory that the old space may well need before the next sweep has ended.
@@ -159,9 +179,10 @@ impl Pacer {
         }
     }
 
-    /// Whether a large object may be made before the next collection.
+    /// Whether a large object may be made before the next collection. Those before it may well be
+    /// garbage, so they count only once they have passed the limit by themselves.
     pub fn admits(&self, bytes: usize) -> bool {
-        self.born_old.saturating_add(bytes) <= self.settings.limit
+        self.born_old.max(bytes) <= self.settings.limit
     }
 
     /// Whether a collection should come before so many more bytes are allocated.

@@ -5,9 +5,13 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use crate::evacuate::Evacuator;
+use crate::mark::Marker;
 use crate::mutator::LOCAL;
+use crate::object::Object;
+use crate::old::OldSpace;
 use crate::stack::Stack;
 use crate::trace::Extent;
+use crate::weak::Fixpoint;
 
 /// References that the collector cannot find by itself. Each collection calls both phases, in order.
 ///
@@ -19,6 +23,12 @@ pub trait Roots {
 
     /// The second phase: passes each precise slot through [`Relocator::relocate`].
     fn relocate(&self, relocator: &mut Relocator<'_>);
+
+    /// Called at the end of marking, before weak objects are decided. What it keeps counts for them.
+    fn mark(&self, _census: &mut Census<'_>) {}
+
+    /// Called last. It keeps what it still needs, and forgets every other object that is not alive.
+    fn sweep(&self, _census: &mut Census<'_>) {}
 
     /// The thread's heap was just made or freed. Every reference, and every
     /// [`Description`](crate::compiled::Description), from before is void.
@@ -132,5 +142,53 @@ impl Relocator<'_> {
     /// Whether a relocated address is still young, so that its slot must be visited next time too.
     pub fn is_young(&self, address: usize) -> bool {
         crate::is_young(address.wrapping_sub(1))
+    }
+}
+
+/// What a marking has found alive. As for a [`Relocator`], an address belongs to the object that holds the
+/// byte before it.
+pub struct Census<'a> {
+    pub(crate) marker: &'a mut Marker,
+    pub(crate) old: &'a mut OldSpace,
+    /// All the young objects, in order.
+    pub(crate) pinned: &'a [Object],
+    pub(crate) ephemerons: Fixpoint,
+    pub(crate) is_exact: bool,
+}
+
+impl Census<'_> {
+    /// Whether only the guest's [survey](crate::set_survey) tells what running calls can reach.
+    pub fn is_exact(&self) -> bool {
+        self.is_exact
+    }
+
+    /// An address that belongs to no object is alive. So is a young one, unless the marking is exact.
+    pub fn is_alive(&self, address: usize) -> bool {
+        self.find(address).is_none_or(|object| self.marker.is_marked(self.old, object))
+    }
+
+    /// Makes the objects at these addresses alive, with all that they lead to.
+    pub fn keep(&mut self, addresses: impl IntoIterator<Item = usize>) {
+        for address in addresses {
+            if let Some(object) =
+                self.find(address).filter(|&it| !self.marker.is_marked(self.old, it))
+            {
+                self.marker.shade(self.old, object);
+            }
+        }
+        self.finish();
+    }
+
+    pub(crate) fn finish(&mut self) {
+        self.ephemerons.reach(self.marker, self.old);
+    }
+
+    fn find(&self, address: usize) -> Option<Object> {
+        let inside = address.wrapping_sub(1);
+        if !crate::is_young(inside) {
+            return self.old.find(inside);
+        }
+        let after = self.pinned.partition_point(|object| object.start() <= inside);
+        self.pinned[..after].last().copied().filter(|object| object.addresses().contains(&inside))
     }
 }

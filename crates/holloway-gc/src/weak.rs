@@ -168,12 +168,14 @@ impl Watches {
         self.due.pop_front()
     }
 
-    /// Ends a marking that has reached all that is strongly reachable.
-    pub fn resolve(&mut self, marker: &mut Marker, old: &mut OldSpace) {
-        let mut ephemerons = Fixpoint { ready: self.ephemerons.clone(), ..Fixpoint::default() };
+    /// Starts the end of a marking.
+    pub fn gather(&self, marker: &mut Marker, old: &mut OldSpace) -> Fixpoint {
         self.keep_finalisers(marker, old);
-        ephemerons.reach(marker, old);
+        Fixpoint { ready: self.ephemerons.clone(), ..Fixpoint::default() }
+    }
 
+    /// Decides every key, once all that counts as reachable is marked.
+    pub fn resolve(&mut self, ephemerons: &mut Fixpoint, marker: &mut Marker, old: &mut OldSpace) {
         let mut is_dead = |watch: &mut Watch| watch.unmarked_key(marker, old).is_some();
         self.weak.extract_if(.., &mut is_dead).for_each(Watch::expire);
         let dead: Vec<_> = self.finalisers.extract_if(.., is_dead).collect();
@@ -206,16 +208,19 @@ impl Watches {
 /// Each waits for one object, itself or a key, and is looked at again only when that is marked. So a chain
 /// of them takes linear time, in whatever order it was made.
 #[derive(Default)]
-struct Fixpoint {
+pub(crate) struct Fixpoint {
     ready: Vec<Watch>,
     waiting: FxHashMap<Object, SmallVec<[Watch; 1]>>,
 }
 
 impl Fixpoint {
-    fn reach(&mut self, marker: &mut Marker, old: &mut OldSpace) {
+    /// Marks all that is left, with the values of the ephemerons that this brings to life.
+    pub fn reach(&mut self, marker: &mut Marker, old: &mut OldSpace) {
         loop {
             marker.finish(old, |object| {
-                self.ready.extend(self.waiting.remove(&object).into_iter().flatten());
+                if !self.waiting.is_empty() {
+                    self.ready.extend(self.waiting.remove(&object).into_iter().flatten());
+                }
             });
             if self.ready.is_empty() {
                 return;

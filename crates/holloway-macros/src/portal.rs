@@ -103,7 +103,11 @@ impl MergePoint {
             });
             parse_quote!({
                 if ::holloway::__private::poll_is_due() {
-                    ::holloway::__private::poll();
+                    #[allow(unused_imports)]
+                    use ::holloway::__private::NotAFrame as _;
+                    let __frame = ::holloway::__private::NO_FRAME;
+                    #(let __frame = ::holloway::__private::Parameter(&#params).frame_or(__frame);)*
+                    ::holloway::__private::poll(__frame);
                 }
                 #count
             })

@@ -13,7 +13,6 @@ use holloway_ir::{Detail, NewId, Opcode, eval};
 use rustc_hash::FxHashMap;
 
 use crate::compile::{Compiled, FailedGuard};
-use crate::counters;
 use crate::log::Event;
 use crate::machine::{End, Machine, host};
 use crate::pacing::Pacing;
@@ -24,7 +23,7 @@ use crate::roots::Held;
 use crate::scratch::{self, Scratch};
 use crate::slots::Fields;
 use crate::watch::WatchId;
-use crate::{Config, Statistics, Tier, Visit};
+use crate::{Config, Statistics, Tier, Visit, counters, exact};
 
 /// The most bridges that may grow from one trace and its descendants.
 pub(crate) const BRIDGE_BUDGET: u32 = 4096;
@@ -223,6 +222,9 @@ impl Jit {
     }
 
     fn visit(&self, portal: &Rc<Portal>, visit: Visit, machine: &mut Machine) -> End {
+        if visit == Visit::Loop {
+            self.tidy(portal, &machine.words);
+        }
         let place = self.place(portal, |position| machine.words[position]);
         let threshold = match visit {
             Visit::Loop => self.config.threshold,
@@ -237,6 +239,16 @@ impl Jit {
             Verdict::Run(code) => self.run(portal, place, code, machine),
             Verdict::Compile if !self.is_full.get() => self.warm(portal, (place, visit), machine),
             Verdict::Compile | Verdict::Interpret => End::MergePoint { at_header: false },
+        }
+    }
+
+    /// Resets the dead slots of a portal's frame, if the guest has said how, since they are part of its shape.
+    fn tidy(&self, portal: &Portal, words: &[u64]) {
+        let Some(layout) = &portal.frame else { return };
+        let frame = words[layout.position] as *const u8;
+        // SAFETY: that parameter is a frame.
+        if let Some(tidy) = unsafe { exact::tidier(frame) } {
+            self.holding(words.iter().copied(), || tidy(frame));
         }
     }
 

@@ -19,6 +19,7 @@
 //! | `places`, `heat` | what is known of each guest position, and when it is traced |
 //! | `frames`, `callee` | guest frames and guest calls at the edges of compiled code |
 //! | [`exposed`] | guest frames that their callees can reach, and forcing |
+//! | [`exact`] | guests whose weak objects are judged by those frames |
 //! | [`watch`], `retire` | quasi-immutable cells, and what becomes of stale code |
 //! | `roots` | the references that the JIT holds |
 //! | `scratch` | memory for locals whose address is taken |
@@ -28,6 +29,7 @@ mod callee;
 mod compile;
 mod config;
 mod counters;
+pub mod exact;
 pub mod exposed;
 mod following;
 mod frames;

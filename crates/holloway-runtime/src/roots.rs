@@ -15,8 +15,7 @@ use crate::thread;
 pub(crate) struct Held {
     /// The registers and recorded constants of each machine that waits for a call.
     pub words: RefCell<Vec<u64>>,
-    /// The compiled frames that have been forced, outermost first.
-    pub forced: RefCell<Vec<Forced>>,
+    pub forced: RefCell<Forced>,
     /// The traces whose constants may yet move.
     pub young: RefCell<Vec<CodeId>>,
     /// Whether its code was made for another heap, or for none.
@@ -64,7 +63,7 @@ impl Roots for JitRoots {
     fn pin(&self, pins: &mut Pins) {
         thread::each_jit(|jit| {
             let (words, forced) = (jit.held.words.borrow(), jit.held.forced.borrow());
-            let words = words.iter().chain(forced.iter().flat_map(|forced| &forced.words));
+            let words = words.iter().chain(forced.values().flatten());
             words.for_each(|&word| pins.word(word as usize));
             // SAFETY: that memory lives as long as the JIT.
             unsafe { pins.range(jit.scratch.in_use()) };

@@ -5,6 +5,7 @@ use std::rc::{Rc, Weak};
 
 use holloway_codewriter::Codewriter;
 use holloway_codewriter::reflect::MaybeTwin;
+use smallvec::SmallVec;
 
 use crate::jit::Jit;
 use crate::machine::End;
@@ -51,6 +52,13 @@ pub(crate) fn each_jit(mut visit: impl FnMut(&Jit)) {
     let _ = LIVING.try_with(|living| {
         living.borrow().iter().rev().filter_map(Weak::upgrade).for_each(|jit| visit(&jit));
     });
+}
+
+/// The same JITs, for a caller that runs the guest's code meanwhile.
+pub(crate) fn living() -> SmallVec<[Rc<Jit>; 2]> {
+    let living =
+        LIVING.try_with(|living| living.borrow().iter().rev().filter_map(Weak::upgrade).collect());
+    living.unwrap_or_default()
 }
 
 /// What the current thread's JIT has done since its settings were installed.

@@ -234,6 +234,13 @@ impl OldSpace {
         self.cards.as_ref().map_or(0, Cards::dirty_bytes)
     }
 
+    /// The ranges that are remembered.
+    pub fn remembered(&mut self) -> Vec<Range<usize>> {
+        let ranges = self.take_remembered();
+        ranges.iter().for_each(|range| self.remember_range(range.clone()));
+        ranges
+    }
+
     /// Gives the ranges that were remembered, and forgets them.
     pub fn take_remembered(&mut self) -> Vec<Range<usize>> {
         self.cards.as_mut().map_or_else(Vec::new, Cards::take_dirty)

@@ -7,8 +7,9 @@ use holloway_ir::{Abi, CallDescr, CallId, Detail, Opcode, Purity, Scalar, Type};
 use smallvec::{SmallVec, smallvec};
 
 use super::{Frame, Machine, Operands, Tracked, host};
+use crate::exposed::{self, Reach};
 use crate::jit::Jit;
-use crate::{exposed, recipes};
+use crate::recipes;
 
 /// Calls the first of `args` with the rest, and gives its results as constants.
 pub(crate) fn perform(jit: &Jit, id: CallId, args: &[Tracked]) -> Result<Operands, Panicked> {
@@ -98,10 +99,12 @@ impl Machine {
             return perform(jit, id, args);
         }
         let frames: SmallVec<[_; 4]> = self.exposed().collect();
-        let (outcome, was_reached) =
+        let (outcome, reach) =
             self.holding(jit, args, || exposed::during(&frames, || perform(jit, id, args)));
-        if was_reached {
-            self.abort(jit, "a callee reached one of its frames", true);
+        match reach {
+            Reach::Nobody => {}
+            Reach::Collector => self.abort(jit, "the collector reached one of its frames", false),
+            Reach::Guest => self.abort(jit, "a callee reached one of its frames", true),
         }
         outcome
     }

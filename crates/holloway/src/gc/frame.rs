@@ -1,10 +1,11 @@
 //! The slots of one guest call.
 
 use std::cell::Cell;
+use std::ops::ControlFlow;
 use std::ptr::NonNull;
 
-use holloway_gc::{ArrayPayload, HEADER_BYTES, Trace, TypeInfo};
-use holloway_runtime::exposed;
+use holloway_gc::{ArrayPayload, Trace, TypeInfo};
+use holloway_runtime::{exact, exposed};
 
 use crate::hint::we_are_jitted;
 use crate::{Jit, jit};
@@ -44,10 +45,44 @@ impl<T: Copy + Trace, H: Copy + Trace> Frame<T, H> {
     /// This is for debuggers and tracebacks. If compiled code has the frame, that code is left as soon
     /// as its call returns.
     pub fn exposed<R>(level: usize, inspect: impl FnOnce(&Frame<T, H>) -> R) -> Option<R> {
-        let payload = NonNull::new(exposed::find(level)?.cast_mut())?;
-        // SAFETY: it is the payload of a live frame, whose header lies before it.
-        let info = unsafe { TypeInfo::from_header(payload.sub(HEADER_BYTES).cast().read()) };
-        (info.id == Self::INFO.id).then(|| inspect(&Frame(payload.cast())))
+        let payload = exposed::each_from(level, ControlFlow::Break)?;
+        // SAFETY: it is exposed for as long as this call lasts.
+        unsafe { Self::at(payload) }.as_ref().map(inspect)
+    }
+
+    /// Calls `inspect` on each [exposed](Frame::expose) frame of this type, innermost first, until it
+    /// breaks off. Each takes constant time, and compiled code is left only for those that it has come to.
+    pub fn each_exposed<B>(mut inspect: impl FnMut(&Frame<T, H>) -> ControlFlow<B>) -> Option<B> {
+        exposed::each_from(0, |payload| {
+            // SAFETY: it is exposed for as long as this call lasts.
+            unsafe { Self::at(payload) }.as_ref().map_or(ControlFlow::Continue(()), &mut inspect)
+        })
+    }
+
+    /// Says, for the rest of this thread, that wherever a poll or [`collect`](super::collect) happens, all
+    /// that the guest can reach is in a `Root` or an [exposed](Frame::expose) frame, or in the frame of the
+    /// portal that polls. Only those then count for weak references, ephemerons and finalisers. What
+    /// anything else refers to is still safe to use.
+    ///
+    /// `tidy` resets the slots that are dead at the position in a frame's head. It is called before the
+    /// collector judges by a frame of this type, and before the JIT takes one over at a loop header.
+    /// A portal that takes such a frame also exposes it to finalisers and the interrupt hook.
+    pub fn declare_exact(tidy: fn(&Frame<T, H>)) {
+        // SAFETY: the runtime passes only live frames of this type.
+        let frame = |payload: *const u8| {
+            Frame(unsafe { NonNull::new_unchecked(payload.cast_mut().cast()) })
+        };
+        exact::declare(Self::INFO, move |payload| tidy(&frame(payload)));
+    }
+
+    /// The frame with this payload, unless it is of another type.
+    ///
+    /// # Safety
+    /// It is the payload of a live frame.
+    unsafe fn at(payload: *const u8) -> Option<Frame<T, H>> {
+        // SAFETY: the caller vouches for it.
+        let is_same = unsafe { TypeInfo::of_payload(payload) }.id == Self::INFO.id;
+        NonNull::new(payload.cast_mut().cast()).filter(|_| is_same).map(Frame)
     }
 }
 
@@ -69,7 +104,7 @@ impl<T: Copy + Jit + Trace, H: Copy + Jit + Trace> Frame<T, H> {
 #[jit(__intrinsic = FrameAddress)]
 #[inline(always)]
 fn address<T: Copy + Jit + Trace, H: Copy + Jit + Trace>(frame: &Frame<T, H>) -> *const u8 {
-    frame.0.as_ptr().cast()
+    frame.payload()
 }
 
 /// Makes the next call expose this frame.
@@ -124,6 +159,11 @@ impl<T: Copy, H: Copy> Frame<T, H> {
     #[inline(always)]
     pub fn set_head(&self, head: H) {
         self.head_cell().set(head);
+    }
+
+    #[inline(always)]
+    pub(crate) fn payload(&self) -> *const u8 {
+        self.0.as_ptr().cast()
     }
 
     #[inline(always)]

@@ -14,7 +14,8 @@ impl Heap {
     ///
     /// # Safety
     /// This is the rooting contract, for all code on this thread. A collection may happen wherever a
-    /// portal runs, and in [`poll`](super::poll) and [`collect`](super::collect). It finds the references that lie on the native stack, in the heap
+    /// portal runs, and in [`poll`](super::poll), [`collect`](super::collect) and
+    /// [`make_room`](super::make_room). It finds the references that lie on the native stack, in the heap
     /// and in [`Root`](super::Root)s, and no others. So:
     ///
     /// - A reference that is kept anywhere else, such as in a local `Vec`, a `Box` or a thread-local,

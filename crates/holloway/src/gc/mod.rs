@@ -29,8 +29,8 @@ pub use frame::Frame;
 pub use function::Function;
 pub use heap::Heap;
 pub use holloway_gc::{
-    Exhausted, Interrupt, Statistics, Trace, Tracer, add_pressure, collect, collect_ignoring_stack,
-    finalise, poll, statistics,
+    Exhausted, Interrupt, Postponement, Statistics, Trace, Tracer, add_pressure, collect,
+    collect_ignoring_stack, finalise, limit, make_room, poll, set_limit, statistics,
 };
 /// Lets a struct or an enum lie in the heap.
 ///

@@ -4,13 +4,14 @@ use std::cell::Cell;
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{BuildHasher, Hash, Hasher};
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use rustc_hash::FxBuildHasher;
 
 use super::intrinsics::sample;
 use super::{Array, Trace};
-use crate::hint::{conditional_call_value, is_constant};
+use crate::hint::{conditional_call_value, is_constant, we_are_jitted};
 use crate::{Jit, jit};
 
 /// The longest string of a constant length that a trace compares unit by unit. That needs no call, so
@@ -25,6 +26,27 @@ macro_rules! string {
         #[derive(Clone, Copy, Jit, Trace)]
         #[repr(transparent)]
         pub struct $name(Array<$unit, Cell<usize>>);
+
+        impl $name {
+            /// A string of `length` units, which `fill` writes in place. They are zero until then.
+            #[inline]
+            pub fn build(length: usize, fill: impl FnOnce(&mut [$unit])) -> $name {
+                // SAFETY: every unit is zeroed before `fill` sees it.
+                $name(unsafe {
+                    Array::build(Cell::new(0), length, |units| {
+                        units.fill(MaybeUninit::new(0));
+                        fill(units.assume_init_mut());
+                    })
+                })
+            }
+
+            /// A number that stays the same when the string moves. No two live objects share one, even if
+            /// they are equal.
+            #[inline]
+            pub fn identity_hash(string: $name) -> u64 {
+                Array::identity_hash(string.0)
+            }
+        }
 
         #[jit]
         impl $name {
@@ -58,6 +80,12 @@ macro_rules! string {
                 self.0.is_empty()
             }
 
+            /// Whether the two are one object, and not just equal.
+            #[inline(always)]
+            pub fn is(self, other: $name) -> bool {
+                self.0 == other.0
+            }
+
             /// This string and then another.
             #[inline]
             #[must_use]
@@ -88,7 +116,7 @@ macro_rules! string {
             #[must_use]
             pub fn promote(self) -> $name {
                 // A bridge starts at the failed comparison, and goes round to take a sample of its own.
-                while crate::hint::we_are_jitted() && !is_constant(self) {
+                while we_are_jitted() && !is_constant(self) {
                     let seen = sample(self);
                     // The method tier has no sample to give.
                     if !is_constant(seen) || seen.has_units_of(self) {
@@ -100,6 +128,9 @@ macro_rules! string {
 
             #[inline]
             fn has_units_of(self, other: $name) -> bool {
+                if !we_are_jitted() && self.is(other) {
+                    return true;
+                }
                 let length = if is_constant(other.len()) { other.len() } else { self.len() };
                 if self.len() != other.len() {
                     false
@@ -119,10 +150,16 @@ macro_rules! string {
                 differences == 0
             }
 
+            /// For strings of one length. Most that differ are told apart without a call of `memcmp`.
             #[jit(elidable)]
             #[inline]
             fn agree(a: $name, b: $name) -> bool {
-                a.0 == b.0 || a.units() == b.units()
+                if a.is_empty() || a.is(b) {
+                    return true;
+                }
+                let (one, other) = (a.0.head().get(), b.0.head().get());
+                a.0[0] == b.0[0]
+                    && (a.len() == 1 || (one == other || one == 0 || other == 0) && a.units() == b.units())
             }
 
             /// Code that misses its write just calls it again, so it may pass for elidable.

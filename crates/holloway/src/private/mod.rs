@@ -1,5 +1,6 @@
 //! What macro-generated code calls. None of it is public API.
 
+mod poll;
 mod probe;
 mod resolve;
 mod site;
@@ -13,9 +14,10 @@ use std::ops::ControlFlow;
 pub use holloway_codewriter::reflect::{
     FieldInfo, Leaves, MaybeTwin, REGISTRY, Registration, Shape, Site, Twin, VariantInfo, Words,
 };
-pub use holloway_gc::{poll, poll_is_due};
+pub use holloway_gc::poll_is_due;
 pub use holloway_runtime::{Visit, jitcode_text, tick};
 pub use linkme;
+pub use poll::*;
 pub use probe::*;
 pub use resolve::*;
 pub use site::Probes;

@@ -116,3 +116,39 @@ fn a_full_stack_is_reported_at_a_poll() {
         gc::poll();
     }
 }
+
+#[test]
+fn the_limit_can_be_lowered_and_raised_again() {
+    for settings in MODES {
+        let _heap = heap(settings);
+        let slots = Array::filled((), 2000, GcCell::new(None));
+        hoard(&slots[..1000], || array(60));
+        gc::set_limit(500_000);
+        assert_eq!(
+            (gc::limit(), exhaustion(|| hoard(&slots, || array(60)))),
+            (500_000, Exhausted::Heap)
+        );
+        gc::set_limit(usize::MAX);
+        assert_eq!(gc::limit(), 2 << 20);
+        hoard(&slots, || array(60));
+    }
+}
+
+#[test]
+fn garbage_is_collected_to_make_room() {
+    for settings in MODES {
+        crate::on_clean_stack(settings, || {
+            let make = || Array::filled((), 1_500_000, 0_u8);
+            let kept = apart(|| Root::new(make()));
+            assert!(
+                gc::make_room(100_000) && !gc::make_room(1_500_000) && !gc::make_room(usize::MAX)
+            );
+            apart(|| drop(kept));
+            for _ in 0..5 {
+                crate::scrub();
+                assert!(gc::make_room(1_500_000));
+                apart(|| _ = make());
+            }
+        });
+    }
+}

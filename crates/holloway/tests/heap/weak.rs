@@ -189,3 +189,24 @@ fn after_a_finaliser_panics_the_others_run_at_the_next_poll() {
         assert_eq!(FINALISED.take(), [1]);
     });
 }
+
+#[test]
+fn a_postponement_holds_back_all_but_a_requested_collection() {
+    in_each_mode(|| {
+        let (postponement, before) =
+            (gc::Postponement::begin(), gc::statistics().major_collections);
+        let weak = Weak::new(crate::leaf(1));
+        (0..50).for_each(|_| crate::churn());
+        assert!(weak.get().is_some() && gc::statistics().major_collections == before);
+        gc::collect_ignoring_stack();
+        assert!(weak.get().is_none());
+        drop(postponement);
+        let _watched = gc::Root::new(Weak::new(crate::leaf(2)));
+        crate::churn();
+        crate::churn();
+        assert!(
+            gc::statistics().major_collections > before + 1
+                || gc::statistics().minor_collections == 0
+        );
+    });
+}

@@ -133,3 +133,35 @@ fn each_promoted_content_gets_a_bridge_in_which_it_is_constant() {
     assert!((2..=4).contains(&report.statistics.bridges), "{:?}", report.statistics);
     assert!(!report.text().contains("= call_"), "{}", report.text());
 }
+
+#[test]
+fn equal_strings_have_one_hash_however_they_were_made() {
+    crate::heap::natively(|| {
+        for length in [0, 1, 2, 9, 17, 300] {
+            let built = Str::build(length, |units| units.fill(b'x'));
+            let whole = Str::new(&[b'x'; 400]);
+            let halves = [length / 2, length - length / 2].map(|end| whole.slice(0..end).unwrap());
+            for other in [whole.slice(0..length).unwrap(), halves[0].concat(halves[1])] {
+                assert!(built == other && built.is(built) && !built.is(other));
+                assert_eq!(built.hash_code(), other.hash_code());
+                assert_eq!(built, other);
+                assert_ne!(Str::identity_hash(built), Str::identity_hash(other));
+            }
+        }
+    });
+}
+
+#[test]
+fn every_unit_of_a_long_string_counts() {
+    crate::heap::natively(|| {
+        let (zeros, mut buckets) = (Str::build(1000, |_| ()), [0; 64]);
+        for at in 0..1000 {
+            let string = Str::build(1000, |units| units[at] = 1);
+            assert_ne!(string, zeros);
+            assert_ne!(string.hash_code(), zeros.hash_code());
+            assert_ne!(string, zeros);
+            buckets[string.hash_code() % 64] += 1;
+        }
+        assert!(buckets.iter().all(|count| (1..40).contains(count)), "{buckets:?}");
+    });
+}

@@ -1,5 +1,6 @@
 //! Callees that read and change the frames of their callers.
 
+use std::ops::ControlFlow;
 use std::panic::{catch_unwind, resume_unwind};
 
 use holloway::gc::{Frame, Gc, GcCell};
@@ -85,4 +86,46 @@ fn a_callee_that_forces_frames_may_then_panic() {
         let payload = catch_unwind(|| call((4, 100, -50))).unwrap_err();
         (*payload.downcast::<i64>().unwrap(), Locals::exposed(0, |_| ()), call((4, 100, 90)))
     });
+}
+
+/// Recurses, and then has `walk` add 1 to so many frames. It gives the sum over all of them.
+#[jit]
+fn descend(depth: i64, reached: i64, frame: Frame<i64>) -> i64 {
+    merge_point!();
+    frame.expose(deeper, (depth - 1, reached)) + frame.get(0)
+}
+
+#[jit]
+fn deeper((depth, reached): (i64, i64)) -> i64 {
+    if depth < 0 { walk(reached) } else { descend(depth, reached, Frame::new((), 1, depth << 32)) }
+}
+
+fn walk(reached: i64) -> i64 {
+    let mut level = 0;
+    Frame::<i64>::each_exposed(|frame| {
+        if level == reached {
+            return ControlFlow::Break(());
+        }
+        assert_eq!(frame.get(0), level << 32);
+        // The visitor may run the guest, and so compile.
+        if level < 3 {
+            call((4, 10, 0));
+        }
+        frame.set(0, frame.get(0) + 1);
+        level += 1;
+        ControlFlow::Continue(())
+    });
+    0
+}
+
+#[test]
+fn a_walk_comes_to_each_frame_in_order_and_forces_no_more() {
+    let exits = |reached| {
+        let report = compare_on_heap(|| {
+            (0..10).for_each(|_| _ = deeper((20, 0)));
+            assert_eq!(deeper((300, reached)) as i32, reached.min(301) as i32);
+        });
+        report.statistics.guard_exits
+    };
+    assert!(exits(1000) > exits(4) + 50);
 }

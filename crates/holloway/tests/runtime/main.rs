@@ -18,6 +18,7 @@ mod harness;
 mod bridges;
 mod catch;
 mod effects;
+mod exact;
 mod exposed;
 mod ffi;
 mod frames;
