@@ -1,0 +1,25 @@
+//! Lua 5.4, with a JIT.
+#![deny(unsafe_code)]
+
+mod blame;
+mod call;
+mod collector;
+mod context;
+mod coroutine;
+mod hooks;
+mod interpreter;
+mod library;
+mod load;
+mod metamethods;
+mod native;
+mod number;
+mod operations;
+mod protection;
+mod prototype;
+mod stack;
+mod state;
+mod table;
+mod unwind;
+mod userdata;
+mod value;
+mod values;
