@@ -1,8 +1,34 @@
 //! Lua 5.4 source to bytecode. It is internal to `holloway-lua`, and its interface may change in any release.
+//!
+//! [`compile`] takes two passes, because a local that a closure captures lives in a cell from its declaration on.
+//! `syntax` builds a tree in which names are resolved and constants folded, and `generator` turns that into a
+//! [`Function`] of [`Op`]s.
 #![forbid(unsafe_code)]
 
+mod chunk;
+mod error;
 mod function;
+mod generator;
+mod listing;
+mod names;
+mod number;
 mod op;
+mod operands;
+mod syntax;
 
+use std::sync::Arc;
+
+pub use chunk::{SIGNATURE, dump, undump};
+pub use error::{LoadError, short_source};
 pub use function::{Capture, Constant, DebugInfo, Function, Local, Template};
+pub use names::Name;
+pub use number::{Number, parse_number};
 pub use op::{Arguments, Op, Register, Results};
+
+/// Compiles a chunk to a function that takes varargs and has one upvalue, `_ENV`.
+pub fn compile(source: &[u8], chunk_name: &[u8]) -> Result<Arc<Function>, LoadError> {
+    let arena = bumpalo::Bump::new();
+    let (main, symbols) = syntax::parse(source, chunk_name, &arena)?;
+    generator::generate(&main, &symbols, &chunk_name.into())
+        .map_err(|excess| syntax::error_at(source, chunk_name, excess.position, excess.message))
+}
