@@ -6,6 +6,7 @@ mod call;
 mod collector;
 mod context;
 mod coroutine;
+mod heap;
 mod hooks;
 mod interpreter;
 mod library;
