@@ -186,8 +186,8 @@ fn bad_arithmetic(context: Context, operator: Operator, left: Value, right: Valu
     match operator {
         _ if left.kind() != Type::Number => unfit(context, Cause::FirstOperand, left, action),
         _ if right.kind() != Type::Number => unfit(context, Cause::SecondOperand, right, action),
-        Operator::FloorDivide => Unwind::runtime("attempt to perform 'n//0'"),
-        Operator::Modulo => Unwind::runtime("attempt to perform 'n%%0'"),
+        Operator::FloorDivide => Unwind::runtime("attempt to divide by zero"),
+        Operator::Modulo => Unwind::runtime("attempt to perform 'n%0'"),
         _ if as_integer(left).is_none() => Unwind::new(Cause::FirstInexact, Value::Nil),
         _ => Unwind::new(Cause::SecondInexact, Value::Nil),
     }

@@ -5,6 +5,8 @@ use holloway::{Jit, jit};
 
 use crate::collector::Collector;
 use crate::coroutine::Thread;
+use crate::library::math::Generator;
+use crate::library::string::Patterns;
 use crate::metamethods::Event;
 use crate::table::{Shapes, Table};
 use crate::value::{Type, Value};
@@ -34,6 +36,8 @@ pub struct State {
     single_bytes: Array<Str>,
     pub empty_string: Str,
     interned: GcCell<Map<Str, Str>>,
+    pub patterns: Patterns,
+    pub generator: Generator,
 }
 
 impl State {
@@ -66,6 +70,8 @@ impl State {
             single_bytes: intern_all(&bytes.chunks(1).collect::<Vec<_>>()),
             empty_string: intern_all(&[b""])[0],
             interned: GcCell::new(interned),
+            patterns: Patterns::new(),
+            generator: Generator::new(),
         })
     }
 
