@@ -174,6 +174,13 @@ impl Backend {
         })
     }
 
+    /// Makes the guard that leads to a bridge an exit again, and gives whether it could. It cannot if the
+    /// bridge was out of the guard's reach. Frames that are in the bridge go on there.
+    pub fn detach(&self, bridge: CodeId) -> bool {
+        let patches = self.compiler.borrow().detachment(bridge);
+        patches.is_some_and(|it| self.memory.borrow_mut().patch::<native::Target>(&it).is_ok())
+    }
+
     /// The bytes of code that a trace takes.
     pub fn code_size(&self, code: CodeId) -> usize {
         self.statistics(code).code_bytes

@@ -63,6 +63,8 @@ pub struct Code {
     pub start: u32,
     pub is_root: bool,
     pub is_invalidated: bool,
+    /// For a bridge: the guard that leads to it, unless that took a jump over the guard's stub.
+    pub detachable_from: Option<ExitId>,
     pub statistics: Statistics,
     pub listing: Vec<Line>,
     pub entry: Port,

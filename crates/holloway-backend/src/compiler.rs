@@ -22,7 +22,7 @@ use crate::op::Op;
 use crate::regalloc::{self, Allocation};
 use crate::rewrite::{self, Layout};
 use crate::safepoint::{Safepoint, Stop};
-use crate::target::{Frames, MachineCode, Target, Unit};
+use crate::target::{ExitSite, Frames, MachineCode, Target, Unit};
 use crate::{BackendError, CodeId, EntryId, ExitId, Options, Statistics, frame};
 
 /// What one compilation adds to code memory.
@@ -155,6 +155,18 @@ impl<T: Target> Compiler<T> {
         }
         ids.iter().for_each(|id| self.codes[id.index()].is_invalidated = true);
         Ok(())
+    }
+
+    /// The patches that send a bridge's guard to its exit again, if it can be done.
+    pub fn detachment(&self, bridge: CodeId) -> Option<Vec<Patch>> {
+        let ExitId { code, at } = self.code(bridge).detachable_from?;
+        let parent = self.code(code);
+        let sites = parent.sites(parent.exits.position(at), T::JUMP_BYTES);
+        let aim = |it: &ExitSite| Patch::Aim {
+            site: parent.start + it.site.offset,
+            to: parent.start + it.stub,
+        };
+        Some(sites.map(aim).collect())
     }
 
     /// Compiles a trace or a function, and records it if `install` succeeds. A function's `cfg` is
@@ -301,6 +313,9 @@ impl<T: Target> Compiler<T> {
             start,
             is_root: linkage.origin.is_none(),
             is_invalidated: false,
+            detachable_from: linkage
+                .origin
+                .filter(|_| patches.iter().all(|it| matches!(it, Patch::Aim { .. }))),
             statistics: Statistics { code_bytes, frame_bytes, spills },
             listing: machine.listing,
             entry: Port { address: start + machine.jump_entry, locs: links.entry },

@@ -48,7 +48,7 @@ use holloway_ir::{Descrs, Opcode, Operand, Trace, Value};
 pub use passes::{Pass, Passes};
 
 /// An optimised trace, with what later traces need to know of it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Default, Debug)]
 pub struct Optimised {
     /// The trace.
     pub trace: Trace,

@@ -18,6 +18,7 @@ use crate::profile::Maturity;
 use crate::retire::Life;
 use crate::tiers::Method;
 use crate::watch::WatchId;
+use crate::weak::Premises;
 use crate::{Config, Visit};
 
 /// Where a trace starts.
@@ -44,6 +45,7 @@ pub(crate) struct Recorded {
     pub runs: Option<Box<Cell<u64>>>,
     /// The quasi-immutable cells that it has folded.
     pub watches: Vec<WatchId>,
+    pub premises: Premises,
     /// Whether any of its integers may be a heap reference.
     pub is_conservative: bool,
     /// The straight loops that it has gone on through.
@@ -54,9 +56,21 @@ pub(crate) struct Recorded {
 
 impl Recorded {
     pub fn new(origin: Origin, trace: Trace) -> Recorded {
-        let (location, runs, watches, is_conservative, splices, method) = Default::default();
+        let (location, runs, watches, premises, is_conservative, splices, method) =
+            Default::default();
         let began = Instant::now();
-        Recorded { origin, location, trace, began, runs, watches, is_conservative, splices, method }
+        Recorded {
+            origin,
+            location,
+            trace,
+            began,
+            runs,
+            watches,
+            premises,
+            is_conservative,
+            splices,
+            method,
+        }
     }
 
     pub fn at(self, location: String) -> Recorded {
@@ -97,7 +111,9 @@ pub(crate) struct Compiled {
     pub has_counted_loops: bool,
     pub jumps_to: Option<CodeId>,
     pub is_invalid: bool,
-    /// For a root: that of its family.
+    /// For a bridge: the guard that leads to it, for as long as that does.
+    pub attached_to: Option<ExitId>,
+    pub premises: Premises,
     pub life: Life,
     pub is_conservative: bool,
     pub location: String,
@@ -139,6 +155,11 @@ impl Jit {
     pub fn compile(&self, mut recorded: Recorded, jump_to: Option<CodeId>) -> Option<CodeId> {
         if !self.settle_watches(&mut recorded) {
             let reason = "a quasi-immutable field changed while it was traced";
+            self.abort(recorded.origin, &recorded.location, reason, false);
+            return None;
+        }
+        if !self.settle_premises(&mut recorded) {
+            let reason = "an object that it was for died while it was traced";
             self.abort(recorded.origin, &recorded.location, reason, false);
             return None;
         }
@@ -190,6 +211,17 @@ impl Jit {
         watches.iter().all(|watch| self.dependents.borrow().contains_key(watch))
     }
 
+    /// Gives whether the code that a trace leaves, and the places that it names, are still there.
+    fn settle_premises(&self, recorded: &mut Recorded) -> bool {
+        let places = self.places.borrow();
+        recorded.premises.gather(&recorded.trace, &self.writer.borrow().descrs, &places);
+        let has_origin = match recorded.origin {
+            Origin::Place(place, _) => !places[place].is_forgotten,
+            Origin::Guard(exit) => self.compiled.borrow()[exit.code.index()].life != Life::Dead,
+        };
+        has_origin && recorded.premises.callees.iter().all(|&id| !places[id].is_forgotten)
+    }
+
     fn register(
         &self,
         id: CodeId,
@@ -197,15 +229,24 @@ impl Jit {
         recorded: Recorded,
         jumps_to: Option<CodeId>,
     ) {
-        let Recorded { origin, location, runs, watches, is_conservative, splices, method, .. } =
-            recorded;
+        let Recorded {
+            origin,
+            location,
+            runs,
+            watches,
+            mut premises,
+            is_conservative,
+            splices,
+            method,
+            ..
+        } = recorded;
         let is_method = method.is_some();
         let mut all = self.compiled.borrow_mut();
-        let (root, place, visit) = match origin {
-            Origin::Place(place, visit) => (id, place, visit),
+        let (root, place, visit, life) = match origin {
+            Origin::Place(place, visit) => (id, place, visit, Life::Active),
             Origin::Guard(exit) => {
                 let parent = &all[exit.code.index()];
-                (parent.root, parent.place, parent.visit)
+                (parent.root, parent.place, parent.visit, parent.life)
             }
         };
         let has_counted_loops = splices > 0
@@ -214,9 +255,16 @@ impl Jit {
         for watch in &watches {
             self.dependents.borrow_mut().entry(*watch).or_default().push(id);
         }
+        // The optimiser may have copied the loop that it jumps to.
+        premises
+            .callees
+            .extend(jumps_to.iter().flat_map(|code| &all[code.index()].premises.callees));
+        premises.callees.sort_unstable();
+        premises.callees.dedup();
         self.held.young.borrow_mut().push(id);
+        self.held.living.borrow_mut().push(id);
         assert_eq!(id.index(), all.len(), "code is numbered in order");
-        let (guards, bridges, is_invalid, life) = Default::default();
+        let (guards, bridges, is_invalid) = Default::default();
         all.push(Compiled {
             id,
             optimised,
@@ -229,6 +277,8 @@ impl Jit {
             has_counted_loops,
             is_invalid,
             jumps_to,
+            attached_to: origin.guard(),
+            premises,
             life,
             is_conservative,
             location,
@@ -307,8 +357,9 @@ impl Jit {
         }
     }
 
+    /// It does nothing if the guard's code has died meanwhile.
     pub fn failed_guard(&self, exit: ExitId, change: impl FnOnce(&mut FailedGuard)) {
         let guards = &mut self.compiled.borrow_mut()[exit.code.index()].guards;
-        change(guards.get_mut(&exit.at).expect("the guard has failed"));
+        guards.get_mut(&exit.at).map(change);
     }
 }

@@ -43,7 +43,7 @@ pub(crate) struct Jit {
     pub pacing: Pacing,
     pub scratch: Scratch,
     pub statistics: Cell<Statistics>,
-    /// The bridges that this JIT has compiled. Its statistics may go on from an earlier JIT's.
+    /// The bridges that this JIT has compiled and not discarded. Its statistics may go on from an earlier JIT's.
     pub bridges: Cell<u64>,
     /// Whether compiling has stopped for good. What is compiled still runs.
     pub is_full: Cell<bool>,

@@ -21,7 +21,7 @@
 //! | [`exposed`] | guest frames that their callees can reach, and forcing |
 //! | [`exact`] | guests whose weak objects are judged by those frames |
 //! | [`watch`], `retire` | quasi-immutable cells, and what becomes of stale code |
-//! | `roots` | the references that the JIT holds |
+//! | `roots`, `weak` | the references that the JIT holds, and the code that dies with their objects |
 //! | `scratch` | memory for locals whose address is taken |
 //! | `log` | statistics and JSON Lines |
 
@@ -52,6 +52,7 @@ mod thread;
 mod tiers;
 mod tracked;
 pub mod watch;
+mod weak;
 
 pub use config::{Config, ConfigError, Tier};
 pub use counters::{Visit, tick};

@@ -43,6 +43,7 @@ pub(crate) enum Event<'a> {
     Moved { location: &'a str, reason: &'a str },
     Outgrown { id: usize },
     Invalidated { id: usize },
+    Discarded { id: usize },
     Disabled { reason: &'a str },
     Summary { statistics: Statistics, runs: Vec<u64> },
 }

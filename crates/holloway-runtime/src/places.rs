@@ -14,6 +14,7 @@ use crate::counters::{self, SLOTS, Slot};
 use crate::frames::{self, OpenFrame, Shape};
 use crate::heat::{Chances, Heat};
 use crate::portal::Portal;
+use crate::roots::Follower;
 use crate::specialiser::Hints;
 use crate::tiers::Standing;
 
@@ -52,7 +53,7 @@ impl Key {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub(crate) struct PlaceId(u32);
 
 /// How the code of one place takes its portal's parameters.
@@ -90,6 +91,10 @@ pub(crate) struct Place {
     pub recompiles: u32,
     /// What the specialiser has learnt of its loops.
     pub hints: Hints,
+    /// How much of its code was discarded since an object that it guarded on had died.
+    pub losses: u32,
+    /// Whether one of its greens has died. Nothing finds it any more.
+    pub is_forgotten: bool,
     has_been_hot: bool,
     /// For a place without a shape: how many have one, at the same position.
     shapes: u32,
@@ -97,6 +102,10 @@ pub(crate) struct Place {
 }
 
 impl Place {
+    pub fn green_references(&self) -> impl Iterator<Item = u64> {
+        self.convention.portal.green_references(&self.key)
+    }
+
     /// The portal's parameters, from the arguments of this place's code.
     pub fn parameters(&self, descrs: &Descrs, args: &[u64]) -> Words {
         let Convention { portal, reds, frame } = &*self.convention;
@@ -124,10 +133,8 @@ pub(crate) struct Places {
     by_key: FxHashMap<Key, PlaceId>,
     /// By the index of their entry.
     pub called: Vec<PlaceId>,
-    /// Those whose greens the collector keeps alive. Any other may come to stand for a newer object
+    /// Those that follow their greens, which may yet move. Any other may come to stand for a newer object
     /// at the same address, which then only inherits its heat.
-    rooted: Vec<PlaceId>,
-    /// Those of them whose greens may yet move.
     young: Vec<PlaceId>,
     /// Which counters stand for some place with code, and so must go on overflowing.
     saturated: Vec<bool>,
@@ -187,7 +194,8 @@ impl Places {
         let reds = (0..portal.params.len()).filter(is_red).collect();
         let convention = Rc::new(Convention { portal: portal.clone(), reds, frame });
         let (heat, code, entry, is_loop, retries, retraces, shapes, is_rooted) = Default::default();
-        let (standing, aborts, recompiles, hints, has_been_hot) = Default::default();
+        let (standing, aborts, recompiles, hints, losses, is_forgotten, has_been_hot) =
+            Default::default();
         self.by_key.insert(key.clone(), id);
         self.all.push(Place {
             key,
@@ -202,6 +210,8 @@ impl Places {
             aborts,
             recompiles,
             hints,
+            losses,
+            is_forgotten,
             has_been_hot,
             shapes,
             is_rooted,
@@ -243,23 +253,21 @@ impl Places {
         slot.saturate();
     }
 
-    /// From now on the place follows its greens when they move, and keeps them alive.
+    /// From now on the place follows its greens when they move.
     pub fn root(&mut self, id: PlaceId) {
         if !std::mem::replace(&mut self[id].is_rooted, true) {
-            self.rooted.push(id);
             self.young.push(id);
         }
     }
 
     pub fn relocate(&mut self, relocator: &mut Relocator) {
-        let young = std::mem::take(&mut self.young);
-        for id in if relocator.is_marking() { self.rooted.clone() } else { young } {
-            let (place, mut is_young) = (&mut self.all[id.0 as usize], false);
-            let old = place.convention.portal.relocate(&mut place.key, |word| {
-                *word = relocator.relocate(*word as usize) as u64;
-                is_young |= relocator.is_young(*word as usize);
-            });
-            self.young.extend(is_young.then_some(id));
+        for id in std::mem::take(&mut self.young) {
+            let (place, mut follower) = (&mut self.all[id.0 as usize], Follower::new(relocator));
+            let old = place
+                .convention
+                .portal
+                .relocate(&mut place.key, |word| *word = follower.follow(*word));
+            self.young.extend(follower.has_young.then_some(id));
             if let Some(old) = old {
                 self.by_key.remove(&old);
                 self.by_key.insert(place.key.clone(), id);
@@ -268,6 +276,34 @@ impl Places {
                 }
             }
         }
+    }
+
+    /// Forgets the places that have a dead green. None of them has code any more.
+    pub fn forget(&mut self, is_alive: impl Fn(u64) -> bool) {
+        let count = self.by_key.len();
+        self.by_key.retain(|_, id| {
+            let place = &mut self.all[id.0 as usize];
+            if !place.green_references().all(&is_alive) {
+                (place.is_forgotten, place.hints) = (true, Hints::default());
+            }
+            !place.is_forgotten
+        });
+        if self.by_key.len() < count {
+            self.lengths.retain(|callee, _| match callee {
+                Callee::Guest(key) => key.words.iter().copied().all(&is_alive),
+                Callee::Helper(_) => true,
+            });
+            self.free_counters();
+        }
+    }
+
+    /// Lets the counters that no longer stand for any code count again.
+    fn free_counters(&mut self) {
+        let slots = (0..).map(Slot).zip(std::mem::take(&mut self.saturated));
+        slots.filter(|&(_, was_saturated)| was_saturated).for_each(|(slot, _)| slot.reset());
+        let compiled: Vec<_> =
+            self.by_key.values().copied().filter(|&id| self[id].code.is_some()).collect();
+        compiled.into_iter().for_each(|id| self.saturate(id));
     }
 }
 

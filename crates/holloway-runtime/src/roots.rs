@@ -3,11 +3,10 @@
 use std::cell::{Cell, RefCell};
 
 use holloway_backend::CodeId;
-use holloway_gc::{Pins, Relocator, Roots};
+use holloway_gc::{Census, Pins, Relocator, Roots};
 
 use crate::exposed::Forced;
 use crate::jit::Jit;
-use crate::retire::Life;
 use crate::thread;
 
 /// What one JIT holds, other than in its places and its machine code.
@@ -16,6 +15,8 @@ pub(crate) struct Held {
     /// The registers and recorded constants of each machine that waits for a call.
     pub words: RefCell<Vec<u64>>,
     pub forced: RefCell<Forced>,
+    /// The traces that are not dead, oldest first.
+    pub living: RefCell<Vec<CodeId>>,
     /// The traces whose constants may yet move.
     pub young: RefCell<Vec<CodeId>>,
     /// Whether its code was made for another heap, or for none.
@@ -38,22 +39,36 @@ impl Jit {
     }
 
     fn relocate_constants(&self, relocator: &mut Relocator) {
-        if relocator.is_marking() {
-            self.bury();
-            let all = self.compiled.borrow();
-            let living = all.iter().filter(|code| all[code.root.index()].life != Life::Dead);
-            self.held.young.replace(living.map(|code| code.id).collect());
-        }
         let (mut all, mut young) = (self.compiled.borrow_mut(), self.held.young.borrow_mut());
         young.retain(|code| {
-            let mut is_young = false;
-            all[code.index()].optimised.relocate(|address| {
-                let moved = relocator.relocate(address as usize);
-                is_young |= relocator.is_young(moved);
-                moved as u64
-            });
-            is_young
+            let (code, mut follower) = (&mut all[code.index()], Follower::new(relocator));
+            code.optimised.relocate(|address| follower.follow(address));
+            code.premises.objects.iter_mut().for_each(|it| *it = follower.follow(*it));
+            follower.has_young
         });
+    }
+}
+
+/// Follows the young references of one holder, which a minor collection keeps alive. What becomes of the
+/// old ones is [decided later](crate::weak).
+pub(crate) struct Follower<'a, 'b> {
+    relocator: &'a mut Relocator<'b>,
+    /// Whether any is young still.
+    pub has_young: bool,
+}
+
+impl<'a, 'b> Follower<'a, 'b> {
+    pub fn new(relocator: &'a mut Relocator<'b>) -> Self {
+        Follower { relocator, has_young: false }
+    }
+
+    pub fn follow(&mut self, address: u64) -> u64 {
+        if !self.relocator.is_young(address as usize) {
+            return address;
+        }
+        let moved = self.relocator.relocate(address as usize);
+        self.has_young |= self.relocator.is_young(moved);
+        moved as u64
     }
 }
 
@@ -80,6 +95,22 @@ impl Roots for JitRoots {
                 jit.places.borrow_mut().relocate(relocator);
                 jit.profile.borrow_mut().relocate(relocator);
                 jit.relocate_constants(relocator);
+            }
+        });
+    }
+
+    fn mark(&self, census: &mut Census<'_>) {
+        thread::each_jit(|jit| {
+            if jit.current_backend().is_some() {
+                jit.mark(census);
+            }
+        });
+    }
+
+    fn sweep(&self, census: &mut Census<'_>) {
+        thread::each_jit(|jit| {
+            if jit.current_backend().is_some() {
+                jit.sweep(census);
             }
         });
     }

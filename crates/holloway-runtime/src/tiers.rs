@@ -66,10 +66,17 @@ impl Jit {
         (place, visit): (PlaceId, Visit),
         machine: &mut Machine,
     ) -> End {
-        if visit == Visit::Call && self.has_spent_bridges() && self.can_move(place) {
+        let reason = match self.places.borrow()[place].losses {
+            TRACE_BRIDGES.. => Some("the objects that its traces guard on keep dying"),
+            _ if visit == Visit::Call && self.has_spent_bridges() => {
+                Some("the thread has spent its bridges")
+            }
+            _ => None,
+        };
+        if let Some(reason) = reason.filter(|_| self.can_move(place)) {
             self.places.borrow_mut().root(place);
             let location = self.holding(machine.words.iter().copied(), || self.locate(place));
-            self.move_to_methods(place, &location, "the thread has spent its bridges");
+            self.move_to_methods(place, &location, reason);
         }
         match self.config.tier {
             _ if self.is_for_methods(place) => self.warm_method(portal, (place, visit), machine),
@@ -154,17 +161,10 @@ impl Jit {
         }
         let all = self.compiled.borrow();
         let Compiled {
-            id,
-            place,
-            visit,
-            has_counted_loops,
-            bridges,
-            life,
-            ref method,
-            ref location,
-            ..
+            id, place, visit, has_counted_loops, bridges, ref method, ref location, ..
         } = all[all[code.index()].root.index()];
-        let (location, profile) = (location.clone(), self.profile.borrow());
+        let (location, life, profile) =
+            (location.clone(), all[code.index()].life, self.profile.borrow());
         let is_outdated =
             |method: &Method| method.points.iter().any(|(&at, &it)| profile[at].news != it);
         let is_outgrown = method.as_ref().map(|it| bridges >= METHOD_BRIDGES && is_outdated(it));

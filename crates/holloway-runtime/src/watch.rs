@@ -5,8 +5,6 @@
 
 use std::cell::Cell;
 
-use holloway_backend::CodeId;
-
 use crate::jit::Jit;
 use crate::log::Event;
 use crate::thread;
@@ -36,9 +34,9 @@ fn strikes(word: u32) -> u32 {
 #[cold]
 #[inline(never)]
 pub fn fire(watcher: &Cell<u32>) {
-    let (id, mut had_code) = (WatchId(watcher.get() >> NUMBER_SHIFT), false);
-    thread::each_jit(|jit| had_code |= jit.invalidate(id));
-    watcher.set((strikes(watcher.get()) + if had_code { 1 } else { EARLY_STRIKES }) << 1);
+    let (id, mut penalty) = (WatchId(watcher.get() >> NUMBER_SHIFT), 0);
+    thread::each_jit(|jit| penalty = penalty.max(jit.invalidate(id)));
+    watcher.set((strikes(watcher.get()) + penalty) << 1);
 }
 
 impl Jit {
@@ -58,11 +56,11 @@ impl Jit {
         Some(id)
     }
 
-    /// Gives whether any code relied on the cell.
-    fn invalidate(&self, id: WatchId) -> bool {
-        let mut codes: Vec<CodeId> = self.dependents.borrow_mut().remove(&id).unwrap_or_default();
+    /// Gives the strikes that the write earns: none, if the code that relied on the cell is dead.
+    fn invalidate(&self, id: WatchId) -> u32 {
+        let Some(mut codes) = self.dependents.borrow_mut().remove(&id) else { return 0 };
         let Some(backend) = self.backend.as_ref().filter(|_| !codes.is_empty()) else {
-            return false;
+            return EARLY_STRIKES;
         };
         let mut all = self.compiled.borrow_mut();
         codes.retain(|code| !std::mem::replace(&mut all[code.index()].is_invalid, true));
@@ -73,6 +71,6 @@ impl Jit {
             self.log(|| Event::Invalidated { id: code.index() });
         }
         self.retire(&codes);
-        true
+        1
     }
 }

@@ -18,6 +18,7 @@ use smallvec::SmallVec;
 pub(crate) use self::seen::{Keys, Maturity, Outcomes, Values};
 use crate::places::Key;
 use crate::portal::Portal;
+use crate::roots::Follower;
 
 /// Later turns of a loop in the interpreter's own code share the sites of this one.
 const MAX_TURNS: u8 = 8;
@@ -212,24 +213,23 @@ impl Profile {
         body
     }
 
-    /// Keeps the greens and the promoted objects alive, and follows them when they move.
-    pub fn relocate(&mut self, relocator: &mut Relocator) {
-        let mut holders: Vec<Holder> = self.young.drain().collect();
-        if relocator.is_marking() {
-            let points = (0..self.points.len() as u32).map(|id| Holder::Point(PointId(id)));
-            let sites = self.values.iter().filter(|(_, values)| values.ty == Type::Ref);
-            holders = points.chain(sites.map(|(&site, _)| Holder::Site(site))).collect();
+    /// Has a position profiled again before it is next specialised.
+    pub fn start_over(&mut self, key: &Key) {
+        if let Some(&id) = self.by_key.get(key) {
+            self[id].maturity = Maturity::default();
         }
-        for holder in holders {
-            let mut is_young = false;
-            let mut follow = |word: &mut u64| {
-                *word = relocator.relocate(*word as usize) as u64;
-                is_young |= relocator.is_young(*word as usize);
-            };
+    }
+
+    /// Follows the greens and the promoted objects when they move.
+    pub fn relocate(&mut self, relocator: &mut Relocator) {
+        for holder in std::mem::take(&mut self.young) {
+            let mut follower = Follower::new(relocator);
+            let mut follow = |word: &mut u64| *word = follower.follow(*word);
             match holder {
                 Holder::Site(site) => {
-                    let values = self.values.get_mut(&site).expect("it has values");
-                    values.counted.iter_mut().for_each(|(word, _)| follow(word));
+                    let values =
+                        self.values.get_mut(&site).into_iter().flat_map(|it| &mut it.counted);
+                    values.for_each(|(word, _)| follow(word));
                 }
                 Holder::Point(id) => {
                     let point = &mut self.points[id.0 as usize];
@@ -239,8 +239,27 @@ impl Profile {
                     }
                 }
             }
-            self.young.extend(is_young.then_some(holder));
+            self.young.extend(follower.has_young.then_some(holder));
         }
+    }
+
+    /// Forgets the promoted objects that are dead, and the positions that have a dead green, with their sites.
+    pub fn forget(&mut self, is_alive: impl Fn(u64) -> bool) {
+        let is_dead = |key: &Key, id: &mut PointId| {
+            !self.points[id.0 as usize].portal.green_references(key).all(&is_alive)
+        };
+        let dead: FxHashSet<_> = self.by_key.extract_if(is_dead).map(|(_, id)| id).collect();
+        if !dead.is_empty() {
+            self.young.retain(|holder| !matches!(holder, Holder::Point(id) if dead.contains(id)));
+            let stays = |trail: Trail| {
+                self.trails[trail.0 as usize].point.is_none_or(|id| !dead.contains(&id))
+            };
+            self.steps.retain(|_, trail| stays(*trail));
+            self.outcomes.retain(|site, _| stays(site.0));
+            self.values.retain(|site, _| stays(site.0));
+        }
+        let promoted = self.values.values_mut().filter(|values| values.ty == Type::Ref);
+        promoted.for_each(|values| values.forget(&is_alive));
     }
 }
 

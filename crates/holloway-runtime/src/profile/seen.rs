@@ -86,11 +86,13 @@ pub(crate) struct Values {
     pub counted: SmallVec<[(u64, u32); 2]>,
     /// The count of all the others.
     others: u32,
+    /// How many of the first few have died. Their room is not used again, so such a site ends up generic.
+    dead: u8,
 }
 
 impl Values {
     pub fn new(ty: Type) -> Values {
-        Values { ty, counted: SmallVec::new(), others: 0 }
+        Values { ty, counted: SmallVec::new(), others: 0, dead: 0 }
     }
 
     /// Gives whether code that was made before would not have expected this.
@@ -99,12 +101,18 @@ impl Values {
             *count = count.saturating_add(1);
             return false;
         }
-        if self.counted.len() < MAX_VALUES {
+        if self.counted.len() + usize::from(self.dead) < MAX_VALUES {
             self.counted.push((bits, 1));
             return true;
         }
         self.others = self.others.saturating_add(1);
         self.others == 1
+    }
+
+    pub fn forget(&mut self, is_alive: impl Fn(u64) -> bool) {
+        let count = self.counted.len();
+        self.counted.retain(|&mut (bits, _)| is_alive(bits));
+        self.dead += (count - self.counted.len()) as u8;
     }
 
     /// Whether it has had too many for a test of each.

@@ -291,6 +291,7 @@ impl Specialiser<'_> {
         }
         for bits in expected {
             let constant = Tracked::constant(held.ty, bits);
+            self.recorded.premises.objects.extend((held.ty == Type::Ref).then_some(bits));
             let is_same = recipes::identical(self, held, constant);
             let [miss, hit] = self.branch_on(is_same, true);
             self.pin(hit, held, bits);

@@ -68,8 +68,8 @@ impl<T: Copy + Trace, H: Copy + Trace> Frame<T, H> {
     /// collector judges by a frame of this type, and before the JIT takes one over at a loop header.
     /// A portal that takes such a frame also exposes it to finalisers and the interrupt hook.
     pub fn declare_exact(tidy: fn(&Frame<T, H>)) {
-        // SAFETY: the runtime passes only live frames of this type.
         let frame = |payload: *const u8| {
+            // SAFETY: the runtime passes only live frames of this type.
             Frame(unsafe { NonNull::new_unchecked(payload.cast_mut().cast()) })
         };
         exact::declare(Self::INFO, move |payload| tidy(&frame(payload)));

@@ -202,11 +202,7 @@ fn a_postponement_holds_back_all_but_a_requested_collection() {
         assert!(weak.get().is_none());
         drop(postponement);
         let _watched = gc::Root::new(Weak::new(crate::leaf(2)));
-        crate::churn();
-        crate::churn();
-        assert!(
-            gc::statistics().major_collections > before + 1
-                || gc::statistics().minor_collections == 0
-        );
+        (0..60).for_each(|_| crate::churn());
+        assert!(gc::statistics().major_collections > before + 1);
     });
 }

@@ -17,6 +17,7 @@ mod harness;
 
 mod bridges;
 mod catch;
+mod discarding;
 mod effects;
 mod exact;
 mod exposed;
