@@ -4,10 +4,14 @@
 mod blame;
 mod call;
 mod collector;
+#[cfg(feature = "command")]
+#[doc(hidden)]
+pub mod command;
 mod context;
 mod coroutine;
 mod heap;
 mod hooks;
+mod host;
 mod interpreter;
 mod library;
 mod load;

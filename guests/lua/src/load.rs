@@ -1,9 +1,15 @@
 //! Turning source text and binary chunks into functions.
 
 
+use std::fs::File;
+
 use holloway::gc::Gc;
 use holloway_lua_compiler::{SIGNATURE, compile, undump};
 
+use crate::host::stream::{Access, Stream};
+use crate::host::streams::{STDIN, Shared};
+use crate::host::{self, c_string, os_string};
+use crate::library::io::read_bytes;
 use crate::prototype::instantiate;
 use crate::state::State;
 use crate::value::Value;
@@ -21,4 +27,31 @@ pub fn load(state: Gc<State>, chunk: &[u8], name: &[u8], mode: &[u8], environmen
     }
     let function = if is_binary { undump(chunk, name) } else { compile(chunk, name) };
     Ok(Value::Closure(instantiate(state, &function.map_err(|error| error.message)?, environment)))
+}
+
+/// Loads a file, or else the standard input.
+pub fn load_file(state: Gc<State>, path: Option<&[u8]>, mode: &[u8], environment: Value) -> Loaded {
+    let name = path.map_or_else(|| b"=stdin".to_vec(), |path| [b"@", c_string(path)].concat());
+    let complain = |action: &str, error| {
+        [b"cannot ", action.as_bytes(), b" ", &name[1..], b": ", host::describe(&error).as_bytes()].concat()
+    };
+    let stream = match path.map(|path| File::open(os_string(path))) {
+        Some(Ok(file)) => Shared::new(Stream::new(Some(file), Access::Read, None)),
+        Some(Err(error)) => return Err(complain("open", error)),
+        None => STDIN.clone(),
+    };
+    let text = read_bytes(&stream, u64::MAX).map_err(|error| complain("read", error))?;
+    let text = text.unwrap_or(state.empty_string);
+    load(state, without_preamble(text.units()), &name, mode, environment)
+}
+
+/// Skips a byte-order mark, and a first line that starts with `#`. Text keeps the end of that line, so that
+/// the others keep their numbers.
+fn without_preamble(file: &[u8]) -> &[u8] {
+    let file = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file);
+    if !file.starts_with(b"#") {
+        return file;
+    }
+    let rest = &file[memchr::memchr(b'\n', file).unwrap_or(file.len())..];
+    if rest.get(1) == SIGNATURE.first() { &rest[1..] } else { rest }
 }
