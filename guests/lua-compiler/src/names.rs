@@ -58,7 +58,8 @@ impl Function {
         Some(Name { kind, text })
     }
 
-    fn upvalue_name(&self, upvalue: u8) -> Arc<[u8]> {
+    /// The name of an upvalue, or `?` if the function is stripped.
+    pub fn upvalue_name(&self, upvalue: u8) -> Arc<[u8]> {
         self.debug
             .as_ref()
             .map_or_else(unknown, |debug| debug.upvalues[usize::from(upvalue)].clone())

@@ -10,6 +10,7 @@ use crate::interpreter::{Activation, Position, enter, start};
 use crate::metamethods::Event;
 use crate::native::{Call, Native};
 use crate::operations::unfit;
+use crate::protection::Handler;
 use crate::prototype::{Closure, Code};
 use crate::unwind::{Cause, Outcome, Unwind};
 use crate::value::{List, Value};
@@ -106,14 +107,28 @@ pub fn new_frame(code: Code, closure: Closure, at: Position, arguments: &[Value]
 #[jit]
 pub fn call_native((caller, function, arguments): (Context, Gc<Native>, List)) -> Outcome<Values> {
     let (state, depth) = (caller.state, caller.depth.callee()?);
-    let (call, frame) = (Call { state, function, arguments, depth }, native_frame(function, arguments, depth));
+    let (call, frame) =
+        (Call { state, function, arguments, depth }, native_frame(function, arguments, depth));
     let outcome = if state.is_hooked.get() {
-        frame.expose(hooks::around_native, call)
+        frame.expose(hooks::enter_native, call)
     } else {
         frame.expose(function.code, call)
     };
+    // The function may have set the first hook.
+    let outcome = match outcome {
+        Ok(values) if state.is_hooked.get() => {
+            frame.expose(hooks::native_returns, (call.context(), values))
+        }
+        _ => outcome,
+    };
     match outcome {
         Ok(values) => Ok(values),
+        Err(unwind)
+            if matches!(unwind.cause(), Cause::Library)
+                && matches!(state.running.get().handler.get(), Handler::Plain) =>
+        {
+            Err(Unwind::new(Cause::Unplaced, unwind.value()))
+        }
         Err(unwind) => Err(leave(call.context(), frame, 2, unwind)),
     }
 }

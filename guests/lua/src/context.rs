@@ -10,7 +10,7 @@ use crate::value::Value;
 /// The most calls that may be open at once.
 const MAX_CALLS: u32 = 200_000;
 /// The most of them that library functions, metamethods and resumes may have made.
-const MAX_NESTING: u32 = 200;
+pub const MAX_NESTING: u32 = 200;
 /// How far past those a message handler may go.
 const HANDLER_CALLS: u32 = 5_000;
 const HANDLER_NESTING: u32 = 20;

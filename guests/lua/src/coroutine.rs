@@ -129,7 +129,7 @@ impl Context {
         self.switch_to(resumer);
         match outcome {
             Ok(values) => {
-                thread.status.set(Status::Finished);
+                self.end(thread, Status::Finished);
                 Ok(values)
             }
             Err(unwind) if unwind.is_yield() => {
@@ -137,10 +137,18 @@ impl Context {
                 Ok(Values::one(unwind.value()))
             }
             Err(unwind) => {
-                thread.status.set(Status::Failed);
+                self.end(thread, Status::Failed);
                 thread.payload.set(unwind.value());
                 Err(unwind.value())
             }
+        }
+    }
+
+    #[inline]
+    fn end(self, thread: Gc<Thread>, status: Status) {
+        thread.status.set(status);
+        if self.state.is_hooked.get() {
+            hooks::review(self.state);
         }
     }
 
@@ -166,7 +174,7 @@ impl Context {
         let close = |(context, error): (Context, _)| context.close_all(error);
         let error = boundary(context, thread).expose(close, (context, error));
         self.switch_to(resumer);
-        thread.status.set(Status::Finished);
+        self.end(thread, Status::Finished);
         Ok(error)
     }
 }
@@ -226,7 +234,7 @@ fn finish_native((context, then, outcome): (Context, Then, Outcome<Values>)) -> 
         }
         Then::Recover(protection) => with_status(protection.end(context, outcome)?),
     };
-    if context.state.is_hooked.get() { hooks::native_returns(context, values) } else { Ok(values) }
+    if context.state.is_hooked.get() { hooks::native_returns((context, values)) } else { Ok(values) }
 }
 
 /// The results of `pcall` or `coroutine.resume`.

@@ -1,5 +1,7 @@
 //! What all the threads of one Lua state share.
 
+use std::cell::Cell;
+
 use holloway::gc::{Array, Gc, GcCell, Map, Quasi, Str, Trace};
 use holloway::{Jit, jit};
 
@@ -7,7 +9,9 @@ use crate::collector::Collector;
 use crate::coroutine::Thread;
 use crate::library::math::Generator;
 use crate::library::string::Patterns;
+use crate::library::basic;
 use crate::metamethods::Event;
+use crate::native::{Iterator, Native};
 use crate::table::{Shapes, Table};
 use crate::value::{Type, Value};
 
@@ -26,6 +30,10 @@ pub struct State {
     /// Whether any thread has a debug hook.
     pub is_hooked: Quasi<bool>,
     pub collector: Gc<Collector>,
+    pub shows_warnings: Cell<bool>,
+    /// The functions that `pairs` and `ipairs` give.
+    pub next: Value,
+    pub next_item: Value,
     /// By [`Type`].
     pub type_metatables: Array<Quasi<Option<Table>>>,
     /// By [`Type`].
@@ -64,6 +72,9 @@ impl State {
             running: GcCell::new(main_thread),
             is_hooked: Quasi::new(false),
             collector: Collector::new(),
+            shows_warnings: Cell::new(false),
+            next: Native::iterator(basic::next, Iterator::Next),
+            next_item: Native::iterator(basic::next_item, Iterator::NextItem),
             type_metatables: Array::filled((), types.len(), Quasi::new(None)),
             type_names: intern_all(&types),
             event_names: intern_all(&events),

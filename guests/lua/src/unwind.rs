@@ -45,6 +45,8 @@ pub enum Cause {
     Thrown,
     /// A library function's complaint. It gets the position of that function's caller.
     Library,
+    /// Such a complaint on its way to that caller. It needs no look at the stack, as no handler awaits it.
+    Unplaced,
     /// An operation failed. If a Lua function made it, this and those below get its position.
     Runtime,
     /// The message is to end with the name of what the instruction calls.
@@ -135,7 +137,9 @@ impl Unwind {
     pub fn settle(self, context: Context) -> Unwind {
         let value = match self.cause() {
             Cause::Yield | Cause::Fatal | Cause::Error => return self,
-            Cause::Thrown | Cause::Unhandleable | Cause::Interrupted => self.value(),
+            Cause::Thrown | Cause::Unplaced | Cause::Unhandleable | Cause::Interrupted => {
+                self.value()
+            }
             cause => blame::explain(context, cause, self.value()),
         };
         match context.state.running.get().handler.get() {
@@ -171,8 +175,10 @@ impl Unwind {
 #[cold]
 fn handle(context: Context, handler: Value, error: Value) -> Unwind {
     let context = context.at(context.depth.in_handler());
-    let is_overflow = matches!(error, Value::Str(text) if text.units().ends_with(b"C stack overflow"));
-    let depth = if is_overflow { context.depth.nested_for_handler() } else { context.depth.nested() };
+    let is_overflow =
+        matches!(error, Value::Str(text) if text.units().ends_with(b"C stack overflow"));
+    let depth =
+        if is_overflow { context.depth.nested_for_handler() } else { context.depth.nested() };
     match depth.and_then(|depth| context.at(depth).call_directly(handler, &[error])) {
         Ok(values) => Unwind::new(Cause::Error, values.first()),
         Err(unwind) => unwind.settle(context),

@@ -16,6 +16,7 @@ pub type Activation = Frame<Value, Position>;
 #[derive(Clone, Copy, Jit, Trace)]
 pub struct Position {
     /// The index after that of the instruction which last called out or jumped back. It is 0 before any has.
+    /// It has the bit [`HOOKED`] while a hook runs ahead of that instruction.
     pub pc: u32,
     pub depth: Depth,
     /// How many tail calls led here. It is kept small, but once it is not 0 it stays so.
@@ -132,7 +133,7 @@ pub fn clear(frame: &Activation, from: usize, to: usize) {
 #[jit]
 #[inline]
 pub fn live_slots(code: Code, pc: usize) -> usize {
-    if pc == 0 {
+    if pc == 0 || pc & HOOKED != 0 {
         return code.frame_size;
     }
     match code.ops[pc - 1] {
@@ -155,9 +156,7 @@ pub fn forget_dead(code: Code, pc: usize, frame: &Activation) {
 
 /// Does the same for native code, when the collector or the JIT is about to look.
 pub fn tidy(frame: &Activation) {
-    if let Value::Closure(closure) = frame.get(0)
-        && !closure.head().state.is_hooked.get()
-    {
+    if let Value::Closure(closure) = frame.get(0) {
         clear(frame, live_slots(*closure.head(), frame.head().pc as usize), frame.len());
     }
 }

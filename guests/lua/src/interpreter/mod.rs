@@ -193,7 +193,9 @@ fn run(mut code: Code, mut pc: usize, mut frame: Activation) -> Outcome<Values> 
                 pc = branch(pc, offset, needs_no_closing);
                 needs_no_closing
             }
-            Op::Iterate { base, variables } => loops::iterate_table(&frame, base as usize, variables as usize),
+            Op::Iterate { base, variables } => {
+                pc & HOOKED == 0 && loops::iterate_table(&frame, base as usize, variables as usize)
+            }
             Op::IterateLoop { base, offset, .. } => {
                 let control = frame.get(base as usize + 4);
                 if !control.is_nil() {

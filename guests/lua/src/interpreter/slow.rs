@@ -9,6 +9,7 @@ use holloway_lua_compiler::{Arguments, Op, Register, Results};
 
 use super::frame::{Activation, HOOKED, Position, Registers, clear, forget_dead, gather, live_slots, scatter};
 use super::{branch, calls, enter, jump, start};
+use crate::blame;
 use crate::call::{call_with_list, leave};
 use crate::context::Context;
 use crate::coroutine::Suspended;
@@ -35,7 +36,7 @@ pub fn execute(code: Code, pc: usize, frame: Activation) -> Outcome<(usize, Acti
 #[cold]
 pub fn abandon(code: Code, pc: usize, frame: Activation, unwind: Unwind) -> Unwind {
     let context = Context { state: code.state, depth: frame.head().depth };
-    leave(context, frame, live_slots(code, pc & !HOOKED), unwind)
+    leave(context, frame, live_slots(code, pc & !HOOKED), blame::place(code, (pc & !HOOKED) - 1, unwind))
 }
 
 /// Goes on with a suspended call, whose callee has given these results.
