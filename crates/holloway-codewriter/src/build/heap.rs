@@ -7,7 +7,7 @@ use holloway_ir::{AliasClass, MemDescr, Opcode, Scalar, Tracing, Type};
 
 use super::memory::{HEADER, Memory};
 use super::place::{Items, Location, Place};
-use super::{Builder, Flow, Value};
+use super::{Builder, Flow, Leaf, Value};
 use crate::graph::{Action, Arg, BlockId, Exit, Hint};
 use crate::reflect::Native;
 use crate::types::{Kind, ManagedArray, Ty};
@@ -61,6 +61,11 @@ impl Builder<'_> {
         let natively = |this: &mut Self| this.call_native(native, args.to_vec());
         Ok(Some(match (self.kind(result), name, args) {
             (Kind::Cell(..), "new", [value]) => Value { ty: result, ..value.clone() },
+            (Kind::Struct("Quasi", _), "new", [value]) => {
+                let mut leaves = value.leaves.clone();
+                leaves.push(Leaf::Arg(Arg::int(Type::I32, 0)));
+                Value { ty: result, leaves }
+            }
             (Kind::Struct("Function", _), "new", [code, captured]) => {
                 Value::new(result, [self.scalar(code), self.scalar(captured)])
             }
@@ -106,6 +111,8 @@ impl Builder<'_> {
         let clones_its_bytes = array.layout.is_frame
             || types.scalars(item).is_some()
             || matches!(types.kind(item), Kind::Cell(..))
+            // No code watches one that can be passed by value.
+            || types.name(item).starts_with("holloway::gc::quasi::Quasi<")
             || types.facts(item).may_be_copy && !types.name(item).contains('<');
         clones_its_bytes && types.is_transparent(array.head) && types.is_transparent(item)
     }

@@ -111,3 +111,15 @@ fn a_green_list_keeps_its_code_when_it_moves_and_is_still_read_afresh() {
     });
     assert_eq!(report.traces("loop").len(), 1);
 }
+
+#[test]
+fn a_new_quasi_immutable_field_need_not_be_allocated() {
+    let report = compare_on_heap(looping!(step: i64 = 3, |turn, sum| {
+        let variable = Gc::new(Quasi::new(Value::Int(turn)));
+        let captured = Array::filled((), 2, Quasi::new(variable));
+        let second = captured[1].get();
+        second.set(Value::Int(turn + step));
+        sum += variable.get().number();
+    }));
+    report.body().has(&[("new", 0), ("raw_load", 0), ("call", 0)]);
+}

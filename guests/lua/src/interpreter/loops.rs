@@ -19,7 +19,7 @@ pub fn begin(frame: &Activation, base: usize) -> Option<bool> {
         }
         let limit = match limit {
             Value::Int(limit) => limit,
-            _ => match integer_limit(as_float(limit)?, step) {
+            _ => match integer_limit(limit.to_float()?, step) {
                 Some(limit) => limit,
                 None => return Some(false),
             },
@@ -31,7 +31,7 @@ pub fn begin(frame: &Activation, base: usize) -> Option<bool> {
         frame.set(base + 3, start);
         return Some(true);
     }
-    let (first, limit, step) = (as_float(start)?, as_float(limit)?, as_float(step)?);
+    let (first, limit, step) = (start.to_float()?, limit.to_float()?, step.to_float()?);
     if step == 0.0 {
         return None;
     }
@@ -40,16 +40,6 @@ pub fn begin(frame: &Activation, base: usize) -> Option<bool> {
     frame.set(base + 2, Value::Float(step));
     frame.set(base + 3, Value::Float(first));
     Some(if step > 0.0 { first <= limit } else { first >= limit })
-}
-
-#[jit]
-#[inline(always)]
-fn as_float(value: Value) -> Option<f64> {
-    match value {
-        Value::Int(int) => Some(int as f64),
-        Value::Float(float) => Some(float),
-        _ => None,
-    }
 }
 
 /// The furthest integer that does not pass a limit, if there is any.

@@ -18,7 +18,7 @@ use crate::number::{Operator, Order};
 use crate::operations::is_text;
 use crate::prototype::Code;
 use crate::unwind::{Outcome, Unwind};
-use crate::value::{List, Type, Value};
+use crate::value::{List, Value};
 use crate::values::Values;
 
 /// Runs the instruction before `pc`, and gives the `pc` of the next.
@@ -249,7 +249,7 @@ fn not_closable(code: Code, pc: usize, register: Register) -> Unwind {
 #[cold]
 fn bad_loop(context: Context, start: Value, limit: Value, step: Value) -> Unwind {
     let values = [("limit", limit), ("step", step), ("initial value", start)];
-    match values.into_iter().find(|(_, value)| value.kind() != Type::Number) {
+    match values.into_iter().find(|(_, value)| value.to_number().is_nil()) {
         Some((role, value)) if !matches!((start, step), (Value::Int(_), Value::Int(0))) => {
             let found = context.state.type_name(value);
             Unwind::runtime(format!("bad 'for' {role} (number expected, got {found})"))
