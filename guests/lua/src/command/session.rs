@@ -1,14 +1,12 @@
 //! The life of the command's Lua state.
 
 use std::io::IsTerminal;
-use std::ops::ControlFlow;
 
 use holloway::gc::{Gc, GcCell, Interrupt, Root};
 
 use super::options::{Options, Step};
 use super::{VERSION, repl, report, show, signals};
 use crate::context::{Context, Depth};
-use crate::interpreter::Activation;
 use crate::library::package::{NO_ENVIRONMENT, versioned_variable};
 use crate::load::{Loaded, load, load_file};
 use crate::metamethods::Event;
@@ -52,12 +50,7 @@ fn main(call: Call) -> Outcome<Values> {
 
 fn interrupt(state: Gc<State>) -> Interrupt {
     let state = Root::new(state);
-    Interrupt::new(move || {
-        let depth = Activation::each_exposed(|frame| ControlFlow::Break(frame.head().depth));
-        if let Some(depth) = depth {
-            Context { state: *state, depth }.interrupt(Unwind::library("interrupted!"));
-        }
-    })
+    Interrupt::new(move || stack::context_at_poll(*state).interrupt(Unwind::library("interrupted!")))
 }
 
 pub fn protect(context: Context, handler: Handler, function: Value, arguments: &[Value]) -> Result<Values, Message> {
@@ -94,6 +87,7 @@ impl Session<'_> {
         }
         library::ALL.into_iter().for_each(|library| library::install(state, library));
         self.define_arg(options);
+        state.collector.set_generational(true);
         match versioned_variable(state, "LUA_INIT") {
             Some((_, code)) if code.starts_with(b"@") => self.execute(self.load_file(Some(&code[1..])))?,
             Some((name, code)) => self.execute(self.load(&code, &format!("={name}")))?,
@@ -103,7 +97,7 @@ impl Session<'_> {
             match step {
                 Step::Execute(code) => self.execute(self.load(code, "=(command line)"))?,
                 Step::Require(module) => self.require(module)?,
-                Step::EnableWarnings => state.warnings.enable(),
+                Step::EnableWarnings => state.shows_warnings.set(true),
             }
         }
         if let Some(script) = options.script {

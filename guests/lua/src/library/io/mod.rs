@@ -6,12 +6,13 @@ mod read;
 use std::fs::{self, OpenOptions};
 use std::io::{self, Seek, SeekFrom};
 
-use holloway::gc::{self, Gc, GcCell};
+use holloway::gc::{Gc, GcCell};
 use rustix::io::Errno;
 
 use self::file::File;
 pub use self::read::{read_bytes, read_line};
 use super::os::{failure, success_or_failure};
+use crate::collector;
 use crate::host::stream::{Access, Stream};
 use crate::host::streams::{STDERR, STDIN, STDOUT};
 use crate::host::{self, os_string, shell};
@@ -127,7 +128,7 @@ fn kind(call: Call) -> Outcome<Values> {
 fn create(call: Call, open: impl Fn() -> io::Result<Stream>) -> io::Result<File> {
     let stream = open().or_else(|error| match Errno::from_io_error(&error) {
         Some(Errno::MFILE) => {
-            gc::collect();
+            collector::collect(call.context());
             open()
         }
         _ => Err(error),

@@ -1,0 +1,8 @@
+//! Tests Lua as its users meet it: through the command, and through the library.
+
+#[cfg(unix)]
+mod command;
+mod harness;
+mod scripts;
+#[cfg(target_os = "linux")]
+mod terminal;
