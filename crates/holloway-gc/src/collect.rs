@@ -114,7 +114,7 @@ pub(crate) fn serve(stack: &Stack) {
     if has_new_watches {
         roots::hook().inspect(|hook| hook.weak_objects_appeared());
     }
-    let wants_survey = || heap::with(|heap| heap.wants_survey && heap.postponements == 0);
+    let wants_survey = || heap::with(|heap| heap.wants_survey && !heap.is_postponed());
     if is_due && !wants_survey() {
         advance(stack);
     }

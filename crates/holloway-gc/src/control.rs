@@ -1,8 +1,10 @@
 //! What a guest may change of a living heap.
 
+use std::sync::Arc;
+
 use crate::collect::{self, Request};
+use crate::heap::{self, Heap};
 use crate::stack::Stack;
-use crate::{Handle, heap};
 
 /// The most bytes that live objects may take.
 ///
@@ -48,20 +50,19 @@ fn collect_for(bytes: usize) -> bool {
 /// While one exists, no major collection starts or goes on by itself, unless the heap is at its [`limit`].
 /// So nothing weak is cleared, and no finaliser becomes due. [`collect`](crate::collect()) still works.
 pub struct Postponement {
-    _heap: Handle,
+    _share: Arc<()>,
 }
 
 impl Postponement {
     /// # Panics
     /// If the thread has no heap.
     pub fn begin() -> Postponement {
-        heap::with(|heap| heap.postponements += 1);
-        Postponement { _heap: Handle::current() }
+        Postponement { _share: heap::with(|heap| heap.postponements.clone()) }
     }
 }
 
-impl Drop for Postponement {
-    fn drop(&mut self) {
-        heap::with(|heap| heap.postponements -= 1);
+impl Heap {
+    pub(crate) fn is_postponed(&self) -> bool {
+        Arc::strong_count(&self.postponements) > 1
     }
 }

@@ -43,7 +43,7 @@ struct Minor {
 impl Heap {
     /// A minor collection, and a step of the major one. It gives the bytes of the roots that it scanned.
     pub fn advance(&mut self, stack: &Stack, frames: Option<&[Object]>) -> usize {
-        let (is_watched, is_postponed) = (!self.watches.is_empty(), self.postponements > 0);
+        let (is_watched, is_postponed) = (!self.watches.is_empty(), self.is_postponed());
         let is_marking = matches!(self.phase, Phase::Marking(..));
         if !is_marking && !is_postponed && self.pacer.wants_major(is_watched) {
             let is_exact = is_watched && exact::is_declared();
@@ -198,6 +198,7 @@ impl Heap {
         }));
         self.lingering = Lingering { young, old: marked - certain - young };
         self.watches.prune(&self.old);
+        self.pacer.note_interest(std::mem::take(&mut self.watches.have_changed));
         self.destructors.after_marking(&self.old);
         self.statistics.major_collections += 1;
         self.old.start_sweeping();

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
+use std::sync::Arc;
 
 use crate::cycle::{Lingering, Phase};
 use crate::destructors::Destructors;
@@ -30,7 +31,8 @@ pub(crate) struct Heap {
     pub is_finalising: bool,
     /// Whether marking can go on only with a [survey](crate::exact).
     pub wants_survey: bool,
-    pub postponements: usize,
+    /// Each postponement has a share in it.
+    pub postponements: Arc<()>,
     pub lingering: Lingering,
     pub statistics: Statistics,
     pub handles: usize,
@@ -76,7 +78,7 @@ impl Heap {
             is_exhausted: false,
             is_finalising: false,
             wants_survey: false,
-            postponements: 0,
+            postponements: Arc::default(),
             lingering: Lingering::default(),
             statistics: Statistics::default(),
             handles: 0,

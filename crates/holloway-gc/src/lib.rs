@@ -56,4 +56,4 @@ pub use poll::{Exhausted, Interrupt, guard_stack, poll, poll_is_due, postponing_
 pub use rooted::{Mobility, Rooted};
 pub use roots::{Census, Pins, Relocator, Roots, set_roots};
 pub use trace::{Trace, Tracer};
-pub use weak::{Pair, finalise, has_weak_objects};
+pub use weak::{Pair, awaiting_finalisers, finalise, has_weak_objects};

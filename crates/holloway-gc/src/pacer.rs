@@ -18,7 +18,9 @@ const GROWTH_PERCENT: usize = 100;
 /// The bytes marked for each that enters the old space, so that marking ends before it has grown much.
 const MARKING_SPEED: usize = 8;
 /// While a guest can see collections, a major one is due once this multiple of the live bytes is allocated.
+/// It doubles, up to the second, for as long as nothing happens to the weak objects.
 const WATCHED_CHURN: usize = 16;
+const QUIET_CHURN: usize = 128;
 /// Under stress, each time that the roots take so many bytes, collections are spaced out once more.
 const STRESS_ROOT_BYTES: usize = 512 << 10;
 
@@ -75,6 +77,8 @@ pub struct Pacer {
     pressure: usize,
     /// All that was allocated since the last major collection.
     churn: usize,
+    /// The multiple of the live bytes at which that calls for the next, while weak objects exist.
+    patience: usize,
     /// What that found alive, and the growth after which the next is due.
     live: usize,
     growth: usize,
@@ -98,6 +102,7 @@ impl Pacer {
             born_marked: 0,
             pressure: 0,
             churn: 0,
+            patience: WATCHED_CHURN,
             live: 0,
             growth: MIN_GROWTH,
             ceiling: settings.limit,
@@ -214,7 +219,13 @@ impl Pacer {
         !self.has_nursery()
             || self.is_stressed()
             || self.grown() >= self.growth
-            || (is_watched && churn / WATCHED_CHURN >= self.live)
+            || (is_watched && churn / self.patience >= self.live)
+    }
+
+    /// Notes whether weak objects have been made or have expired, so that the guest may be waiting for more.
+    pub fn note_interest(&mut self, has_interest: bool) {
+        self.patience =
+            if has_interest { WATCHED_CHURN } else { (2 * self.patience).min(QUIET_CHURN) };
     }
 
     fn grown(&self) -> usize {
@@ -290,6 +301,22 @@ mod tests {
             pacer.restart(0);
         }
         pacer.budget() >> 20
+    }
+
+    #[test]
+    fn weak_objects_to_which_nothing_happens_bring_fewer_collections() {
+        let mut pacer = Pacer::new(Settings::default());
+        let waits = [true, false, false, false, false, true].map(|has_interest| {
+            pacer.after_marking(1 << 20);
+            pacer.note_interest(has_interest);
+            let is_due = |_: &u32| {
+                pacer.count_young(1 << 20);
+                pacer.restart(0);
+                pacer.wants_major(true)
+            };
+            (1..1000).find(is_due).unwrap()
+        });
+        assert_eq!(waits, [16, 32, 64, 128, 128, 16]);
     }
 
     #[test]

@@ -65,6 +65,8 @@ impl<K: Trace + Copy, V: Trace + Copy> Pair<K, V> {
                 heap.watches.are_new = true;
                 poll::request();
             }
+            heap.watches.have_changed = true;
+            heap.pacer.note_interest(true);
             list(&mut heap.watches).push(Watch { pair, trace_key: Self::trace_key, expire });
         });
         pair.payload().cast()
@@ -114,6 +116,24 @@ pub fn finalise<T: Trace + Copy>(value: T, finaliser: fn(T)) {
     Pair::create(value, finaliser, call::<T>, |watches| &mut watches.finalisers);
 }
 
+/// The values of this type whose finalisers have yet to be called, in the order in which they would be if all
+/// died now. A guest that is shutting down can so finalise them itself.
+///
+/// # Panics
+/// If the thread has no heap.
+pub fn awaiting_finalisers<T: Trace + Copy>() -> Vec<T> {
+    heap::with(|heap| {
+        let watches = heap.watches.due.iter().chain(heap.watches.finalisers.iter().rev());
+        let pairs = watches
+            .map(|watch| watch.pair)
+            .filter(|pair| pair.info().id == Pair::<T, fn(T)>::INFO.id);
+        // SAFETY: it is a pair of this type, and is alive for as long as it is listed.
+        let value =
+            |pair: Object| unsafe { pair.payload().cast::<Pair<T, fn(T)>>().as_ref() }.get();
+        pairs.filter_map(value).map(|(value, _)| value).collect()
+    })
+}
+
 /// Whether any weak reference, ephemeron or finaliser exists, through which a guest can see a collection.
 pub fn has_weak_objects() -> bool {
     crate::has_heap() && heap::with(|heap| !heap.watches.is_empty())
@@ -153,11 +173,17 @@ pub(crate) struct Watches {
     due: VecDeque<Watch>,
     /// Whether there were none, until after the JIT was last told.
     pub are_new: bool,
+    /// Whether any was made, or has expired, since the last marking ended.
+    pub have_changed: bool,
 }
 
 impl Watches {
     pub fn is_empty(&self) -> bool {
-        self.weak.is_empty() && self.ephemerons.is_empty() && self.finalisers.is_empty()
+        self.len() == 0
+    }
+
+    fn len(&self) -> usize {
+        self.weak.len() + self.ephemerons.len() + self.finalisers.len()
     }
 
     pub fn any_finaliser_is_due(&self) -> bool {
@@ -176,6 +202,7 @@ impl Watches {
 
     /// Decides every key, once all that counts as reachable is marked.
     pub fn resolve(&mut self, ephemerons: &mut Fixpoint, marker: &mut Marker, old: &mut OldSpace) {
+        let count = self.len();
         let mut is_dead = |watch: &mut Watch| watch.unmarked_key(marker, old).is_some();
         self.weak.extract_if(.., &mut is_dead).for_each(Watch::expire);
         let dead: Vec<_> = self.finalisers.extract_if(.., is_dead).collect();
@@ -185,6 +212,7 @@ impl Watches {
 
         let is_dead = |watch: &mut Watch| watch.unmarked_key(marker, old).is_some();
         self.ephemerons.extract_if(.., is_dead).for_each(Watch::expire);
+        self.have_changed |= self.len() < count;
     }
 
     /// Forgets the pairs that are about to be swept.

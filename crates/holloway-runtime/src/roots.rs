@@ -17,6 +17,8 @@ pub(crate) struct Held {
     pub forced: RefCell<Forced>,
     /// The traces that are not dead, oldest first.
     pub living: RefCell<Vec<CodeId>>,
+    /// At the end of a marking: those that have lost a premise, unless the collector keeps it after all.
+    pub doubted: RefCell<Vec<CodeId>>,
     /// The traces whose constants may yet move.
     pub young: RefCell<Vec<CodeId>>,
     /// Whether its code was made for another heap, or for none.

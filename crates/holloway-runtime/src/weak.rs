@@ -74,12 +74,14 @@ impl Jit {
             // A running call's variable may be a constant of its code, and nothing else.
             self.keep(&self.running_code(), census);
         }
-        self.keep_useful(census);
+        let mut active = self.held.living.borrow().clone();
+        active.retain(|id| self.compiled.borrow()[id.index()].life == Life::Active);
+        self.held.doubted.replace(self.keep_useful(active, census));
     }
 
     /// Discards the code that has lost a premise, and forgets all objects that are dead.
     pub fn sweep(&self, census: &mut Census) {
-        self.discard(&self.keep_useful(census), census);
+        self.discard(&self.keep_useful(self.held.doubted.take(), census), census);
         let running = self.running_code();
         self.keep(&running, census);
         self.bury(&running);
@@ -93,11 +95,9 @@ impl Jit {
         codes.iter().for_each(|id| all[id.index()].keep_constants(&places, census));
     }
 
-    /// Keeps the constants of the active code that is still of use, and gives the rest, oldest first.
-    fn keep_useful(&self, census: &mut Census) -> Vec<CodeId> {
+    /// Keeps the constants of what is still of use among this code, and gives the rest. Both are oldest first.
+    fn keep_useful(&self, mut doubted: Vec<CodeId>, census: &mut Census) -> Vec<CodeId> {
         let (mut all, places) = (self.compiled.borrow_mut(), self.places.borrow());
-        let mut doubted = self.held.living.borrow().clone();
-        doubted.retain(|id| all[id.index()].life == Life::Active);
         loop {
             // Code is younger than what it leaves and jumps to.
             let mut rest = Vec::new();

@@ -206,3 +206,16 @@ fn a_postponement_holds_back_all_but_a_requested_collection() {
         assert!(gc::statistics().major_collections > before + 1);
     });
 }
+
+#[test]
+fn the_values_that_await_finalisers_are_listed_by_type_newest_first() {
+    in_each_mode(|| {
+        let kept = gc::Root::new([1, 2, 3].map(|number| crate::node(number, crate::Value::Nil)));
+        kept.iter().for_each(|&node| gc::finalise(node, |_| ()));
+        gc::finalise(crate::Value::Node(kept[0]), |_| ());
+        gc::finalise(crate::node(4, crate::Value::Nil), |_| ());
+        gc::collect_ignoring_stack();
+        let waiting = gc::awaiting_finalisers::<gc::Gc<crate::Node>>();
+        assert_eq!(Vec::from_iter(waiting.iter().map(|node| node.number)), [3, 2, 1]);
+    });
+}
