@@ -74,7 +74,7 @@ pub fn set_metatable(state: Gc<State>, value: Value, metatable: Option<Table>) {
     if let Some(metatable) = metatable
         && !metatable.get_field(state.event_name(Event::Collect)).is_nil()
     {
-        collector::watch(state, value, metatable);
+        collector::watch(state, value);
     }
 }
 

@@ -29,8 +29,9 @@ pub use frame::Frame;
 pub use function::Function;
 pub use heap::Heap;
 pub use holloway_gc::{
-    Exhausted, Interrupt, Postponement, Statistics, Trace, Tracer, add_pressure, awaiting_finalisers, collect,
-    collect_ignoring_stack, finalise, limit, make_room, poll, set_limit, statistics,
+    Exhausted, Interrupt, Postponement, Statistics, Trace, Tracer, add_pressure,
+    awaiting_finalisers, collect, collect_ignoring_stack, finalise, limit, make_room, poll,
+    set_limit, statistics,
 };
 /// Lets a struct or an enum lie in the heap.
 ///
