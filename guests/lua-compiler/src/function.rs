@@ -37,6 +37,11 @@ pub struct Function {
     pub debug: Option<DebugInfo>,
 }
 
+impl Function {
+    /// The most instructions that a function has. The interpreter keeps flags in the bits above an index.
+    pub const MAX_OPS: usize = (1 << 30) - 1;
+}
+
 /// A literal. The equal strings of one chunk share their bytes.
 #[derive(Clone, PartialEq, Debug)]
 #[allow(missing_docs)]

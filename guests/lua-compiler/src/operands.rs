@@ -200,6 +200,11 @@ impl Op {
         }
     }
 
+    /// Whether it is one of the `JumpIf`s.
+    pub(crate) fn is_test(self) -> bool {
+        matches!(self.operands()[..], [.., (Role::Truth, _), (Role::Offset, _)])
+    }
+
     /// Where it jumps to from the index `pc`. A target before the first instruction wraps round.
     pub(crate) fn target(mut self, pc: usize) -> Option<usize> {
         self.offset_mut().map(|offset| (pc + 1).wrapping_add_signed(*offset as isize))

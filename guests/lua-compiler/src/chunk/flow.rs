@@ -26,6 +26,8 @@ enum Slot {
         place: u8,
         step: i8,
     },
+    /// The closing value of a generic `for`, in whose place the interpreter may keep a cursor.
+    Closing,
     /// The closure or the varargs.
     Reserved,
 }
@@ -265,14 +267,18 @@ impl State {
                 self.give_results(index(base) + 3, Results(1))
             }
             Op::IteratePrepare { base, .. } => {
-                self.read(index(base), 4).and_then(|()| self.mark(base + 3))
+                self.read(index(base), 4)?;
+                self.mark(base + 3)?;
+                self.slots[index(base) + 3] = Slot::Closing;
+                Ok(())
             }
             Op::Iterate { base, variables } => {
-                self.read(index(base), 4)?;
+                self.read(index(base), 3)?;
+                require(self.slots[index(base) + 3] == Slot::Closing, MISUSE)?;
                 self.give_results(index(base) + 4, Results(variables))
             }
             Op::IterateLoop { base, variables, .. } => {
-                self.read(index(base), 4 + index(variables))?;
+                self.read(index(base) + 4, index(variables))?;
                 self.write(index(base) + 2, 1, Slot::Value)?;
                 self.free_from(index(base) + 4 + index(variables))
             }

@@ -37,7 +37,9 @@ pub fn require(condition: bool, refusal: Refusal) -> Result<(), Refusal> {
 
 fn is_frame_valid(function: &Function) -> bool {
     let least = 1 + u16::from(function.parameters) + u16::from(function.has_varargs);
-    (least..=256).contains(&function.frame_size) && function.captures.len() <= 255
+    (least..=256).contains(&function.frame_size)
+        && function.ops.len() <= Function::MAX_OPS
+        && function.captures.len() <= 255
 }
 
 /// A table is made with room for its items, so their count must be in proportion to the code.

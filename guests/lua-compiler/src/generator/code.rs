@@ -1,6 +1,8 @@
 //! The instructions of a function while they are being written.
 
-use crate::{Op, Register};
+use rustc_hash::FxHashMap;
+
+use crate::{Function, Op, Register};
 
 /// A place to jump to, which may be yet to come.
 #[derive(Clone, Copy)]
@@ -18,6 +20,8 @@ pub struct Code {
     targets: Vec<Option<u32>>,
     /// Where the latest target was put.
     last_target: u32,
+    /// The instructions that stand for a test of a literal, in order. Jumps do not bypass them, for line hooks.
+    literal_tests: Vec<u32>,
 }
 
 impl Code {
@@ -87,9 +91,60 @@ impl Code {
         self.jump_with(target, line, |offset| Op::Repeat { live: level - 1, offset });
     }
 
+    /// Ends a `while` loop. A test that leads here from another line gets a `Repeat` on its own line, so that a line
+    /// hook does not see the last line of a body that was skipped.
+    pub fn end_turn(&mut self, start: Target, level: Register, line: u32) {
+        let end = self.here();
+        self.repeat(start, level, line);
+        let mut copies = FxHashMap::default();
+        for pc in self.targets[start.0 as usize].expect("the loop has begun") as usize..end as usize
+        {
+            let (mut op, test_line) = (self.ops[pc], self.lines[pc]);
+            if test_line != line && self.leads_to(op, end) && op.is_test() {
+                let target = *copies.entry(test_line).or_insert_with(|| {
+                    let target = self.target_here();
+                    self.repeat(start, level, test_line);
+                    target
+                });
+                *op.offset_mut().expect("it is a jump") = target.0;
+                self.ops[pc] = op;
+            }
+        }
+    }
+
+    /// Whether a jump comes to an instruction, at once or by a few more jumps.
+    fn leads_to(&self, mut op: Op, end: u32) -> bool {
+        const LONGEST_CHAIN: usize = 100;
+        for _ in 0..LONGEST_CHAIN {
+            match op.offset_mut().and_then(|index| self.targets[*index as usize]) {
+                Some(pc) if pc == end => return true,
+                Some(pc)
+                    if pc < end
+                        && self.may_bypass(pc as usize)
+                        && let next @ Op::Jump { .. } = self.ops[pc as usize] =>
+                {
+                    op = next
+                }
+                _ => break,
+            }
+        }
+        false
+    }
+
+    /// Notes that the next instruction stands for a test of a literal.
+    pub fn test_literal(&mut self) {
+        self.literal_tests.push(self.here());
+    }
+
+    fn may_bypass(&self, pc: usize) -> bool {
+        self.literal_tests.binary_search(&(pc as u32)).is_err()
+    }
+
     /// The instructions and their lines, unless there are too many to jump over.
     pub fn finish(mut self) -> Option<(Vec<Op>, Vec<u32>)> {
-        i32::try_from(self.ops.len().max(self.targets.len())).ok()?;
+        if self.ops.len().max(self.targets.len()) > Function::MAX_OPS {
+            return None;
+        }
         // Going backward, the instruction that a forward jump leads to is final already.
         for pc in (0..self.ops.len()).rev() {
             if self.lines[pc] == NEXT_LINE {
@@ -98,7 +153,7 @@ impl Code {
             let mut op = self.ops[pc];
             let Some(&mut index) = op.offset_mut() else { continue };
             let mut target = self.targets[index as usize].expect("each target is placed") as usize;
-            if target > pc {
+            if target > pc && self.may_bypass(target) {
                 let next = self.ops[target];
                 match (op, next, next.target(target)) {
                     (Op::ForPrepare { .. }, ..) => {}

@@ -50,8 +50,14 @@ impl<'a> Generator<'a> {
     pub fn branch(&mut self, expression: &Expression<'a>, when: bool, target: Target) {
         let (mark, line) = (self.top, expression.line());
         match expression.kind {
-            Kind::Literal(literal) if literal.is_true() == when => self.code.jump(target, line),
-            Kind::Literal(_) => {}
+            Kind::Literal(literal) => {
+                if !literal.is_true() {
+                    self.code.test_literal();
+                }
+                if literal.is_true() == when {
+                    self.code.jump(target, line);
+                }
+            }
             Kind::Unary { operator: Unary::Not, operand } => self.branch(operand, !when, target),
             Kind::Compare { left, .. } => {
                 let left = self.operand(left);

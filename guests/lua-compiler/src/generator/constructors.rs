@@ -4,7 +4,8 @@ use super::Generator;
 use super::assignments::Place;
 use super::expressions::Operand;
 use super::pools::Pool;
-use crate::syntax::tree::{Constructor, Field};
+use crate::syntax::Symbol;
+use crate::syntax::tree::{Call, Constructor, Expression, Field, Kind, Statement, Variable};
 use crate::{Arguments, Op, Register, Template};
 
 /// How many items wait in registers for one `SetList`.
@@ -16,7 +17,8 @@ impl<'a> Generator<'a> {
             [fields @ .., Field::Item(last)] if last.spreads() => (fields, Some(last)),
             fields => (fields, None),
         };
-        let template = self.template(fields);
+        let later = self.later_fields.take_if(|later| std::ptr::eq(later.0, constructor));
+        let template = self.template(fields, later.as_ref().map_or(&[], |later| &later.1));
         if constructor.fields.is_empty() {
             return self.code.emit(Op::NewTable { to, template }, constructor.first_line);
         }
@@ -65,7 +67,50 @@ impl<'a> Generator<'a> {
         count.into()
     }
 
-    fn template(&mut self, fields: &[Field<'a>]) -> u32 {
+    /// Finds the names in `local t = {}; t.name = value`, so that the table can start with its final shape. It looks
+    /// through `setmetatable({}, class)`. A wrong guess costs only room, since a nil field is as good as none.
+    pub fn anticipate_fields(
+        &mut self,
+        variables: &[&Variable],
+        values: &[Expression<'a>],
+        following: &[Statement<'a>],
+    ) {
+        let ([variable], [value]) = (variables, values) else { return };
+        let table = match value.kind {
+            Kind::Call(Call { callee, method: None, arguments: [table, _] })
+                if self.last_name(callee) == Some(Symbol::SETMETATABLE) =>
+            {
+                table
+            }
+            _ => value,
+        };
+        let Kind::Table(constructor) = table.kind else { return };
+        let assignments = following.iter().filter_map(|statement| match *statement {
+            // Those that define functions make a class or a module, which has no shape.
+            Statement::Assign { targets, values, .. } if !values[0].is_function() => Some(targets),
+            _ => None,
+        });
+        let names = assignments.flatten().filter_map(|target| match target.kind {
+            Kind::Index { table: Expression { kind: Kind::Local(local), .. }, key }
+                if std::ptr::eq(*local, *variable) =>
+            {
+                key.as_string()
+            }
+            _ => None,
+        });
+        self.later_fields = Some((constructor, names.collect()));
+    }
+
+    fn last_name(&self, expression: &Expression) -> Option<Symbol> {
+        match expression.kind {
+            Kind::Local(variable) => Some(variable.name),
+            Kind::Upvalue(index) => Some(self.function.upvalues[usize::from(index)].name),
+            Kind::Index { key, .. } => key.as_string(),
+            _ => None,
+        }
+    }
+
+    fn template(&mut self, fields: &[Field<'a>], later: &[Symbol]) -> u32 {
         let (mut names, mut items) = (Pool::default(), 0);
         for field in fields {
             match field {
@@ -75,6 +120,7 @@ impl<'a> Generator<'a> {
                 }
             }
         }
+        names.extend(later.iter().map(|&name| self.pools.name(name)));
         self.pools.template(Template { names: names.into_iter().collect(), items })
     }
 }

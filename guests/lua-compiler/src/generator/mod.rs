@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 
 use self::code::{Code, Target};
 use self::pools::Pools;
-use crate::syntax::tree::{FunctionBody, Position, Variable};
+use crate::syntax::tree::{Constructor, FunctionBody, Position, Variable};
 use crate::syntax::{Symbol, Symbols};
 use crate::{Arguments, DebugInfo, Function, Local, Op, Register};
 
@@ -44,6 +44,8 @@ struct Generator<'a> {
     loop_ends: Vec<(Target, Register)>,
     /// The targets of labels, by their ids.
     labels: FxHashMap<u32, Target>,
+    /// A constructor that is about to come, and the names that later statements add to its table.
+    later_fields: Option<(&'a Constructor<'a>, Vec<Symbol>)>,
     /// The first free register.
     top: usize,
     frame_size: usize,
@@ -70,6 +72,7 @@ pub fn generate(
         to_close: Vec::new(),
         loop_ends: Vec::new(),
         labels: FxHashMap::default(),
+        later_fields: None,
         top: 1,
         frame_size: 1,
         position: Position::default(),

@@ -14,9 +14,12 @@ impl<'a> Generator<'a> {
     }
 
     pub fn statements(&mut self, statements: &[Statement<'a>]) {
-        for statement in statements {
+        for (index, statement) in statements.iter().enumerate() {
             match *statement {
-                Statement::Local { variables, values, line } => self.local(variables, values, line),
+                Statement::Local { variables, values, line } => {
+                    self.anticipate_fields(variables, values, &statements[index + 1..]);
+                    self.local(variables, values, line)
+                }
                 Statement::LocalFunction { variable, function } => {
                     self.local_function(variable, function)
                 }
@@ -115,7 +118,7 @@ impl<'a> Generator<'a> {
         let (start, end) = (self.code.target_here(), self.begin_loop());
         self.branch(&arm.condition, false, end);
         self.block(arm.block);
-        self.code.repeat(start, self.next_register(), arm.block.last_line);
+        self.code.end_turn(start, self.next_register(), arm.block.last_line);
         self.end_loop();
     }
 

@@ -92,6 +92,24 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// Settles an expression whose truth is tested. The test is on the last token's line too.
+    pub fn settle_test(&self, expression: Expression<'a>) -> Expression<'a> {
+        let settled = |operand: &Expression<'a>| &*self.arena.alloc(self.settle_test(*operand));
+        match expression.kind {
+            Kind::Compare { .. } => expression,
+            Kind::Logical { stops_at, left, right } => {
+                self.complete(Kind::Logical { stops_at, left, right: settled(right) })
+            }
+            Kind::Unary { operator: Unary::Not, operand } => {
+                self.complete(Kind::Unary { operator: Unary::Not, operand: settled(operand) })
+            }
+            _ => match self.settle(expression) {
+                expression if expression.line() == self.last_line => expression,
+                expression => self.complete(Kind::First(self.arena.alloc(expression))),
+            },
+        }
+    }
+
     /// An expression whose operators all bind tighter than `floor`.
     fn expression_above(&mut self, floor: u8) -> Parsed<Expression<'a>> {
         self.descend()?;
@@ -104,7 +122,11 @@ impl<'a> Parser<'a> {
         {
             let line = self.line();
             self.advance()?;
-            left = self.settle(left);
+            left = if let Binary::Logical { .. } = operator {
+                self.settle_test(left)
+            } else {
+                self.settle(left)
+            };
             let groups_right =
                 matches!(operator, Binary::Concat | Binary::Arithmetic(Arithmetic::Power));
             let right = self.expression_above(precedence - u8::from(groups_right))?;

@@ -138,7 +138,7 @@ impl<'a> Parser<'a> {
         loop {
             let condition = self.expression()?;
             self.expect(Token::Then)?;
-            arms.push(Arm { condition: self.settle(condition), block: self.block()? });
+            arms.push(Arm { condition: self.settle_test(condition), block: self.block()? });
             if !self.accept(Token::Elseif)? {
                 break;
             }
@@ -148,8 +148,12 @@ impl<'a> Parser<'a> {
         Ok(Statement::If { arms: arms.into_bump_slice(), otherwise })
     }
 
+    fn condition(&mut self) -> Parsed<Expression<'a>> {
+        self.expression().map(|condition| self.settle_test(condition))
+    }
+
     fn while_statement(&mut self, line: u32) -> Parsed<Statement<'a>> {
-        let condition = self.expression()?;
+        let condition = self.condition()?;
         self.expect(Token::Do)?;
         let block = self.loop_block()?;
         self.expect_closing(Token::End, Token::While, line)?;
@@ -162,7 +166,7 @@ impl<'a> Parser<'a> {
         let statements = self.statements(scope)?.statements;
         self.scopes().loops -= 1;
         self.expect_closing(Token::Until, Token::Repeat, line)?;
-        let condition = self.expression()?;
+        let condition = self.condition()?;
         self.scopes().leave(scope);
         Ok(Statement::Repeat(
             self.arena

@@ -13,6 +13,7 @@ impl Symbol {
     pub const ENV: Symbol = Symbol(0);
     pub const SELF: Symbol = Symbol(1);
     pub const FOR_STATE: Symbol = Symbol(2);
+    pub const SETMETATABLE: Symbol = Symbol(3);
 }
 
 pub struct Symbols {
@@ -23,9 +24,12 @@ pub struct Symbols {
 impl Symbols {
     pub fn new() -> Symbols {
         let mut symbols = Symbols { texts: Vec::new(), by_text: FxHashMap::default() };
-        for (symbol, text) in
-            [(Symbol::ENV, "_ENV"), (Symbol::SELF, "self"), (Symbol::FOR_STATE, "(for state)")]
-        {
+        for (symbol, text) in [
+            (Symbol::ENV, "_ENV"),
+            (Symbol::SELF, "self"),
+            (Symbol::FOR_STATE, "(for state)"),
+            (Symbol::SETMETATABLE, "setmetatable"),
+        ] {
             assert_eq!(symbols.intern(text.as_bytes()), symbol);
         }
         symbols

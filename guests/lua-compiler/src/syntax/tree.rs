@@ -142,7 +142,7 @@ pub enum Kind<'a> {
     Upvalue(u8),
     Function(&'a FunctionBody<'a>),
     Table(&'a Constructor<'a>),
-    /// A call or `...`, cut to one value.
+    /// The first value of another expression, which may be on an earlier line.
     First(&'a Expression<'a>),
     /// A global is a field of `_ENV`.
     Index {
