@@ -58,7 +58,7 @@ fn each_program(
     }
     let sources = programs.choose(sources, |path| path.file_stem()?.to_str())?;
     let (guest, work) =
-        (crate::build("holloway-bf")?, TempDir::new().map_err(|error| error.to_string())?);
+        (programs.guest("holloway-bf")?, TempDir::new().map_err(|error| error.to_string())?);
     sources.into_iter().try_for_each(|source| {
         let program = prepare(source, work.path())?;
         visit(&program, &|settings| {

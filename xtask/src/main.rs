@@ -2,10 +2,13 @@
 
 #![deny(unsafe_code)]
 
+mod awfy;
 mod bf;
 mod cross;
+mod lua;
 mod measure;
 mod som;
+mod table;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -56,6 +59,9 @@ struct Programs {
     /// Only the programs with these names, joined by commas
     #[arg(long, value_delimiter = ',', value_name = "NAMES")]
     only: Vec<String>,
+    /// A build of the guest to use, instead of making one for release
+    #[arg(long, value_name = "FILE")]
+    binary: Option<PathBuf>,
 }
 
 impl Programs {
@@ -66,6 +72,12 @@ impl Programs {
             let (folder, parent) = (folder.display(), self.checkouts.display());
             format!("cannot read {folder}: {error}; clone github.com/{owner}/{name} into {parent}")
         })
+    }
+
+    /// The command of the guest that is this package.
+    fn guest(&self, package: &str) -> Outcome<PathBuf> {
+        let Some(binary) = &self.binary else { return build(package) };
+        binary.canonicalize().map_err(|error| format!("cannot read {}: {error}", binary.display()))
     }
 
     /// Those of the programs that were asked for.
@@ -90,6 +102,8 @@ enum Guest {
     Bf,
     /// Needs lua5.4, github.com/SOM-st/SOM and github.com/smarr/are-we-fast-yet
     Som,
+    /// Needs lua5.4, and the checkouts that docs/lua-command.md lists
+    Lua,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -100,6 +114,8 @@ enum Subject {
     Som,
     /// Each tier of the JIT on SOM. Needs the same checkouts
     Tiers,
+    /// Needs lua5.4, luajit, and the checkouts that docs/lua-command.md lists
+    Lua,
     /// Builds Cranelift, and needs a 64-bit target
     Functions,
 }
@@ -137,11 +153,13 @@ fn perform(task: Task) -> Outcome<ExitCode> {
             Subject::Bf => bf::bench(&programs, runs.get())?,
             Subject::Som => som::bench(&programs, runs.get())?,
             Subject::Tiers => som::bench_tiers(&programs, runs.get())?,
+            Subject::Lua => lua::bench(&programs, runs.get())?,
             Subject::Functions => return bench_functions(&programs.only, runs.get()),
         },
         Task::Suite { guest, programs } => match guest {
             Guest::Bf => bf::suite(&programs)?,
             Guest::Som => som::suite(&programs)?,
+            Guest::Lua => lua::suite(&programs)?,
         },
         Task::Test => return cross::test(),
         Task::Cross { platform, cargo } => return cross::cargo(platform, &cargo),

@@ -3,43 +3,13 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::measure::{Usage, geometric_mean, median, usage};
+use crate::awfy::{self, BENCHMARKS, Benchmark, ITERATIONS, Run, first, repeat, warm};
+use crate::measure::{Usage, median, usage};
+use crate::table::{print, print_means, show};
 use crate::{EAGER, EAGER_METHODS, Outcome, Programs};
-
-struct Benchmark {
-    name: &'static str,
-    /// The inner count of an iteration, and a low one for which the result can still be verified.
-    inner: u32,
-    low: u32,
-    /// The peak memory of PySOM, a SOM on RPython, at that inner count.
-    pysom_mib: f64,
-}
-
-const fn benchmark(name: &'static str, inner: u32, low: u32, pysom_mib: f64) -> Benchmark {
-    Benchmark { name, inner, low, pysom_mib }
-}
-
-const BENCHMARKS: [Benchmark; 14] = [
-    benchmark("DeltaBlue", 12000, 100, 51.0),
-    benchmark("Richards", 100, 1, 16.0),
-    benchmark("Json", 100, 1, 84.0),
-    benchmark("CD", 250, 10, 114.0),
-    benchmark("Havlak", 1500, 1, 77.0),
-    benchmark("Bounce", 1500, 10, 17.0),
-    benchmark("List", 1500, 10, 47.0),
-    benchmark("Mandelbrot", 500, 500, 14.0),
-    benchmark("NBody", 250_000, 250_000, 14.0),
-    benchmark("Permute", 1000, 10, 23.0),
-    benchmark("Queens", 1000, 10, 17.0),
-    benchmark("Sieve", 3000, 10, 26.0),
-    benchmark("Storage", 1000, 10, 48.0),
-    benchmark("Towers", 600, 10, 41.0),
-];
 
 /// The benchmarks' own folders. They come first, as they have a `Vector` of their own.
 const FOLDERS: [&str; 7] = ["Core", "CD", "DeltaBlue", "Havlak", "Json", "NBody", "Richards"];
-/// The iterations in one process. Those of the second half count as warm.
-const ITERATIONS: usize = 10;
 const TESTS: &str = "TestSuite";
 
 /// The first so many benchmarks are the large ones.
@@ -71,8 +41,8 @@ struct Machines {
 impl Machines {
     fn prepare(programs: &Programs) -> Outcome<Machines> {
         let som = programs.checkout("SOM-st", "SOM")?;
-        let benchmarks = programs.checkout("smarr", "are-we-fast-yet")?.join("benchmarks");
-        Ok(Machines { guest: crate::build("holloway-som")?, som, benchmarks })
+        let benchmarks = awfy::checkout(programs)?;
+        Ok(Machines { guest: programs.guest("holloway-som")?, som, benchmarks })
     }
 
     fn som(&self, mode: &Mode, folders: &[PathBuf], program: PathBuf) -> Command {
@@ -102,41 +72,8 @@ impl Machines {
 
     /// Lua's interpreter has no warm-up, so one iteration tells its speed.
     fn in_lua(&self, name: &str, inner: u32) -> Outcome<Run> {
-        let mut command = Command::new("lua5.4");
-        command.arg("harness.lua").current_dir(self.benchmarks.join("Lua"));
-        Run::of(command, name, 1, inner)
+        Run::of(awfy::lua_harness(Command::new("lua5.4"), &self.benchmarks), name, 1, inner)
     }
-}
-
-/// One process of a benchmark, which has verified each of its results.
-struct Run {
-    /// The CPU time of each iteration.
-    milliseconds: Vec<f64>,
-    peak_mib: f64,
-}
-
-impl Run {
-    fn of(mut harness: Command, name: &str, iterations: usize, inner: u32) -> Outcome<Run> {
-        harness.args([name, &iterations.to_string(), &inner.to_string()]);
-        let Usage { output, cpu_seconds, peak_mib } = usage(&mut harness)?;
-        let time = |line: &str| line.split_once(" runtime: ")?.1.strip_suffix("us")?.parse().ok();
-        let times: Vec<f64> = output.lines().filter_map(time).collect();
-        if times.len() != iterations {
-            return Err(format!("{harness:?} did not time each iteration:\n{output}"));
-        }
-        // A harness may read the wall clock, so its times only say how to share out the CPU's.
-        let scale = cpu_seconds * 1000.0 / times.iter().sum::<f64>();
-        Ok(Run { milliseconds: times.iter().map(|time| time * scale).collect(), peak_mib })
-    }
-}
-
-/// Calls `run` this many times, or until it has had ten seconds.
-fn repeat(runs: usize, run: impl Fn() -> Outcome<Run>) -> Outcome<Vec<Run>> {
-    let mut done: Vec<Run> = Vec::new();
-    while done.len() < runs && done.iter().flat_map(|run| &run.milliseconds).sum::<f64>() < 1e4 {
-        done.push(run()?);
-    }
-    Ok(done)
 }
 
 pub fn suite(programs: &Programs) -> Outcome<()> {
@@ -227,27 +164,3 @@ pub fn bench_tiers(programs: &Programs, runs: usize) -> Outcome<()> {
     Ok(())
 }
 
-fn first(runs: &[Run]) -> f64 {
-    median(runs.iter().map(|run| run.milliseconds[0]))
-}
-
-fn warm(runs: &[Run]) -> f64 {
-    median(runs.iter().flat_map(|run| &run.milliseconds[ITERATIONS / 2..]).copied())
-}
-
-fn print<const N: usize>(name: &str, cells: [String; N]) {
-    println!("{name:14}{}", cells.map(|cell| format!("{cell:>11}")).concat());
-}
-
-fn print_means<const N: usize>(rows: &[[f64; N]]) {
-    let mean = |column| geometric_mean(&rows.iter().map(|row| row[column]).collect::<Vec<_>>());
-    if !rows.is_empty() {
-        print("geometric mean", std::array::from_fn::<_, N, _>(mean).map(show));
-    }
-}
-
-/// A number with about three digits that matter.
-fn show(number: f64) -> String {
-    let decimals = usize::from(number < 100.0) + usize::from(number < 10.0);
-    format!("{number:.decimals$}")
-}
