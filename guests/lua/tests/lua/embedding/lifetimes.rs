@@ -1,0 +1,228 @@
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::mpsc::{Sender, channel};
+use std::thread;
+
+use holloway_lua::ErrorKind::{Closed, InUse, WrongState};
+use holloway_lua::{Config, Function, Lua, LuaOptions, Result, StdLib, Table, Thread, ThreadStatus, Value, configure_thread};
+
+use super::{EAGER, OnDrop, assert_fails, counting_drops, define, eval, on_thread, plain_and_stressed, run};
+
+const DROPPED: &str = "the Lua state was dropped";
+
+#[test]
+fn handles_keep_their_values_wherever_they_are_kept() {
+    on_thread("off", "stress=100", || {
+        let lua = Lua::new();
+        let mut tables = (0..3000).map(|index| lua.create_sequence_from([index])).collect::<Result<Vec<_>>>()?;
+        tables = tables.iter().step_by(3).cloned().collect();
+        let strings = (0..1000).map(|index| lua.create_string(format!("no. {index}"))).collect::<Result<Vec<_>>>()?;
+        lua.gc_collect()?;
+        for (index, (table, string)) in tables.iter().zip(strings).enumerate() {
+            assert_eq!(table.get::<usize>(1)?, 3 * index);
+            assert_eq!(string, format!("no. {index}"));
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn handles_outlast_their_state() {
+    on_thread("off", "stress=3", || {
+        let lua = Lua::new();
+        let (table, other, function, thread, string): (Table, Table, Function, Thread, holloway_lua::String) =
+            eval(&lua, "{}, {}, print, coroutine.create(print), ('ab'):rep(3)")?;
+        let mut pairs = lua.globals().pairs::<Value, Value>();
+        drop(lua);
+        assert_fails(table.get::<Value>(1), Closed, DROPPED);
+        assert_fails(function.call::<()>(()), Closed, DROPPED);
+        assert_fails(pairs.next().unwrap(), Closed, DROPPED);
+        assert!(pairs.next().is_none() && table == table.clone() && table != other);
+        assert_eq!((thread.status(), format!("{table:?}")), (ThreadStatus::Finished, "Table(closed)".to_owned()));
+        assert_eq!(string, "ababab");
+        assert_fails(Lua::new().globals().set("t", table), Closed, DROPPED);
+        Ok(())
+    });
+}
+
+#[test]
+fn dropping_a_state_finalises_it_and_breaks_its_cycles() {
+    plain_and_stressed(|_neighbour| {
+        let (lua, drops, log) = (Lua::new(), Rc::default(), Rc::new(RefCell::new(String::new())));
+        let (counted, cycle, logged) = (counting_drops(&drops), lua.globals(), log.clone());
+        define(&lua, "log", move |_, text: String| {
+            let _ = (&counted, &cycle);
+            logged.borrow_mut().push_str(&text);
+            Ok(())
+        })?;
+        lua.globals().set("data", counting_drops(&drops))?;
+        run(&lua, "for i = 1, 3 do _G[i] = setmetatable({}, { __gc = function() log(i) end }) end")?;
+        drop(lua.clone());
+        assert_eq!((log.take(), drops.get()), (String::new(), 0));
+        drop(lua);
+        assert_eq!((log.take(), drops.get()), ("321".to_owned(), 2));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_dropped_state_gives_its_memory_back() {
+    on_thread(EAGER, "", || {
+        let neighbour = Lua::new();
+        let lua = Lua::new();
+        run(&lua, "big = ('x'):rep(1 << 22); for i = 1, 20 do n = #big end; collectgarbage 'stop'")?;
+        let _globals = lua.globals();
+        drop(lua);
+        neighbour.gc_collect()?;
+        assert!(neighbour.used_memory() < 1 << 20);
+        Ok(())
+    });
+}
+
+#[test]
+fn rust_values_are_dropped_once_they_are_garbage() {
+    plain_and_stressed(|lua| {
+        let drops = Rc::new(Cell::new(0));
+        let counted = counting_drops(&drops);
+        lua.create_function(move |_, ()| Ok(size_of_val(&counted)))?;
+        let data = lua.create_userdata(counting_drops(&drops))?;
+        data.set_user_value(vec![&data])?;
+        lua.gc_collect()?;
+        assert_eq!((drops.get(), data.user_value()?), (1, vec![data.clone()]));
+        drop(data);
+        lua.gc_collect()?;
+        assert_eq!(drops.get(), 2);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_destructor_may_call_lua_from_under_a_loop() {
+    plain_and_stressed(|lua| {
+        define(lua, "on_drop", |_, function: Function| Ok(OnDrop(Box::new(move || _ = function.call::<()>(())))))?;
+        run(
+            lua,
+            "local log = {}
+             for i = 1, 30 do
+               on_drop(function() log[#log + 1] = { i } end)
+               if i % 10 == 0 then collectgarbage() end
+             end
+             assert(#log >= 20)",
+        )
+    });
+}
+
+#[test]
+fn a_state_that_is_dropped_under_its_own_code_lasts_until_that_ends() -> Result<()> {
+    let owner = Rc::new(RefCell::new(Some(Lua::new())));
+    let (lua, inner) = (owner.borrow().clone().unwrap(), owner.clone());
+    define(&lua, "disown", move |_, ()| Ok(inner.take().is_some()))?;
+    let function: Function = eval(&lua, "function() return disown(), disown() end")?;
+    drop(lua);
+    assert_eq!(function.call::<(bool, bool)>(())?, (true, false));
+    assert_fails(function.call::<()>(()), Closed, DROPPED);
+    Ok(())
+}
+
+#[test]
+fn only_strings_pass_between_states() -> Result<()> {
+    let (lua, other) = (Lua::new(), Lua::new());
+    let (table, complaint) = (other.globals(), "the value belongs to another Lua state");
+    assert_fails(lua.globals().set("t", &table), WrongState, complaint);
+    assert_fails(lua.globals().set_metatable(Some(table.clone())), WrongState, complaint);
+    assert_fails(lua.load("").call::<()>(&table), WrongState, complaint);
+    assert_fails(lua.load("").set_environment(table.clone()).exec(), WrongState, complaint);
+    assert_fails(lua.create_thread(table.get("print")?), WrongState, complaint);
+    assert_fails(lua.create_function(move |_, ()| Ok(table.clone()))?.call::<()>(()), WrongState, complaint);
+    assert_eq!(lua.load("return #...").call::<i32>(other.create_string("text")?)?, 4);
+    Ok(())
+}
+
+#[test]
+fn nested_states_see_only_their_own_calls() {
+    plain_and_stressed(|_| {
+        let [outer, inner] = [(); 2].map(|()| Lua::new_with(StdLib::ALL, LuaOptions::new()).unwrap());
+        let back: Function = eval(&outer, "function() return 'back' end")?;
+        define(&inner, "back", move |_, ()| back.call::<String>(()))?;
+        let look: Function = eval(&inner, "function() return back() .. ' ' .. debug.traceback() end")?;
+        define(&outer, "look", move |_, ()| look.call::<String>(()))?;
+        let seen = eval::<String>(&outer, "local seen; for _ = 1, 10 do seen = look() end; return seen")?;
+        assert_eq!(seen, "back stack traceback:\n\ttest:1: in function <test:1>");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_second_state_leaves_the_code_of_the_first() {
+    on_thread(EAGER, "", || {
+        let lua = Lua::new();
+        let spin: Function = eval(&lua, "function() for i = 1, 50 do end end")?;
+        spin.call::<()>(())?;
+        let entries = holloway::statistics().entries;
+        drop(Lua::new());
+        assert!(entries > 0 && holloway::statistics().entries == entries);
+        let complaint = "this thread has a Lua state or a handle already";
+        assert_fails(configure_thread(Config::default()), InUse, complaint);
+        drop((lua, spin));
+        configure_thread(Config::default())
+    });
+}
+
+#[test]
+fn states_run_on_several_threads_at_once() {
+    let work = |factor: i64| {
+        let source = "local t = {}; for i = 1, 30 do t[i] = { i * ... } end; return t[30][1]";
+        assert_eq!(Lua::new().load(source).call::<i64>(factor)?, 30 * factor);
+        Ok(())
+    };
+    thread::scope(|scope| {
+        for factor in 1..=3 {
+            scope.spawn(move || on_thread(EAGER, "stress=20", || work(factor)));
+        }
+    });
+}
+
+#[test]
+fn states_work_while_their_thread_ends() {
+    struct Late(Lua, Sender<i64>);
+
+    impl Drop for Late {
+        fn drop(&mut self) {
+            self.1.send(eval(&self.0, "sum(20)").unwrap()).unwrap();
+        }
+    }
+
+    struct Later(Sender<i64>);
+
+    impl Drop for Later {
+        fn drop(&mut self) {
+            self.0.send(eval(&Lua::new(), "local n = 0; for i = 1, 300 do n = n + 1 end; return n").unwrap()).unwrap();
+        }
+    }
+
+    thread_local! {
+        static LATE: Cell<Option<Late>> = const { Cell::new(None) };
+        static LATER: Cell<Option<Later>> = const { Cell::new(None) };
+    }
+
+    let (sender, receiver) = channel();
+    let work = move || {
+        // What is first used last is dropped first, so these outlast all that the JIT and the heap keep.
+        LATER.set(Some(Later(sender.clone())));
+        LATE.set(None);
+        configure_thread(Config::default().with(EAGER).unwrap().stress(10))?;
+        let (lua, finalised) = (Lua::new(), sender.clone());
+        define(&lua, "send", move |_, number| Ok(finalised.send(number).is_ok()))?;
+        run(
+            &lua,
+            "function sum(n) local t = { 0 }; for i = 1, n do t = { t[1] + i } end; return t[1] end
+             last = setmetatable({ sum(20) }, { __gc = function() send(sum(10)) end })",
+        )?;
+        LATE.set(Some(Late(lua, sender)));
+        Result::<()>::Ok(())
+    };
+    thread::spawn(work).join().unwrap().unwrap();
+    let mut received: Vec<_> = receiver.try_iter().collect();
+    received.sort_unstable();
+    assert_eq!(received, [55, 210, 300]);
+}
