@@ -88,4 +88,3 @@ pub fn first(runs: &[Run]) -> f64 {
 pub fn warm(runs: &[Run]) -> f64 {
     median(runs.iter().flat_map(|run| &run.milliseconds[ITERATIONS / 2..]).copied())
 }
-

@@ -163,4 +163,3 @@ pub fn bench_tiers(programs: &Programs, runs: usize) -> Outcome<()> {
     print_means(&gains.iter().map(|gain| gain.1).collect::<Vec<_>>());
     Ok(())
 }
-

@@ -9,14 +9,19 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use holloway_lua::{Error, ErrorKind, Lua, LuaOptions, Result, StdLib, UserData, UserDataRefMut, UserDataRegistry};
+use holloway_lua::{
+    Error, ErrorKind, Lua, LuaOptions, Result, StdLib, UserData, UserDataRefMut, UserDataRegistry,
+};
 
 const PATIENCE: Duration = Duration::from_millis(500);
 
 const ORDERS: [(&str, &str); 6] = [
     ("rent", "account:pay(payees.landlord, 700); return 'paid, leaving ' .. account.balance"),
     ("yacht", "account:pay(payees.shipyard, 90000)"),
-    ("careful", "local paid, why = pcall(account.pay, account, payees.shipyard, 400); return 'skipped: ' .. why"),
+    (
+        "careful",
+        "local paid, why = pcall(account.pay, account, payees.shipyard, 400); return 'skipped: ' .. why",
+    ),
     ("refund", "account:pay(payees.landlord, -700)"),
     ("hoard", "local all = 'gold'; while true do all = all .. all end"),
     ("dither", "while true do pcall(function() while true do end end) end"),
@@ -42,14 +47,17 @@ impl StdError for Overdraft {}
 impl UserData for Account {
     fn register(registry: &mut UserDataRegistry<Account>) {
         registry.add_field_method_get("balance", |_, this| Ok(this.balance));
-        registry.add_method_mut("pay", |_, this, (mut payee, amount): (UserDataRefMut<Account>, u64)| {
-            if amount > this.balance {
-                return Err(Error::external(Overdraft { shortfall: amount - this.balance }));
-            }
-            this.balance -= amount;
-            payee.balance += amount;
-            Ok(())
-        });
+        registry.add_method_mut(
+            "pay",
+            |_, this, (mut payee, amount): (UserDataRefMut<Account>, u64)| {
+                if amount > this.balance {
+                    return Err(Error::external(Overdraft { shortfall: amount - this.balance }));
+                }
+                this.balance -= amount;
+                payee.balance += amount;
+                Ok(())
+            },
+        );
     }
 }
 

@@ -12,6 +12,7 @@ use rustc_hash::FxHashSet;
 
 use crate::context::{Context, Depth};
 use crate::interpreter::Activation;
+use crate::library::basic::warn;
 use crate::metamethods::Event;
 use crate::native::Call;
 use crate::protection::Handler;
@@ -199,7 +200,7 @@ fn call_finaliser(context: Context, object: Value) {
         } else {
             b"error object is not a string"
         };
-        state.warnings.emit(&[b"error in __gc (", text, b")"].concat());
+        warn(state, &[b"error in __gc (", text, b")"].concat());
     }
 }
 
@@ -261,7 +262,7 @@ const OPTIONS: [(&str, usize); 10] = [
     ("incremental", 3),
 ];
 
-pub fn collectgarbage(call: Call) -> Outcome<Values> {
+pub fn collect_garbage(call: Call) -> Outcome<Values> {
     let (option, count) =
         OPTIONS[call.option(0, Some("collect"), &OPTIONS.map(|(name, _)| name))?];
     let (collector, mut integers) = (call.state.collector, [0; 3]);

@@ -125,7 +125,8 @@ impl Context {
         };
         let is_fresh = matches!(thread.status.get(), Status::Fresh);
         let resumer = self.switch_to(thread);
-        let outcome = boundary(context, thread).expose(advance, (context, thread, is_fresh, arguments));
+        let outcome =
+            boundary(context, thread).expose(advance, (context, thread, is_fresh, arguments));
         self.switch_to(resumer);
         match outcome {
             Ok(values) => {
@@ -188,12 +189,15 @@ fn boundary(context: Context, thread: Gc<Thread>) -> Activation {
 
 #[jit(unroll_safe)]
 #[inline(never)]
-fn advance((context, thread, is_fresh, arguments): (Context, Gc<Thread>, bool, Values)) -> Outcome<Values> {
+fn advance(
+    (context, thread, is_fresh, arguments): (Context, Gc<Thread>, bool, Values),
+) -> Outcome<Values> {
     let mut outcome = Ok(arguments);
     if is_fresh {
         let function = thread.payload.get();
         thread.payload.set(Value::Nil);
-        outcome = guard(context, crate::call::call_with_list, (context, function, arguments.to_list()));
+        outcome =
+            guard(context, crate::call::call_with_list, (context, function, arguments.to_list()));
     }
     loop {
         if let Err(unwind) = outcome
@@ -234,7 +238,11 @@ fn finish_native((context, then, outcome): (Context, Then, Outcome<Values>)) -> 
         }
         Then::Recover(protection) => with_status(protection.end(context, outcome)?),
     };
-    if context.state.is_hooked.get() { hooks::native_returns((context, values)) } else { Ok(values) }
+    if context.state.is_hooked.get() {
+        hooks::native_returns((context, values))
+    } else {
+        Ok(values)
+    }
 }
 
 /// The results of `pcall` or `coroutine.resume`.

@@ -1,6 +1,5 @@
 //! Turning source text and binary chunks into functions.
 
-
 use std::fs::File;
 
 use holloway::gc::Gc;
@@ -18,7 +17,13 @@ use crate::value::Value;
 pub type Loaded = Result<Value, Vec<u8>>;
 
 /// `mode` holds `t` to allow text, and `b` to allow a binary chunk.
-pub fn load(state: Gc<State>, chunk: &[u8], name: &[u8], mode: &[u8], environment: Value) -> Loaded {
+pub fn load(
+    state: Gc<State>,
+    chunk: &[u8],
+    name: &[u8],
+    mode: &[u8],
+    environment: Value,
+) -> Loaded {
     let is_binary = chunk.first() == SIGNATURE.first();
     let kind = if is_binary { "binary" } else { "text" };
     if !mode.contains(&kind.as_bytes()[0]) {
@@ -33,7 +38,8 @@ pub fn load(state: Gc<State>, chunk: &[u8], name: &[u8], mode: &[u8], environmen
 pub fn load_file(state: Gc<State>, path: Option<&[u8]>, mode: &[u8], environment: Value) -> Loaded {
     let name = path.map_or_else(|| b"=stdin".to_vec(), |path| [b"@", c_string(path)].concat());
     let complain = |action: &str, error| {
-        [b"cannot ", action.as_bytes(), b" ", &name[1..], b": ", host::describe(&error).as_bytes()].concat()
+        [b"cannot ", action.as_bytes(), b" ", &name[1..], b": ", host::describe(&error).as_bytes()]
+            .concat()
     };
     let stream = match path.map(|path| File::open(os_string(path))) {
         Some(Ok(file)) => Shared::new(Stream::new(Some(file), Access::Read, None)),

@@ -64,7 +64,7 @@ impl Call {
     }
 
     /// Lets callees yield. Once resumed, this call returns their results, or goes on as
-    /// [`Unwind::and_then`] says.
+    /// [`Unwind::resuming_with`] says.
     #[inline(always)]
     pub fn yielding_context(self) -> Context {
         Context { state: self.state, depth: self.depth }

@@ -49,7 +49,12 @@ pub struct Protection {
 impl Context {
     /// Calls a function, and stops any error. It unwinds only for a yield, if this context allows that.
     #[inline]
-    pub fn protect(self, handler: Handler, function: Value, arguments: &[Value]) -> Outcome<Protected> {
+    pub fn protect(
+        self,
+        handler: Handler,
+        function: Value,
+        arguments: &[Value],
+    ) -> Outcome<Protected> {
         let protection = Protection::begin(self, handler, self.state.running.get().closing.len());
         protection.end(self, guard(self, call, (self, function, arguments)))
     }
@@ -65,11 +70,17 @@ impl Context {
 
 impl Context {
     /// Runs Rust code as [`Context::protect`] runs a function. Nothing under it can yield.
-    pub fn protect_with(self, handler: Handler, body: impl FnOnce(Context) -> Outcome<Values>) -> Protected {
+    pub fn protect_with(
+        self,
+        handler: Handler,
+        body: impl FnOnce(Context) -> Outcome<Values>,
+    ) -> Protected {
         let context = self.at(self.depth.without_yields());
-        let protection = Protection::begin(context, handler, self.state.running.get().closing.len());
+        let protection =
+            Protection::begin(context, handler, self.state.running.get().closing.len());
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| body(context)));
-        let outcome = outcome.unwrap_or_else(recover).map_err(|unwind| settle_guarded(context, unwind));
+        let outcome =
+            outcome.unwrap_or_else(recover).map_err(|unwind| settle_guarded(context, unwind));
         protection.end(context, outcome).unwrap_or_else(|_| unreachable!("nothing yields here"))
     }
 
@@ -116,7 +127,7 @@ impl Protection {
 
     #[inline]
     fn suspend(self, unwind: Unwind) -> Unwind {
-        unwind.and_then(Then::Recover(Gc::new(self)))
+        unwind.resuming_with(Then::Recover(Gc::new(self)))
     }
 }
 
@@ -124,7 +135,11 @@ impl Protection {
     #[cold]
     fn close_variables(mut self, context: Context) -> Outcome<Protected> {
         while context.state.running.get().closing.len() > self.closing {
-            match guard(context, |(context, error)| Context::close_last(context, error), (context, self.error)) {
+            match guard(
+                context,
+                |(context, error)| Context::close_last(context, error),
+                (context, self.error),
+            ) {
                 Ok(_) => {}
                 Err(unwind) if unwind.is_yield() => return Err(self.suspend(unwind)),
                 Err(unwind) => (self.has_failed, self.error) = (true, unwind.value()),
@@ -143,7 +158,11 @@ pub fn call((context, function, arguments): (Context, Value, &[Value])) -> Outco
 /// Runs `body`. Any error is settled, and running out of memory or of native stack is one.
 #[jit]
 #[inline]
-pub fn guard<A: Jit>(context: Context, body: fn(A) -> Outcome<Values>, argument: A) -> Outcome<Values> {
+pub fn guard<A: Jit>(
+    context: Context,
+    body: fn(A) -> Outcome<Values>,
+    argument: A,
+) -> Outcome<Values> {
     match catch(body, argument, recover) {
         Err(unwind) if !unwind.is_settled() => Err(settle_guarded(context, unwind)),
         outcome => outcome,

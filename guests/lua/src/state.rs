@@ -7,9 +7,9 @@ use holloway::{Jit, jit};
 
 use crate::collector::Collector;
 use crate::coroutine::Thread;
+use crate::library::basic;
 use crate::library::math::Generator;
 use crate::library::string::Patterns;
-use crate::library::basic;
 use crate::metamethods::Event;
 use crate::native::{Iterator, Native};
 use crate::table::{Shapes, Table};

@@ -64,9 +64,13 @@ pub enum Cause {
 impl Unwind {
     #[inline]
     pub fn new(cause: Cause, value: Value) -> Unwind {
-        let (innermost, outermost) = (GcCell::new(None), GcCell::new(None));
-        let then = GcCell::new(Then::Return);
-        Unwind(Gc::new(Signal { cause, value, then, innermost, outermost }))
+        Unwind(Gc::new(Signal {
+            cause,
+            value,
+            then: GcCell::new(Then::Return),
+            innermost: GcCell::new(None),
+            outermost: GcCell::new(None),
+        }))
     }
 
     #[inline]
@@ -102,7 +106,7 @@ impl Unwind {
 
     /// Says what the library function that returns this is to do once it is resumed.
     #[inline]
-    pub fn and_then(self, then: Then) -> Unwind {
+    pub fn resuming_with(self, then: Then) -> Unwind {
         self.0.then.set(then);
         self
     }

@@ -15,7 +15,8 @@ const LUAJIT: &str = "luajit";
 pub fn bench(programs: &Programs, runs: usize) -> Outcome<()> {
     let names = BENCHMARKS.iter().map(|it| it.name).chain(PROGRAMS.map(|it| it.name));
     let chosen = programs.choose(names.collect(), |name| Some(name))?;
-    let benchmarks: Vec<_> = BENCHMARKS.into_iter().filter(|it| chosen.contains(&it.name)).collect();
+    let benchmarks: Vec<_> =
+        BENCHMARKS.into_iter().filter(|it| chosen.contains(&it.name)).collect();
     let real: Vec<_> = PROGRAMS.into_iter().filter(|it| chosen.contains(&it.name)).collect();
     // A missing checkout is better told of before the long runs than after them.
     real.iter().try_for_each(|program| program.in_lua(lua(PUC_LUA), programs).map(drop))?;
@@ -29,9 +30,22 @@ pub fn bench(programs: &Programs, runs: usize) -> Outcome<()> {
     Ok(())
 }
 
-fn time_iterations(checkout: &Path, benchmarks: &[Benchmark], binary: &Path, runs: usize) -> Outcome<()> {
+fn time_iterations(
+    checkout: &Path,
+    benchmarks: &[Benchmark],
+    binary: &Path,
+    runs: usize,
+) -> Outcome<()> {
     let titles = [
-        "Lua ms", "off ms", "first ms", "warm ms", "off/Lua", "Lua/first", "Lua/warm", "Lua/LJ 1st", "Lua/LJ",
+        "Lua ms",
+        "off ms",
+        "first ms",
+        "warm ms",
+        "off/Lua",
+        "Lua/first",
+        "Lua/warm",
+        "Lua/LJ 1st",
+        "Lua/LJ",
         "MiB",
     ];
     print("benchmark", titles.map(str::to_owned));
@@ -41,8 +55,10 @@ fn time_iterations(checkout: &Path, benchmarks: &[Benchmark], binary: &Path, run
             repeat(runs, || Run::of(awfy::lua_harness(lua(), checkout), name, iterations, inner))
         };
         // An interpreter has no warm-up, so one iteration tells its speed.
-        let (puc, off) = (first(&time(&|| lua(PUC_LUA), 1)?), first(&time(&|| guest(binary, OFF), 1)?));
-        let (on, luajit) = (time(&|| guest(binary, ON), ITERATIONS)?, time(&|| lua(LUAJIT), ITERATIONS)?);
+        let (puc, off) =
+            (first(&time(&|| lua(PUC_LUA), 1)?), first(&time(&|| guest(binary, OFF), 1)?));
+        let (on, luajit) =
+            (time(&|| guest(binary, ON), ITERATIONS)?, time(&|| lua(LUAJIT), ITERATIONS)?);
         let row = [
             puc,
             off,
@@ -63,7 +79,12 @@ fn time_iterations(checkout: &Path, benchmarks: &[Benchmark], binary: &Path, run
     Ok(())
 }
 
-fn time_processes(programs: &Programs, real: &[Program], binary: &Path, runs: usize) -> Outcome<()> {
+fn time_processes(
+    programs: &Programs,
+    real: &[Program],
+    binary: &Path,
+    runs: usize,
+) -> Outcome<()> {
     let titles = ["Lua ms", "off ms", "on ms", "LuaJIT ms", "off/Lua", "Lua/on", "Lua/LJ"];
     print("program", titles.map(str::to_owned));
     let mut rows = Vec::new();

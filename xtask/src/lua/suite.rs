@@ -66,9 +66,8 @@ fn compare(program: Program, programs: &Programs, binary: &Path) -> Outcome<Stri
 fn test(name: &str, folder: &Path, binary: &Path) -> Outcome<String> {
     let file = format!("{name}.lua");
     let exceptions: Vec<_> = EXCEPTIONS.iter().filter(|it| it.file == name).collect();
-    let copy = copy_without(folder, &file, &exceptions).map_err(|error| {
-        format!("cannot copy {}: {error}", folder.join(&file).display())
-    })?;
+    let copy = copy_without(folder, &file, &exceptions)
+        .map_err(|error| format!("cannot copy {}: {error}", folder.join(&file).display()))?;
     in_each_mode(binary, |mut guest| {
         guest.args([SWITCHES, &file]).current_dir(&copy).stdin(Stdio::null());
         let ended = guest.output().map_err(|error| format!("it cannot run: {error}"))?;

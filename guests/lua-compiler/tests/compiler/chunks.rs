@@ -13,11 +13,20 @@ const HEADER: usize = 21;
 
 fn refusal(chunk: &[u8]) -> String {
     let message = undump(chunk, b"@x").map(|_| ()).expect_err("it loads").to_string();
-    message.strip_prefix("x: bad binary format (").and_then(|rest| rest.strip_suffix(')')).unwrap().into()
+    message
+        .strip_prefix("x: bad binary format (")
+        .and_then(|rest| rest.strip_suffix(')'))
+        .unwrap()
+        .into()
 }
 
 fn kinds_of_op(function: &Function) -> HashSet<Discriminant<Op>> {
-    function.ops.iter().map(discriminant).chain(function.children.iter().flat_map(|child| kinds_of_op(child))).collect()
+    function
+        .ops
+        .iter()
+        .map(discriminant)
+        .chain(function.children.iter().flat_map(|child| kinds_of_op(child)))
+        .collect()
 }
 
 #[test]
@@ -31,7 +40,10 @@ fn stripping_drops_only_debug_information() {
     let chunk = dump(&function, true);
     assert!(!chunk.windows(4).any(|bytes| bytes == b"secr" || bytes == b"test"));
     let stripped = undump(&chunk, b"").unwrap();
-    assert_eq!((&stripped.ops, stripped.line(0), stripped.children[0].line(0)), (&function.ops, None, None));
+    assert_eq!(
+        (&stripped.ops, stripped.line(0), stripped.children[0].line(0)),
+        (&function.ops, None, None)
+    );
     assert_eq!(dump(&stripped, false), chunk);
 }
 
@@ -50,7 +62,10 @@ fn every_truncation_and_flipped_bit_is_refused() {
 
 #[test]
 fn foreign_chunks_are_named() {
-    assert_eq!(refusal(b"\x1bLuaT\0\x19\x93\r\n"), "format mismatch: PUC Lua chunk; load its source instead");
+    assert_eq!(
+        refusal(b"\x1bLuaT\0\x19\x93\r\n"),
+        "format mismatch: PUC Lua chunk; load its source instead"
+    );
     assert_eq!(refusal(b"\x1bLuaQ\0\x01\x04"), "version mismatch");
     assert_eq!(refusal(b"\x1bLJ\x02\x0a"), "LuaJIT chunk; load its source instead");
     assert_eq!(refusal(b"\x1b[31m"), "not a binary chunk");

@@ -56,12 +56,18 @@ fn bad_scopes() {
     check(&[
         ("while x do local function f() break end end", "1: break outside loop at line 1"),
         ("goto x\ndo ::x:: end\n", "3: no visible label 'x' for <goto> at line 1"),
-        ("goto x; local a <const> = 1; ::x:: f()", "1: <goto x> at line 1 jumps into the scope of local 'a'"),
+        (
+            "goto x; local a <const> = 1; ::x:: f()",
+            "1: <goto x> at line 1 jumps into the scope of local 'a'",
+        ),
         ("::x::\ndo ::x:: end", "2: label 'x' already defined on line 1"),
         ("local x <final>", "1: unknown attribute 'final'"),
         ("local x <close>, y <close>", "1: multiple to-be-closed variables in local list"),
         ("local x <const> = 1; function x() end", "1: attempt to assign to const variable 'x'"),
-        ("local x <close>; function f() return function() x = 1 end end", "1: attempt to assign to const variable 'x'"),
+        (
+            "local x <close>; function f() return function() x = 1 end end",
+            "1: attempt to assign to const variable 'x'",
+        ),
     ]);
 }
 

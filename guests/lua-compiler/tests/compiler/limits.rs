@@ -46,7 +46,8 @@ fn nesting_is_bounded() {
     ] {
         let nest = |depth| format!("{start}{}{middle}{}", open.repeat(depth), close.repeat(depth));
         let depths: Vec<_> = (0..=201).collect();
-        let first_refused = depths.partition_point(|&depth| compile(nest(depth).as_bytes(), b"").is_ok());
+        let first_refused =
+            depths.partition_point(|&depth| compile(nest(depth).as_bytes(), b"").is_ok());
         assert!(first_refused > 30, "{open}");
         compiled(&nest(first_refused - 1));
         assert_eq!(error_of(&nest(first_refused)), "C stack overflow");
@@ -56,7 +57,10 @@ fn nesting_is_bounded() {
 
 #[test]
 fn a_function_has_200_locals() {
-    compiled(&format!("return function({0}, ...) return function() return {0} end end", list("a", 200, ",")));
+    compiled(&format!(
+        "return function({0}, ...) return function() return {0} end end",
+        list("a", 200, ",")
+    ));
     assert_eq!(
         error_of(&format!("\nlocal function f({}) end", list("a", 201, ","))),
         "test:2: too many local variables (limit is 200) in function at line 2 near ')'"
@@ -72,10 +76,15 @@ fn a_function_has_255_upvalues() {
     let source = |count| {
         let (outer, inner) = (list("a", 150, ","), list("b", count - 150, ","));
         let sum = format!("{outer},{inner}").replace(',', "+");
-        format!("local {outer} return function() local {inner}\nreturn function() return {sum} end end")
+        format!(
+            "local {outer} return function() local {inner}\nreturn function() return {sum} end end"
+        )
     };
     assert_eq!(compiled(&source(255)).children[0].children[0].captures.len(), 255);
-    assert_eq!(error_of(&source(256)), "test:2: too many upvalues (limit is 255) in function at line 2 near 'end'");
+    assert_eq!(
+        error_of(&source(256)),
+        "test:2: too many upvalues (limit is 255) in function at line 2 near 'end'"
+    );
 }
 
 #[test]
@@ -83,7 +92,13 @@ fn a_function_has_254_registers() {
     assert_eq!(compiled(&format!("f({})", list("", 253, ","))).frame_size, 256);
     for count in 254..520 {
         let error = error_of(&format!("\nf({}, {{a, a:b(a..a)}}, ...)", list("", count, ",")));
-        assert_eq!(error, format!("test:2: function or expression needs too many registers near {}", if count == 254 { "'{'" } else { "'254'" }));
+        assert_eq!(
+            error,
+            format!(
+                "test:2: function or expression needs too many registers near {}",
+                if count == 254 { "'{'" } else { "'254'" }
+            )
+        );
     }
 }
 

@@ -8,7 +8,8 @@ const OPENING: &str = "--[[ listing\n";
 
 #[test]
 fn listings_are_as_expected() {
-    let files: Vec<_> = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/listings")).unwrap().collect();
+    let files: Vec<_> =
+        fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/listings")).unwrap().collect();
     assert!(!files.is_empty());
     for path in files.into_iter().map(|entry| entry.unwrap().path()) {
         let text = fs::read_to_string(&path).unwrap().replace("\r\n", "\n");

@@ -7,8 +7,12 @@ use crate::compiled;
 fn callee_in(function: &Function) -> String {
     let function = function.children.first().map_or(function, |child| child);
     let mut calls = function.ops.iter().enumerate().rev();
-    let (pc, base) = calls.find_map(|(pc, op)| if let Op::Call { base, .. } = op { Some((pc, *base)) } else { None }).unwrap();
-    function.name_of(pc, base).map_or(String::new(), |name| format!("{} {}", name.kind, name.text.escape_ascii()))
+    let (pc, base) = calls
+        .find_map(|(pc, op)| if let Op::Call { base, .. } = op { Some((pc, *base)) } else { None })
+        .unwrap();
+    function
+        .name_of(pc, base)
+        .map_or(String::new(), |name| format!("{} {}", name.kind, name.text.escape_ascii()))
 }
 
 #[test]
@@ -33,6 +37,10 @@ fn callees_have_names() {
     ] {
         let function = compiled(source);
         assert_eq!(callee_in(&function), name, "{source}");
-        assert_eq!(callee_in(&undump(&dump(&function, true), b"").unwrap()), stripped_name, "{source}");
+        assert_eq!(
+            callee_in(&undump(&dump(&function, true), b"").unwrap()),
+            stripped_name,
+            "{source}"
+        );
     }
 }

@@ -19,7 +19,10 @@ fn numerals_are_read() {
     ] {
         assert_eq!(parse_number(text.as_bytes()), Some(number), "{text}");
     }
-    for text in ["", " ", "-", ".", "1 2", "- 1", "+-1", "1e", "1\0", "0x", "0x.", "0x1p", "0x1.2.3", "0xp1", "inf", "-nan", "1_0"] {
+    for text in [
+        "", " ", "-", ".", "1 2", "- 1", "+-1", "1e", "1\0", "0x", "0x.", "0x1p", "0x1.2.3",
+        "0xp1", "inf", "-nan", "1_0",
+    ] {
         assert_eq!(parse_number(text.as_bytes()), None, "{text}");
     }
 }

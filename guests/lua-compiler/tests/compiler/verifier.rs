@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use holloway_lua_compiler::Op::*;
-use holloway_lua_compiler::{Arguments, Capture, Constant, Function, Op, Results, Template, dump, undump};
+use holloway_lua_compiler::{
+    Arguments, Capture, Constant, Function, Op, Results, Template, dump, undump,
+};
 
 const NONE: Arguments = Arguments { count: 0, spreads: false };
 const LIST: Arguments = Arguments { count: 1, spreads: true };
@@ -29,8 +31,15 @@ fn function(ops: &[Op]) -> Function {
 
 #[track_caller]
 fn check(function: Function, refusal: &str) {
-    let error = undump(&dump(&function, false), b"=x").map(|_| ()).expect_err(&format!("{:?} loads", function.ops));
-    assert_eq!(error.to_string(), format!("x: bad binary format ({refusal})"), "{:?}", function.ops);
+    let error = undump(&dump(&function, false), b"=x")
+        .map(|_| ())
+        .expect_err(&format!("{:?} loads", function.ops));
+    assert_eq!(
+        error.to_string(),
+        format!("x: bad binary format ({refusal})"),
+        "{:?}",
+        function.ops
+    );
 }
 
 #[test]
@@ -56,7 +65,12 @@ fn operands_are_in_range() {
 fn control_stays_in_the_code_and_loops_poll() {
     check(function(&[]), "code has no end");
     check(function(&[Move { to: 1, from: 1 }]), "code has no end");
-    for op in [Jump { offset: 1 }, Jump { offset: -1 }, Repeat { live: 2, offset: -2 }, Repeat { live: 2, offset: 0 }] {
+    for op in [
+        Jump { offset: 1 },
+        Jump { offset: -1 },
+        Repeat { live: 2, offset: -2 },
+        Repeat { live: 2, offset: 0 },
+    ] {
         check(function(&[op, END]), "invalid jump");
     }
     for op in [
@@ -81,7 +95,11 @@ fn registers_hold_what_they_are_taken_for() {
         &[ReturnOne { from: 3 }],
         &[GetCell { to: 3, cell: 1 }],
         &[NewCell { local: 1 }, ReturnOne { from: 1 }],
-        &[JumpIf { test: 1, when: true, offset: 1 }, NewCell { local: 1 }, GetCell { to: 3, cell: 1 }],
+        &[
+            JumpIf { test: 1, when: true, offset: 1 },
+            NewCell { local: 1 },
+            GetCell { to: 3, cell: 1 },
+        ],
         &[nils, Move { to: 1, from: 3 }, Repeat { live: 2, offset: -2 }],
         &[spread, ReturnOne { from: 3 }],
         &[spread, Jump { offset: 0 }, Return { first: 3, values: LIST }],
@@ -92,7 +110,14 @@ fn registers_hold_what_they_are_taken_for() {
         &[MarkClose { local: 1 }, Nil { to: 1, count: 1 }, Close { local: 1 }],
         &[nils, ForLoop { base: 3, step: 0, offset: -1 }],
         &[nils, ForPrepare { base: 3, offset: 1 }, ForLoop { base: 3, step: 1, offset: -1 }],
-        &[nils, IteratePrepare { base: 3, offset: 1 }, Move { to: 1, from: 6 }, iterate, IterateLoop { base: 3, variables: 1, offset: -3 }, close],
+        &[
+            nils,
+            IteratePrepare { base: 3, offset: 1 },
+            Move { to: 1, from: 6 },
+            iterate,
+            IterateLoop { base: 3, variables: 1, offset: -3 },
+            close,
+        ],
     ];
     for ops in cases {
         check(function(&[ops, &[END][..]].concat()), "invalid use of a register");
@@ -101,7 +126,10 @@ fn registers_hold_what_they_are_taken_for() {
 
 #[test]
 fn the_parts_of_a_function_agree() {
-    let parent = |child| Function { children: vec![Arc::new(child)], ..function(&[Closure { to: 3, child: 0 }, END]) };
+    let parent = |child| Function {
+        children: vec![Arc::new(child)],
+        ..function(&[Closure { to: 3, child: 0 }, END])
+    };
     let capturing = |capture| parent(Function { captures: vec![capture], ..function(&[END]) });
     check(capturing(Capture::Upvalue(0)), "invalid upvalue");
     check(capturing(Capture::Local(1)), "invalid use of a register");

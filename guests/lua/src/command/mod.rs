@@ -63,7 +63,8 @@ fn report(program: Option<&[u8]>, message: &[u8]) {
 
 fn run_on_large_stack(options: &Options) -> Result<i32, String> {
     let config = Config::from_env().map_err(|error| error.to_string())?;
-    let (listener, stopper) = signals::listen().map_err(|error| format!("cannot catch signals: {error}"))?;
+    let (listener, stopper) =
+        signals::listen().map_err(|error| format!("cannot catch signals: {error}"))?;
     let machine = || {
         let outcome = catch_unwind(AssertUnwindSafe(|| run(options, config.clone())));
         stopper.stop();

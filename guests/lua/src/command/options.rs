@@ -81,8 +81,13 @@ pub fn parse(program: Vec<u8>, words: Vec<Vec<u8>>) -> Result<Request, String> {
                     [] => rest.next().map(|(_, word)| word).filter(|word| !word.starts_with(b"-")),
                     _ => Some(attached),
                 };
-                let argument = argument.ok_or_else(|| format!("'{shown}' needs argument"))?.to_vec();
-                options.steps.push(if *letter == b'e' { Step::Execute(argument) } else { Step::Require(argument) });
+                let argument =
+                    argument.ok_or_else(|| format!("'{shown}' needs argument"))?.to_vec();
+                options.steps.push(if *letter == b'e' {
+                    Step::Execute(argument)
+                } else {
+                    Step::Require(argument)
+                });
             }
             [b'-', _, ..] => return Err(format!("unrecognized option '{shown}'")),
             _ => break Some(index),
@@ -96,5 +101,8 @@ pub fn usage(program: &[u8]) -> String {
 }
 
 pub fn help(program: &[u8]) -> String {
-    format!("Runs Lua 5.4, compiling its hot parts to machine code.\n\n{}\n{MORE_HELP}\n", usage(program))
+    format!(
+        "Runs Lua 5.4, compiling its hot parts to machine code.\n\n{}\n{MORE_HELP}\n",
+        usage(program)
+    )
 }

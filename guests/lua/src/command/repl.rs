@@ -41,7 +41,7 @@ impl Console {
             return Some(line);
         };
         flush_stdout();
-        match editor.readline(&String::from_utf8_lossy(prompt)) {
+        match editor.readline(&*String::from_utf8_lossy(prompt)) {
             Ok(line) => Some(line.into_bytes()),
             Err(ReadlineError::Interrupted) => {
                 streams::flush_all();

@@ -33,7 +33,8 @@ pub fn run(options: &Options) -> bool {
     let state = State::new();
     let _root = Root::new(state);
     // Tracebacks and `debug` expect a library function to be at the bottom of the stack.
-    let main = Native::closure(main, &[GcCell::new(Value::UserData(UserData::new(options.clone(), 0)))]);
+    let main =
+        Native::closure(main, &[GcCell::new(Value::UserData(UserData::new(options.clone(), 0)))]);
     let outcome = protect(Context { state, depth: Depth::OUTERMOST }, Handler::Plain, main, &[]);
     let outcome = outcome.inspect_err(|message| report(Some(&options.program), message));
     collector::close(state);
@@ -50,10 +51,17 @@ fn main(call: Call) -> Outcome<Values> {
 
 fn interrupt(state: Gc<State>) -> Interrupt {
     let state = Root::new(state);
-    Interrupt::new(move || stack::context_at_poll(*state).interrupt(Unwind::library("interrupted!")))
+    Interrupt::new(move || {
+        stack::context_at_poll(*state).interrupt(Unwind::library("interrupted!"))
+    })
 }
 
-pub fn protect(context: Context, handler: Handler, function: Value, arguments: &[Value]) -> Result<Values, Message> {
+pub fn protect(
+    context: Context,
+    handler: Handler,
+    function: Value,
+    arguments: &[Value],
+) -> Result<Values, Message> {
     let protected = context.protect(handler, function, arguments);
     protected.unwrap_or_else(|_| unreachable!("nothing yields here")).map_err(message_of)
 }
@@ -73,7 +81,12 @@ fn add_traceback(call: Call) -> Outcome<Values> {
             format!("(error object is a {} value)", error.kind().name()).as_str().into()
         }
     };
-    Ok(Values::one(Value::string(stack::traceback(state, state.running.get(), Some(message.units()), 1))))
+    Ok(Values::one(Value::string(stack::traceback(
+        state,
+        state.running.get(),
+        Some(message.units()),
+        1,
+    ))))
 }
 
 impl Session<'_> {
@@ -89,7 +102,9 @@ impl Session<'_> {
         self.define_arg(options);
         state.collector.set_generational(true);
         match versioned_variable(state, "LUA_INIT") {
-            Some((_, code)) if code.starts_with(b"@") => self.execute(self.load_file(Some(&code[1..])))?,
+            Some((_, code)) if code.starts_with(b"@") => {
+                self.execute(self.load_file(Some(&code[1..])))?
+            }
             Some((name, code)) => self.execute(self.load(&code, &format!("={name}")))?,
             None => {}
         }
@@ -131,7 +146,9 @@ impl Session<'_> {
 
     /// They come from `arg`, which earlier code may have changed.
     fn script_arguments(self) -> Result<Values, Message> {
-        let Value::Table(table) = self.global("arg")? else { return Err("'arg' is not a table".into()) };
+        let Value::Table(table) = self.global("arg")? else {
+            return Err("'arg' is not a table".into());
+        };
         let count = self.attempt(|context| context.length(Value::Table(table)))?.to_integer();
         let count = count.ok_or("object length is not an integer")?;
         if count > MAX_VALUES as i64 {
@@ -144,7 +161,9 @@ impl Session<'_> {
     fn require(self, argument: &[u8]) -> Result<(), Message> {
         let (global, module) = match memchr::memchr(b'=', argument) {
             Some(at) => (&argument[..at], &argument[at + 1..]),
-            None => (&argument[..memchr::memchr(b'-', argument).unwrap_or(argument.len())], argument),
+            None => {
+                (&argument[..memchr::memchr(b'-', argument).unwrap_or(argument.len())], argument)
+            }
         };
         let value = self.call(self.global("require")?, &[Value::string(module)])?.first();
         let state = self.context.state;
@@ -161,27 +180,40 @@ impl Session<'_> {
     }
 
     pub fn load(self, code: &[u8], name: &str) -> Loaded {
-        load(self.context.state, code, name.as_bytes(), b"bt", Value::Table(self.context.state.globals))
+        load(
+            self.context.state,
+            code,
+            name.as_bytes(),
+            b"bt",
+            Value::Table(self.context.state.globals),
+        )
     }
 
     /// Calls a function so that Ctrl-C interrupts it, and an error gets a traceback.
     pub fn call(self, function: Value, arguments: &[Value]) -> Result<Values, Message> {
         let handler = Handler::function(Native::value(add_traceback));
-        signals::interruptibly(self.interrupt, || protect(self.context, handler, function, arguments))
+        signals::interruptibly(self.interrupt, || {
+            protect(self.context, handler, function, arguments)
+        })
     }
 
     /// Does something that may call a metamethod.
     pub fn attempt(self, action: impl FnOnce(Context) -> Outcome) -> Result<Value, Message> {
-        let protected = self.context.protect_with(Handler::Plain, |context| action(context).map(Values::one));
+        let protected =
+            self.context.protect_with(Handler::Plain, |context| action(context).map(Values::one));
         protected.map(Values::first).map_err(message_of)
     }
 
     pub fn global(self, name: &str) -> Result<Value, Message> {
         let state = self.context.state;
-        self.attempt(|context| context.index(Value::Table(state.globals), Value::Str(state.intern(name))))
+        self.attempt(|context| {
+            context.index(Value::Table(state.globals), Value::Str(state.intern(name)))
+        })
     }
 }
 
 fn message_of(error: Value) -> Message {
-    error.to_str().map_or_else(|| "(error message not a string)".into(), |text| text.units().to_vec())
+    error
+        .to_str()
+        .map_or_else(|| "(error message not a string)".into(), |text| text.units().to_vec())
 }

@@ -58,9 +58,15 @@ impl Date {
         let year = i64::from(date.year()) + shown.div_euclid(ERA) * ERA_YEARS;
         i32::try_from(year - BASE_YEAR).ok()?;
         let [month, day, hour, minute, second] =
-            [date.month(), date.month_day(), date.hour(), date.minute(), date.second()].map(i64::from);
+            [date.month(), date.month_day(), date.hour(), date.minute(), date.second()]
+                .map(i64::from);
         let reading = Reading { year, month, day, hour, minute, second };
-        Some(Date { reading, weekday: date.week_day().into(), day_of_year: date.year_day().into(), zone })
+        Some(Date {
+            reading,
+            weekday: date.week_day().into(),
+            day_of_year: date.year_day().into(),
+            zone,
+        })
     }
 }
 
@@ -85,7 +91,8 @@ impl Reading {
 
     fn universal_time(self) -> i64 {
         let year = self.year + (self.month - 1).div_euclid(12);
-        let (year_of_era, month) = (year.rem_euclid(ERA_YEARS), (self.month - 1).rem_euclid(12) + 1);
+        let (year_of_era, month) =
+            (year.rem_euclid(ERA_YEARS), (self.month - 1).rem_euclid(12) + 1);
         let first = UtcDateTime::new(year_of_era as i32, month as u8, 1, 0, 0, 0, 0);
         let first = first.expect("every month has a first day").unix_time();
         let since = (self.day - 1) * DAY + self.hour * HOUR + self.minute * 60 + self.second;

@@ -2,7 +2,8 @@
 
 use super::calendar::{Date, Reading};
 
-const WEEKDAYS: [&str; 7] = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
+const WEEKDAYS: [&str; 7] =
+    ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
 #[rustfmt::skip]
 const MONTHS: [&str; 12] = [
     "January", "February", "March", "April", "May", "June",
@@ -90,7 +91,8 @@ fn convert(date: &Date, letter: u8) -> Option<String> {
 
 /// The year and the number of a week, which belongs to the year of its Thursday.
 fn iso_week(date: &Date) -> (i64, i64) {
-    let days_in = |year: i64| 365 + i64::from(year % 4 == 0 && (year % 100 != 0 || year % 400 == 0));
+    let days_in =
+        |year: i64| 365 + i64::from(year % 4 == 0 && (year % 100 != 0 || year % 400 == 0));
     let (year, thursday) = (date.reading.year, date.day_of_year - (date.weekday + 6) % 7 + 3);
     if thursday < 0 {
         (year - 1, (thursday + days_in(year - 1)) / 7 + 1)

@@ -47,7 +47,13 @@ fn captured(code: Code, frame: &Activation, capture: Capture) -> Option<Upvalue>
 
 #[jit]
 #[inline(always)]
-pub fn call(code: Code, pc: usize, frame: &Activation, base: Register, arguments: Arguments) -> Outcome<Values> {
+pub fn call(
+    code: Code,
+    pc: usize,
+    frame: &Activation,
+    base: Register,
+    arguments: Arguments,
+) -> Outcome<Values> {
     let (context, function) = (frame.pause(code, pc), frame.read(base));
     if let Value::Closure(closure) = function
         && let Some(depth) = context.depth.callee_within_limit()
@@ -103,9 +109,12 @@ pub fn tail_frame(
             (closure, None)
         }
         _ => {
-            let (context, list) = (Context { state: code.state, depth }, gather(frame, base as usize + 1, arguments));
+            let (context, list) =
+                (Context { state: code.state, depth }, gather(frame, base as usize + 1, arguments));
             match context.resolve_callee(function, list) {
-                Ok((Value::Closure(closure), list)) if list.len() <= MAX_VALUES => (closure, Some(list)),
+                Ok((Value::Closure(closure), list)) if list.len() <= MAX_VALUES => {
+                    (closure, Some(list))
+                }
                 _ => return None,
             }
         }

@@ -107,7 +107,8 @@ pub fn advance(frame: &Activation, base: usize, known_step: i8) -> bool {
 #[jit]
 #[inline(always)]
 pub fn iterate_table(frame: &Activation, base: usize, variables: usize) -> bool {
-    let (Value::Native(function), Value::Table(table)) = (frame.get(base), frame.get(base + 1)) else {
+    let (Value::Native(function), Value::Table(table)) = (frame.get(base), frame.get(base + 1))
+    else {
         return false;
     };
     let (key, value) = match function.iterator {

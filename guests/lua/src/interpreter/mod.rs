@@ -260,7 +260,13 @@ fn try_put(frame: &Activation, to: Register, value: Option<Value>) -> bool {
 
 #[jit]
 #[inline(always)]
-fn apply(operator: Operator, frame: &Activation, to: Register, left: Register, right: Value) -> bool {
+fn apply(
+    operator: Operator,
+    frame: &Activation,
+    to: Register,
+    left: Register,
+    right: Value,
+) -> bool {
     try_put(frame, to, operator.apply(frame.read(left), right))
 }
 

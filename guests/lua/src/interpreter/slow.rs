@@ -7,7 +7,9 @@ use holloway::gc::{Gc, Str};
 use holloway::{Jit, jit, promote};
 use holloway_lua_compiler::{Arguments, Op, Register, Results};
 
-use super::frame::{Activation, HOOKED, Position, Registers, clear, forget_dead, gather, live_slots, scatter};
+use super::frame::{
+    Activation, HOOKED, Position, Registers, clear, forget_dead, gather, live_slots, scatter,
+};
 use super::{branch, calls, enter, jump, start};
 use crate::blame;
 use crate::call::{call_with_list, leave};
@@ -36,17 +38,31 @@ pub fn execute(code: Code, pc: usize, frame: Activation) -> Outcome<(usize, Acti
 #[cold]
 pub fn abandon(code: Code, pc: usize, frame: Activation, unwind: Unwind) -> Unwind {
     let context = Context { state: code.state, depth: frame.head().depth };
-    leave(context, frame, live_slots(code, pc & !HOOKED), blame::place(code, (pc & !HOOKED) - 1, unwind))
+    leave(
+        context,
+        frame,
+        live_slots(code, pc & !HOOKED),
+        blame::place(code, (pc & !HOOKED) - 1, unwind),
+    )
 }
 
 /// Goes on with a suspended call, whose callee has given these results.
 #[jit]
-pub fn proceed(code: Code, call: Gc<Suspended>, position: Position, values: Values) -> Outcome<Values> {
+pub fn proceed(
+    code: Code,
+    call: Gc<Suspended>,
+    position: Position,
+    values: Values,
+) -> Outcome<Values> {
     let pc = promote(position.pc as usize);
     let frame = call.restore(position, live_slots(code, pc), code.frame_size);
     let next = match code.ops[pc - 1] {
         Op::Concat { first, count } => {
-            if fold_concat(&frame, first, count, values.first()) { pc } else { pc - 1 }
+            if fold_concat(&frame, first, count, values.first()) {
+                pc
+            } else {
+                pc - 1
+            }
         }
         _ => finish(code, pc, &frame, values),
     };
@@ -178,29 +194,28 @@ pub enum Operand {
 #[jit]
 #[rustfmt::skip]
 pub fn arithmetic(op: Op) -> Option<(Operator, Register, Register, Operand)> {
-    use Operand::{Constant, Register};
     Some(match op {
-        Op::Add { to, left, right } => (Operator::Add, to, left, Register(right)),
-        Op::Subtract { to, left, right } => (Operator::Subtract, to, left, Register(right)),
-        Op::Multiply { to, left, right } => (Operator::Multiply, to, left, Register(right)),
-        Op::Divide { to, left, right } => (Operator::Divide, to, left, Register(right)),
-        Op::FloorDivide { to, left, right } => (Operator::FloorDivide, to, left, Register(right)),
-        Op::Modulo { to, left, right } => (Operator::Modulo, to, left, Register(right)),
-        Op::Power { to, left, right } => (Operator::Power, to, left, Register(right)),
-        Op::BitAnd { to, left, right } => (Operator::BitAnd, to, left, Register(right)),
-        Op::BitOr { to, left, right } => (Operator::BitOr, to, left, Register(right)),
-        Op::BitXor { to, left, right } => (Operator::BitXor, to, left, Register(right)),
-        Op::ShiftLeft { to, left, right } => (Operator::ShiftLeft, to, left, Register(right)),
-        Op::ShiftRight { to, left, right } => (Operator::ShiftRight, to, left, Register(right)),
-        Op::AddConstant { to, left, constant } => (Operator::Add, to, left, Constant(constant)),
-        Op::SubtractConstant { to, left, constant } => (Operator::Subtract, to, left, Constant(constant)),
-        Op::MultiplyConstant { to, left, constant } => (Operator::Multiply, to, left, Constant(constant)),
-        Op::DivideConstant { to, left, constant } => (Operator::Divide, to, left, Constant(constant)),
-        Op::FloorDivideConstant { to, left, constant } => (Operator::FloorDivide, to, left, Constant(constant)),
-        Op::ModuloConstant { to, left, constant } => (Operator::Modulo, to, left, Constant(constant)),
-        Op::BitAndConstant { to, left, constant } => (Operator::BitAnd, to, left, Constant(constant)),
-        Op::Negate { to, from } => (Operator::Negate, to, from, Register(from)),
-        Op::BitNot { to, from } => (Operator::BitNot, to, from, Register(from)),
+        Op::Add { to, left, right } => (Operator::Add, to, left, Operand::Register(right)),
+        Op::Subtract { to, left, right } => (Operator::Subtract, to, left, Operand::Register(right)),
+        Op::Multiply { to, left, right } => (Operator::Multiply, to, left, Operand::Register(right)),
+        Op::Divide { to, left, right } => (Operator::Divide, to, left, Operand::Register(right)),
+        Op::FloorDivide { to, left, right } => (Operator::FloorDivide, to, left, Operand::Register(right)),
+        Op::Modulo { to, left, right } => (Operator::Modulo, to, left, Operand::Register(right)),
+        Op::Power { to, left, right } => (Operator::Power, to, left, Operand::Register(right)),
+        Op::BitAnd { to, left, right } => (Operator::BitAnd, to, left, Operand::Register(right)),
+        Op::BitOr { to, left, right } => (Operator::BitOr, to, left, Operand::Register(right)),
+        Op::BitXor { to, left, right } => (Operator::BitXor, to, left, Operand::Register(right)),
+        Op::ShiftLeft { to, left, right } => (Operator::ShiftLeft, to, left, Operand::Register(right)),
+        Op::ShiftRight { to, left, right } => (Operator::ShiftRight, to, left, Operand::Register(right)),
+        Op::AddConstant { to, left, constant } => (Operator::Add, to, left, Operand::Constant(constant)),
+        Op::SubtractConstant { to, left, constant } => (Operator::Subtract, to, left, Operand::Constant(constant)),
+        Op::MultiplyConstant { to, left, constant } => (Operator::Multiply, to, left, Operand::Constant(constant)),
+        Op::DivideConstant { to, left, constant } => (Operator::Divide, to, left, Operand::Constant(constant)),
+        Op::FloorDivideConstant { to, left, constant } => (Operator::FloorDivide, to, left, Operand::Constant(constant)),
+        Op::ModuloConstant { to, left, constant } => (Operator::Modulo, to, left, Operand::Constant(constant)),
+        Op::BitAndConstant { to, left, constant } => (Operator::BitAnd, to, left, Operand::Constant(constant)),
+        Op::Negate { to, from } => (Operator::Negate, to, from, Operand::Register(from)),
+        Op::BitNot { to, from } => (Operator::BitNot, to, from, Operand::Register(from)),
         _ => return None,
     })
 }
@@ -228,7 +243,13 @@ fn local_value(frame: &Activation, local: Register) -> Value {
 }
 
 #[jit]
-fn mark_close(context: Context, code: Code, pc: usize, local: Register, value: Value) -> Outcome<Values> {
+fn mark_close(
+    context: Context,
+    code: Code,
+    pc: usize,
+    local: Register,
+    value: Value,
+) -> Outcome<Values> {
     if value.is_true() {
         if context.state.metamethod(value, Event::Close).is_nil() {
             return Err(not_closable(code, pc & !HOOKED, local));
@@ -271,7 +292,11 @@ fn concat(context: Context, frame: &Activation, first: Register, count: u8) -> O
         let is_done = if end - from >= 2 {
             let text = match (frame.get(from), frame.get(from + 1)) {
                 (Value::Str(left), Value::Str(right)) if end - from == 2 => left.concat(right),
-                _ => join(gather(frame, from, Arguments { count: (end - from) as u8, spreads: false })),
+                _ => join(gather(
+                    frame,
+                    from,
+                    Arguments { count: (end - from) as u8, spreads: false },
+                )),
             };
             frame.set(from, Value::Str(text));
             use_up(frame, from + 1, end);
@@ -318,11 +343,15 @@ fn use_up(frame: &Activation, from: usize, to: usize) {
 /// Joins strings and numbers.
 #[jit(read_only)]
 fn join(parts: List) -> Str {
-    let texts: smallvec::SmallVec<[Str; 8]> = parts.iter().filter_map(|part| part.to_str()).collect();
+    let texts: smallvec::SmallVec<[Str; 8]> =
+        parts.iter().filter_map(|part| part.to_str()).collect();
     let length = texts.iter().fold(0, |length: usize, text| length.saturating_add(text.len()));
     Str::build(length, |mut bytes| {
         for text in &texts {
-            bytes.split_off_mut(..text.len()).expect("all were counted").copy_from_slice(text.units());
+            bytes
+                .split_off_mut(..text.len())
+                .expect("all were counted")
+                .copy_from_slice(text.units());
         }
     })
 }

@@ -228,7 +228,7 @@ fn pairs(call: Call) -> Outcome<Values> {
     }
     match call.yielding_context().call(handler, &[object]) {
         Ok(values) => Ok(Values::three(values.get(0), values.get(1), values.get(2))),
-        Err(unwind) => Err(unwind.and_then(Then::ReturnThree)),
+        Err(unwind) => Err(unwind.resuming_with(Then::ReturnThree)),
     }
 }
 

@@ -64,7 +64,9 @@ fn clock(_: Call) -> Outcome<Values> {
 
 fn execute(call: Call) -> Outcome<Values> {
     Ok(match call.optional_string(0)? {
-        Some(line) => shell::execute(line.units()).map_or_else(|error| failure(&error, None), ending),
+        Some(line) => {
+            shell::execute(line.units()).map_or_else(|error| failure(&error, None), ending)
+        }
         None => Values::one(Value::Bool(shell::execute(b"exit 0").is_ok_and(|it| it.success()))),
     })
 }

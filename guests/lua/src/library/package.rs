@@ -66,7 +66,9 @@ pub fn versioned_variable(state: Gc<State>, name: &str) -> Option<(String, Vec<u
 
 /// The first `;;` in the variable stands for the default.
 fn initial_path(state: Gc<State>, variable: &str, default: &str) -> Value {
-    let Some((_, path)) = versioned_variable(state, variable) else { return Value::string(default) };
+    let Some((_, path)) = versioned_variable(state, variable) else {
+        return Value::string(default);
+    };
     let Some(at) = memmem::find(&path, b";;") else { return Value::string(path) };
     let parts = [&path[..at], default.as_bytes(), &path[at + 2..]];
     Value::string(parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(&b';'))
@@ -96,13 +98,20 @@ fn replace(text: &[u8], old: &[u8], new: &[u8]) -> Outcome<Vec<u8>> {
 }
 
 /// The first file that can be read, or else a list of all that were tried.
-fn search(name: &[u8], path: &[u8], separator: &[u8], replacement: &[u8]) -> Outcome<Result<Str, Str>> {
+fn search(
+    name: &[u8],
+    path: &[u8],
+    separator: &[u8],
+    replacement: &[u8],
+) -> Outcome<Result<Str, Str>> {
     let files = replace(c_string(path), b"?", &replace(c_string(name), separator, replacement)?)?;
     let is_readable = |file: &&[u8]| std::fs::File::open(os_string(file)).is_ok();
     if let Some(file) = files.split(|&byte| byte == b';').find(is_readable) {
         return Ok(Ok(Str::new(file)));
     }
-    Ok(Err(Str::new(&[b"no file '", &replace(&files, b";", b"'\n\tno file '")?[..], b"'"].concat())))
+    Ok(Err(Str::new(
+        &[b"no file '", &replace(&files, b";", b"'\n\tno file '")?[..], b"'"].concat(),
+    )))
 }
 
 fn search_path(call: Call) -> Outcome<Values> {
@@ -129,7 +138,9 @@ fn setting(call: Call, name: &str) -> Outcome {
 fn search_preloaded(call: Call) -> Outcome<Values> {
     let (name, preload) = (call.string(0)?, Value::Table(call.state.registered_table(PRELOAD)));
     Ok(match call.context().index(preload, Value::Str(name))? {
-        Value::Nil => Values::one(Value::string([b"no field package.preload['", name.units(), b"']"].concat())),
+        Value::Nil => Values::one(Value::string(
+            [b"no field package.preload['", name.units(), b"']"].concat(),
+        )),
         loader => Values::two(loader, Value::string(":preload:")),
     })
 }
@@ -150,13 +161,16 @@ fn search_with(
     let name = call.string(0)?;
     let loader = load(file.units()).map_err(|reason| {
         let (name, file) = (name.units(), file.units());
-        Unwind::library([b"error loading module '", name, b"' from file '", file, b"':\n\t", &reason].concat())
+        Unwind::library(
+            [b"error loading module '", name, b"' from file '", file, b"':\n\t", &reason].concat(),
+        )
     })?;
     Ok(Values::two(loader, Value::Str(file)))
 }
 
 fn search_lua(call: Call) -> Outcome<Values> {
-    let load = |file: &[u8]| load_file(call.state, Some(file), b"bt", Value::Table(call.state.globals));
+    let load =
+        |file: &[u8]| load_file(call.state, Some(file), b"bt", Value::Table(call.state.globals));
     search_with(call, call.string(0)?.units(), "path", load)
 }
 

@@ -36,7 +36,8 @@ impl Index {
 
 impl Index {
     fn new(room: usize) -> Index {
-        let buckets = Array::filled((), (room * BUCKETS_PER_ENTRY).max(1), Cell::new(ABSENT as u32));
+        let buckets =
+            Array::filled((), (room * BUCKETS_PER_ENTRY).max(1), Cell::new(ABSENT as u32));
         Index { buckets, used: Cell::new(0) }
     }
 

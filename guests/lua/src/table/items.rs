@@ -109,7 +109,8 @@ impl Table {
     /// A table that the optimiser may remove must not be passed to a call.
     #[inline(always)]
     fn append_to_few(self, count: usize, value: Value) {
-        let room = if count < MIN_ITEMS { MIN_ITEMS } else { 1 << (usize::BITS - count.leading_zeros()) };
+        let room =
+            if count < MIN_ITEMS { MIN_ITEMS } else { 1 << (usize::BITS - count.leading_zeros()) };
         let items = resized(self.0.items.get(), count, room);
         items[count].set(value);
         self.0.items.set(items);
@@ -128,7 +129,10 @@ impl Table {
     /// Stores a constructor's item. The border goes to the last that is not nil, as programs expect.
     #[inline(always)]
     pub fn put_list_item(self, index: usize, value: Value) {
-        if index > self.0.border.get() as usize && index < self.0.items.get().len() && !value.is_nil() {
+        if index > self.0.border.get() as usize
+            && index < self.0.items.get().len()
+            && !value.is_nil()
+        {
             self.0.border.set(index as u32);
         }
         self.set_item(index as i64 + 1, value);

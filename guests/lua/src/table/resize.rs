@@ -47,7 +47,8 @@ impl Table {
     pub(super) fn raise_border(self) {
         loop {
             let (items, border) = (self.0.items.get(), self.0.border.get() as usize);
-            let border = border + items[border..].iter().take_while(|item| !item.get().is_nil()).count();
+            let border =
+                border + items[border..].iter().take_while(|item| !item.get().is_nil()).count();
             self.0.border.set(border as u32);
             if border < items.len() || self.get_item(border as i64 + 1).is_nil() {
                 return;
@@ -80,7 +81,8 @@ impl Table {
     /// Resizes the items if that may help, for a key that finds the hash part full. It gives the least room that
     /// the hash part must get, for the time that this took to be amortised.
     pub(super) fn reconsider_items(self, key: Value) -> usize {
-        let (census, count, extent) = (self.census_of_hash_part(key), self.0.items.get().len(), self.extent());
+        let (census, count, extent) =
+            (self.census_of_hash_part(key), self.0.items.get().len(), self.extent());
         let is_wasteful = count > FEW_ITEMS && extent * 4 < count;
         if census.best_size(extent) <= count && !is_wasteful {
             return 0;
@@ -117,7 +119,8 @@ impl Table {
     /// It may leave the border too low.
     fn resize_items(self, count: usize) {
         let (old, extent) = (self.0.items.get(), self.extent());
-        let (items, evicted) = (resized(old, extent.min(count), count), &old[count.min(extent)..extent]);
+        let (items, evicted) =
+            (resized(old, extent.min(count), count), &old[count.min(extent)..extent]);
         let held = evicted.iter().filter(|item| !item.get().is_nil()).count();
         if held > 0 {
             let hash = self.hash_part_with_room(held, 0);

@@ -112,7 +112,9 @@ impl Table {
     pub fn cursor_after(self, key: Value) -> Option<usize> {
         match normalise(key) {
             Value::Nil => Some(0),
-            Value::Int(key) if position(key) < self.0.items.get().len() as u64 => Some(key as usize),
+            Value::Int(key) if position(key) < self.0.items.get().len() as u64 => {
+                Some(key as usize)
+            }
             key => self.search_for_cursor(key),
         }
     }

@@ -66,7 +66,8 @@ fn the_environment_counts_unless_it_is_ignored() {
         Run::of(lua(arguments).envs(variables.iter().copied()).current_dir(&folder))
     };
     with(&[("LUA_INIT", "@init.lua")], &["-eprint(x)"]).prints("file\n");
-    with(&[("LUA_INIT", "x = 1"), ("LUA_INIT_5_4", "error'x'")], &[]).fails_with("lua: LUA_INIT_5_4:1: x\n");
+    with(&[("LUA_INIT", "x = 1"), ("LUA_INIT_5_4", "error'x'")], &[])
+        .fails_with("lua: LUA_INIT_5_4:1: x\n");
     let show = "-eio.write(package.path)";
     let default = with(&[("LUA_INIT", "error()"), ("LUA_PATH", "a")], &["-E", show]).output;
     assert!(default.ends_with(";./?.lua;./?/init.lua"), "{default}");
@@ -79,11 +80,16 @@ fn errors_are_reported_after_the_output() {
     let traceback = "\nstack traceback:\n\t[C]: in function 'error'\n\t(command line):1: in main chunk\n\t[C]: in ?\n";
     run(&["-eio.write'a' error'b'"]).ends(1, "a", &format!("lua: (command line):1: b{traceback}"));
     run(&["-eerror{}"]).ends(1, "", &format!("lua: (error object is a table value){traceback}"));
-    run(&["-eerror(setmetatable({}, {__tostring = function() return 'own' end}))"]).ends(1, "", "lua: own\n");
+    run(&["-eerror(setmetatable({}, {__tostring = function() return 'own' end}))"]).ends(
+        1,
+        "",
+        "lua: own\n",
+    );
     run(&["-ex ="]).ends(1, "", "lua: (command line):1: unexpected symbol near <eof>\n");
     run(&["absent.lua"]).ends(1, "", "lua: cannot open absent.lua: No such file or directory\n");
     run(&["/"]).ends(1, "", "lua: cannot read /: Is a directory\n");
-    run(&["-labsent"]).fails_with("lua: module 'absent' not found:\n\tno field package.preload['absent']\n");
+    run(&["-labsent"])
+        .fails_with("lua: module 'absent' not found:\n\tno field package.preload['absent']\n");
 }
 
 #[test]
@@ -92,18 +98,27 @@ fn exit_closes_the_state_only_if_asked() {
         b = setmetatable({}, {__gc = function() io.write'collected' end})";
     run(&["-e", &format!("{setup} pcall(os.exit, 3)")]).ends(3, "", "");
     run(&["-e", &format!("{setup} os.exit(false, true)")]).ends(1, "closed collected", "");
-    run(&["-e", &format!("{setup} coroutine.wrap(os.exit)(true, true)")]).prints("closed collected");
+    run(&["-e", &format!("{setup} coroutine.wrap(os.exit)(true, true)")])
+        .prints("closed collected");
     run(&["-e", setup]).prints("closed collected");
 }
 
 #[test]
 fn every_way_out_keeps_the_output_and_finishes_the_log() {
-    for (ending, status) in [("break", 0), ("error()", 1), ("os.exit(4)", 4), ("os.exit(5, true)", 5)] {
+    for (ending, status) in
+        [("break", 0), ("error()", 1), ("os.exit(4)", 4), ("os.exit(5, true)", 5)]
+    {
         let folder = TempDir::new().unwrap();
-        let code = format!("f = io.open('f', 'w') for i = 1, 99 do f:write'x' io.write'y' if i == 50 then {ending} end end");
+        let code = format!(
+            "f = io.open('f', 'w') for i = 1, 99 do f:write'x' io.write'y' if i == 50 then {ending} end end"
+        );
         let run = run_in(&folder, &["-e", &code]);
         assert_eq!((run.status.code(), &run.output), (Some(status), &"y".repeat(50)), "{ending}");
-        assert_eq!(fs::read_to_string(folder.path().join("f")).unwrap(), "x".repeat(50), "{ending}");
+        assert_eq!(
+            fs::read_to_string(folder.path().join("f")).unwrap(),
+            "x".repeat(50),
+            "{ending}"
+        );
         assert!(run.count("entries") > Some(0), "{ending}");
     }
 }
@@ -125,7 +140,8 @@ fn a_closed_pipe_ends_it_quietly() {
 
 #[test]
 fn an_endless_file_exhausts_only_the_heap() {
-    let mut command = lua(&["-eprint(pcall(io.lines'/dev/zero')) print(pcall(dofile, '/dev/zero'))"]);
+    let mut command =
+        lua(&["-eprint(pcall(io.lines'/dev/zero')) print(pcall(dofile, '/dev/zero'))"]);
     Run::of(command.env("HOLLOWAY_GC", "limit=8m")).prints(&"false\tnot enough memory\n".repeat(2));
 }
 
@@ -144,7 +160,8 @@ fn dates_follow_the_time_zone() {
 
 #[test]
 fn the_interactive_mode_works_without_a_terminal() {
-    let input = "1 + 1, nil\nif true then\nx = io.read() end\ndata\n=x\nerror('e', 0)\n_PROMPT = 7\nx(\n";
+    let input =
+        "1 + 1, nil\nif true then\nx = io.read() end\ndata\n=x\nerror('e', 0)\n_PROMPT = 7\nx(\n";
     let run = Run::with_input(&mut lua(&["-i"]), input);
     let transcript = "> 1 + 1, nil\n2\tnil\n> if true then\n>> x = io.read() end\n> =x\ndata\n\
         > error('e', 0)\n> _PROMPT = 7\n7x(\n>> 7\n";

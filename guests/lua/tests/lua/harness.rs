@@ -64,26 +64,31 @@ impl Run {
 
     pub fn with_input(command: &mut Command, input: impl AsRef<[u8]>) -> Run {
         let folder = TempDir::new().unwrap();
-        let [stdin, stdout, stderr, log] = ["in", "out", "err", "log"].map(|it| folder.path().join(it));
+        let [stdin, stdout, stderr, log] =
+            ["in", "out", "err", "log"].map(|it| folder.path().join(it));
         fs::write(&stdin, input).unwrap();
         fs::write(&log, "").unwrap();
         command.stdin(File::open(stdin).unwrap()).env("HOLLOWAY_LOG", &log);
         command.stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap());
         let status = finish(&mut command.spawn().unwrap());
-        let [output, errors, log] =
-            [stdout, stderr, log].map(|it| String::from_utf8_lossy(&fs::read(it).unwrap()).into_owned());
+        let [output, errors, log] = [stdout, stderr, log]
+            .map(|it| String::from_utf8_lossy(&fs::read(it).unwrap()).into_owned());
         Run { status, output, errors: errors.replace(PROGRAM, "lua"), log }
     }
 
     /// One of the statistics in the log's last summary, if it has one.
     pub fn count(&self, name: &str) -> Option<u64> {
-        let mut events = self.log.lines().rev().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        let mut events =
+            self.log.lines().rev().map(|line| serde_json::from_str::<Value>(line).unwrap());
         events.find(|event| event["event"] == "summary")?["statistics"][name].as_u64()
     }
 
     #[track_caller]
     pub fn ends(&self, status: i32, output: &str, errors: &str) {
-        assert_eq!((self.status.code(), &*self.output, &*self.errors), (Some(status), output, errors));
+        assert_eq!(
+            (self.status.code(), &*self.output, &*self.errors),
+            (Some(status), output, errors)
+        );
     }
 
     #[track_caller]

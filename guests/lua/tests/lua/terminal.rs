@@ -26,7 +26,8 @@ struct Terminal {
 
 impl Terminal {
     fn open(arguments: &[&str]) -> Terminal {
-        let pty = openpty(&Winsize { ws_row: 24, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 }, None).unwrap();
+        let pty = openpty(&Winsize { ws_row: 24, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 }, None)
+            .unwrap();
         // Only a session's controlling terminal turns Ctrl-C into a signal.
         let mut command = Command::new("setsid");
         command.arg("--ctty").args(holloway_testing::runner().split_whitespace()).arg(PROGRAM);
@@ -37,7 +38,10 @@ impl Terminal {
         let (mut reader, (sender, screen)) = (keyboard.try_clone().unwrap(), mpsc::channel());
         std::thread::spawn(move || {
             let mut bytes = [0; 1024];
-            while reader.read(&mut bytes).is_ok_and(|n| n > 0 && sender.send(bytes[..n].to_vec()).is_ok()) {}
+            while reader
+                .read(&mut bytes)
+                .is_ok_and(|n| n > 0 && sender.send(bytes[..n].to_vec()).is_ok())
+            {}
         });
         Terminal { child, keyboard, screen, unseen: String::new() }
     }
@@ -77,13 +81,19 @@ impl Drop for Terminal {
 }
 
 /// A loop that says so once it has been compiled.
-const SPIN: &str = "local n = 0 while true do n = n + 1 if n == 1000 then print('spin' .. 'ning') end end";
+const SPIN: &str =
+    "local n = 0 while true do n = n + 1 if n == 1000 then print('spin' .. 'ning') end end";
 
 #[test]
 fn lines_can_be_edited_continued_and_recalled() {
     let mut terminal = Terminal::open(&[]);
     terminal.shows("Lua 5.4").shows("> ").press(&format!("* 7{CTRL_A}6 \r")).shows("42\r\n");
-    terminal.shows("> ").press("do n = (n or 100) + 1\r").shows(">> ").press("print(n) end\r").shows("101\r\n");
+    terminal
+        .shows("> ")
+        .press("do n = (n or 100) + 1\r")
+        .shows(">> ")
+        .press("print(n) end\r")
+        .shows("101\r\n");
     terminal.shows("> ").press(&format!("{UP}\r")).shows("102\r\n");
     terminal.shows("> ").press("_PROMPT = 'a' .. 'b'\r").shows("ab").press(CTRL_D).exits_with(0);
 }
@@ -102,7 +112,11 @@ fn a_question_shows_before_its_answer_is_read() {
 #[test]
 fn ctrl_c_is_an_error_in_a_compiled_loop() {
     let mut terminal = Terminal::open(&["-e", SPIN]);
-    terminal.shows("spinning").press(CTRL_C).shows("interrupted!\r\nstack traceback:").exits_with(1);
+    terminal
+        .shows("spinning")
+        .press(CTRL_C)
+        .shows("interrupted!\r\nstack traceback:")
+        .exits_with(1);
 }
 
 #[test]
@@ -113,7 +127,8 @@ fn ctrl_c_is_an_error_while_input_is_awaited() {
 
 #[test]
 fn a_second_ctrl_c_kills() {
-    let mut terminal = Terminal::open(&["-e", &format!("while true do pcall(function() {SPIN} end) end")]);
+    let mut terminal =
+        Terminal::open(&["-e", &format!("while true do pcall(function() {SPIN} end) end")]);
     terminal.shows("spinning").press(CTRL_C).shows("spinning").press(CTRL_C).dies_of_ctrl_c();
 }
 
@@ -121,7 +136,12 @@ fn a_second_ctrl_c_kills() {
 fn each_statement_can_be_interrupted_and_the_prompt_cannot() {
     let mut terminal = Terminal::open(&[]);
     for _ in 0..2 {
-        terminal.shows("> ").press(&format!("{SPIN}\r")).shows("spinning").press(CTRL_C).shows("[C]: in ?");
+        terminal
+            .shows("> ")
+            .press(&format!("{SPIN}\r"))
+            .shows("spinning")
+            .press(CTRL_C)
+            .shows("[C]: in ?");
     }
     terminal.shows("> ").press(CTRL_C).dies_of_ctrl_c();
 }

@@ -31,7 +31,9 @@ pub fn register(state: Gc<State>) {
         &[
             ("close", |call| Ok(File::open_argument(call)?.close())),
             ("flush", flush),
-            ("lines", |call| Ok(Values::one(read::iterator(call, File::open_argument(call)?, false)?))),
+            ("lines", |call| {
+                Ok(Values::one(read::iterator(call, File::open_argument(call)?, false)?))
+            }),
             ("read", |call| read::read(call, File::open_argument(call)?, 1)),
             ("seek", seek),
             ("setvbuf", set_buffering),
@@ -79,7 +81,11 @@ impl File {
     }
 
     pub fn expect_open(self) -> Outcome<File> {
-        if self.is_closed() { Err(Unwind::library("attempt to use a closed file")) } else { Ok(self) }
+        if self.is_closed() {
+            Err(Unwind::library("attempt to use a closed file"))
+        } else {
+            Ok(self)
+        }
     }
 
     pub fn value(self) -> Value {
@@ -130,9 +136,11 @@ fn flush(call: Call) -> Outcome<Values> {
 
 fn seek(call: Call) -> Outcome<Values> {
     let file = File::open_argument(call)?;
-    let (origin, offset) = (call.option(1, Some("cur"), &["set", "cur", "end"])?, call.integer_or(2, 0)?);
+    let (origin, offset) =
+        (call.option(1, Some("cur"), &["set", "cur", "end"])?, call.integer_or(2, 0)?);
     // The system takes the offset as signed, and refuses one that is negative.
-    let target = [SeekFrom::Start(offset as u64), SeekFrom::Current(offset), SeekFrom::End(offset)][origin];
+    let target =
+        [SeekFrom::Start(offset as u64), SeekFrom::Current(offset), SeekFrom::End(offset)][origin];
     let position = file.stream().lock().seek(target);
     Ok(position.map_or_else(|error| failure(&error, None), |at| Values::one(Value::Int(at as i64))))
 }
@@ -153,6 +161,10 @@ fn release(call: Call) -> Outcome<Values> {
 
 fn describe(call: Call) -> Outcome<Values> {
     let file = File::argument(call)?;
-    let place = if file.is_closed() { "closed".into() } else { format!("{:#x}", Gc::identity_hash(file.0)) };
+    let place = if file.is_closed() {
+        "closed".into()
+    } else {
+        format!("{:#x}", Gc::identity_hash(file.0))
+    };
     Ok(Values::one(Value::string(format!("file ({place})"))))
 }

@@ -42,7 +42,11 @@ pub fn open(state: Gc<State>) -> Table {
         }
     };
     default("_IO_input", stdin, &[("input", input), ("lines", lines), ("read", read)]);
-    default("_IO_output", stdout, &[("close", close), ("flush", flush), ("output", output), ("write", write)]);
+    default(
+        "_IO_output",
+        stdout,
+        &[("close", close), ("flush", flush), ("output", output), ("write", write)],
+    );
     library
 }
 

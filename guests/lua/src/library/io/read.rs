@@ -62,7 +62,8 @@ impl Format {
 
 /// Reads by the formats in the arguments from the one at `first` on.
 pub fn read(call: Call, file: File, first: usize) -> Outcome<Values> {
-    let values = read_each(call, file, first, call.count() - first, |index| call.get(first + index))?;
+    let values =
+        read_each(call, file, first, call.count() - first, |index| call.get(first + index))?;
     Ok(values.unwrap_or_else(|error| failure(&error, None)))
 }
 
@@ -107,7 +108,8 @@ pub fn iterator(call: Call, file: File, owns: bool) -> Outcome {
 fn read_next(call: Call) -> Outcome<Values> {
     let file = File::of(call.upvalue(0)).filter(|file| !file.is_closed());
     let file = file.ok_or_else(|| Unwind::library("file is already closed"))?;
-    let values = read_each(call, file, 1, call.function.upvalues.len() - 2, |at| call.upvalue(2 + at))?;
+    let values =
+        read_each(call, file, 1, call.function.upvalues.len() - 2, |at| call.upvalue(2 + at))?;
     let values = values.map_err(|error| Unwind::library(host::describe(&error)))?;
     if !values.first().is_nil() {
         return Ok(values);

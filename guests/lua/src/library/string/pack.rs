@@ -62,7 +62,9 @@ impl<'a> Format<'a> {
                 Kind::Alignment => match self.option()? {
                     Some((next, size @ 1..)) if next != Kind::FixedString => size,
                     _ => {
-                        return Err(self.call.bad_argument(0, "invalid next option for option 'X'"));
+                        return Err(self
+                            .call
+                            .bad_argument(0, "invalid next option for option 'X'"));
                     }
                 },
                 _ => size,

@@ -79,7 +79,14 @@ impl List {
 
     /// Copies `count` items of `source`, from the key `from` on, to the key `to` on. No key may overflow.
     #[inline]
-    pub fn copy_from(self, source: List, from: i64, to: i64, count: i64, backwards: bool) -> Outcome<()> {
+    pub fn copy_from(
+        self,
+        source: List,
+        from: i64,
+        to: i64,
+        count: i64,
+        backwards: bool,
+    ) -> Outcome<()> {
         if let (Some(target), Some(source)) = (self.plain(), source.plain())
             && target.move_items(to, source, from, count)
         {
@@ -90,7 +97,14 @@ impl List {
 }
 
 impl List {
-    fn copy_each(self, source: List, from: i64, to: i64, count: i64, backwards: bool) -> Outcome<()> {
+    fn copy_each(
+        self,
+        source: List,
+        from: i64,
+        to: i64,
+        count: i64,
+        backwards: bool,
+    ) -> Outcome<()> {
         for step in 0..count {
             let offset = if backwards { count - 1 - step } else { step };
             self.set(to + offset, source.get(from + offset)?)?;

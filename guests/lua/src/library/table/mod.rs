@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use self::list::{Access, List};
 use super::string::Builder;
-use crate::native::{Call};
+use crate::native::Call;
 use crate::state::State;
 use crate::table::Table;
 use crate::unwind::{Outcome, Unwind};

@@ -35,7 +35,9 @@ fn sort_alike(table: Table, length: i64) -> bool {
     let integer = |item| if let Value::Int(int) = item { Some(int) } else { None };
     let string = |item| if let Value::Str(text) = item { Some(text) } else { None };
     let float = |item| match item {
-        Value::Float(float) if !float.is_nan() && float.to_bits() != (-0f64).to_bits() => Some(float),
+        Value::Float(float) if !float.is_nan() && float.to_bits() != (-0f64).to_bits() => {
+            Some(float)
+        }
         _ => None,
     };
     sort_as(table, length, integer, i64::cmp, Value::Int)
