@@ -123,7 +123,7 @@ impl Collector {
     }
 }
 
-fn reachable_bytes() -> usize {
+pub fn reachable_bytes() -> usize {
     let statistics = gc::statistics();
     statistics.used_bytes.saturating_sub(statistics.lingering_bytes)
 }

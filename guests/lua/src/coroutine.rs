@@ -24,6 +24,8 @@ pub struct Thread {
     payload: GcCell<Value>,
     /// The innermost of its calls that are not on the native stack. Those that are lie further in.
     pub waiting: GcCell<Option<Gc<Suspended>>>,
+    /// The thread that waits for it, while it is running or has resumed another.
+    resumer: GcCell<Option<Gc<Thread>>>,
     pub handler: GcCell<Handler>,
     /// The values of its variables that are to be closed.
     pub closing: gc::List<Value>,
@@ -79,6 +81,7 @@ impl Thread {
             status: Cell::new(Status::Fresh),
             payload: GcCell::new(function),
             waiting: GcCell::new(None),
+            resumer: GcCell::new(None),
             handler: GcCell::new(Handler::None),
             closing: gc::List::new(),
             hook: GcCell::new(None),
@@ -127,7 +130,7 @@ impl Context {
         let resumer = self.switch_to(thread);
         let outcome =
             boundary(context, thread).expose(advance, (context, thread, is_fresh, arguments));
-        self.switch_to(resumer);
+        self.switch_back(thread, resumer);
         match outcome {
             Ok(values) => {
                 self.end(thread, Status::Finished);
@@ -159,12 +162,31 @@ impl Context {
         let running = self.state.running.get();
         running.status.set(Status::Normal);
         thread.status.set(Status::Running);
+        thread.resumer.set(Some(running));
         self.state.running.set(thread);
         running
+    }
+
+    #[inline]
+    fn switch_back(self, thread: Gc<Thread>, resumer: Gc<Thread>) {
+        thread.resumer.set(None);
+        resumer.status.set(Status::Running);
+        self.state.running.set(resumer);
     }
 }
 
 impl Context {
+    /// Ends the coroutines that a panic has passed on its way to `catcher`, as if by this error.
+    pub fn fail_coroutines_above(self, catcher: Gc<Thread>, error: Value) {
+        while let thread = self.state.running.get()
+            && thread != catcher
+        {
+            self.switch_back(thread, thread.resumer.get().expect("a coroutine has a resumer"));
+            self.end(thread, Status::Failed);
+            thread.payload.set(error);
+        }
+    }
+
     /// Ends a coroutine that is suspended or dead, and closes its variables. Gives the error that is left.
     pub fn close(self, thread: Gc<Thread>) -> Outcome<Option<Value>> {
         let context = self.at(self.depth.nested()?);
@@ -174,7 +196,7 @@ impl Context {
         let resumer = self.switch_to(thread);
         let close = |(context, error): (Context, _)| context.close_all(error);
         let error = boundary(context, thread).expose(close, (context, error));
-        self.switch_to(resumer);
+        self.switch_back(thread, resumer);
         self.end(thread, Status::Finished);
         Ok(error)
     }
@@ -183,7 +205,7 @@ impl Context {
 /// Marks on the stack where a coroutine's calls begin.
 #[jit]
 #[inline]
-fn boundary(context: Context, thread: Gc<Thread>) -> Activation {
+pub fn boundary(context: Context, thread: Gc<Thread>) -> Activation {
     Frame::new(Position::new(context.depth), 1, Value::Thread(thread))
 }
 

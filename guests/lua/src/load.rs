@@ -26,6 +26,7 @@ pub fn load(
 ) -> Loaded {
     let is_binary = chunk.first() == SIGNATURE.first();
     let kind = if is_binary { "binary" } else { "text" };
+    let mode = if is_binary && state.refuses_binary_chunks.get() { b"t" } else { mode };
     if !mode.contains(&kind.as_bytes()[0]) {
         let complaint = format!("attempt to load a {kind} chunk (mode is '");
         return Err([complaint.as_bytes(), mode, b"')"].concat());

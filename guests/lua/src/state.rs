@@ -31,6 +31,7 @@ pub struct State {
     pub is_hooked: Quasi<bool>,
     pub collector: Gc<Collector>,
     pub shows_warnings: Cell<bool>,
+    pub refuses_binary_chunks: Cell<bool>,
     /// The functions that `pairs` and `ipairs` give.
     pub next: Value,
     pub next_item: Value,
@@ -73,6 +74,7 @@ impl State {
             is_hooked: Quasi::new(false),
             collector: Collector::new(),
             shows_warnings: Cell::new(false),
+            refuses_binary_chunks: Cell::new(false),
             next: Native::iterator(basic::next, Iterator::Next),
             next_item: Native::iterator(basic::next_item, Iterator::NextItem),
             type_metatables: Array::filled((), types.len(), Quasi::new(None)),

@@ -24,10 +24,14 @@ enum Failure {
 }
 
 impl Callback {
-    pub fn new<A: FromLuaMulti, R: IntoLuaMulti>(function: impl Fn(&Lua, A) -> Result<R> + 'static) -> Callback {
+    pub fn new<A: FromLuaMulti, R: IntoLuaMulti>(
+        function: impl Fn(&Lua, A) -> Result<R> + 'static,
+    ) -> Callback {
         Callback(Box::new(move |lua, arguments| {
             let arguments = A::from_lua_multi(arguments, lua).map_err(Failure::Argument)?;
-            function(lua, arguments).and_then(|results| results.into_lua_multi(lua)).map_err(Failure::Other)
+            function(lua, arguments)
+                .and_then(|results| results.into_lua_multi(lua))
+                .map_err(Failure::Other)
         }))
     }
 
@@ -37,7 +41,9 @@ impl Callback {
         let function = RefCell::new(function);
         Callback::new(move |lua, arguments| match function.try_borrow_mut() {
             Ok(mut function) => function(lua, arguments),
-            Err(_) => Err(Error::new(ErrorKind::Borrowed, "a mutable Rust function is running already")),
+            Err(_) => {
+                Err(Error::new(ErrorKind::Borrowed, "a mutable Rust function is running already"))
+            }
         })
     }
 
@@ -51,20 +57,28 @@ impl Callback {
 }
 
 /// There is none if the state is gone, or the `debug` library has replaced the ticket.
-fn callback_of(call: Call) -> Option<(Lua, Rc<Callback>)> {
-    let Raw::UserData(data) = call.upvalue(0) else { return None };
+fn callback_of(function: Raw) -> Option<(Lua, Rc<Callback>)> {
+    let Raw::Native(function) = function else { return None };
+    let Raw::UserData(data) = function.upvalues.first()?.get() else { return None };
     let ticket = data.content::<Ticket>()?;
     let lua = ticket.lua()?;
     ticket.get(&lua).map(|value| (lua, value))
 }
 
 fn run(call: Call) -> Outcome<Values> {
-    let Some((lua, callback)) = callback_of(call) else {
+    run_within(call, Raw::Native(call.function), &call.arguments)
+}
+
+/// Runs a Rust function as a part of `call`, whose caller is thus blamed for any error.
+pub fn run_within(call: Call, function: Raw, arguments: &[Raw]) -> Outcome<Values> {
+    let Some((lua, callback)) = callback_of(function) else {
         return Err(Unwind::library("attempt to call a Rust function that is gone"));
     };
     let outcome = {
         let _nesting = Nesting::begin(&lua.core.depth, call.context().depth);
-        callback.0(&lua, lua.lift_all(Values::from_list(call.arguments)))
+        let arguments = arguments.iter().map(|&argument| lua.lift(argument)).collect();
+        lua.core.vault.sweep();
+        callback.0(&lua, arguments)
     };
     lua.stop_if_interrupted();
     let error = match outcome {

@@ -56,11 +56,16 @@ impl<'a> Chunk<'a> {
     fn compile(&self, source: &[u8]) -> Result<Function> {
         let lua = self.lua;
         let name = self.name.as_ref().map_or(self.source.as_slice(), String::as_bytes);
-        let environment = self.environment.as_ref().map_or(Ok(lua.state().globals), |table| table.raw_in(lua))?;
-        let loaded = lua.enter(|context| Ok(load(context.state, source, name, b"bt", Raw::Table(environment))))?;
+        let environment =
+            self.environment.as_ref().map_or(Ok(lua.state().globals), |table| table.raw_in(lua))?;
+        let loaded = lua.enter(|context| {
+            Ok(load(context.state, source, name, b"bt", Raw::Table(environment)))
+        })?;
         match loaded {
             Ok(function) => Ok(Function(lua.hold(function))),
-            Err(message) => Err(Error::from_message(ErrorKind::Syntax, String::from_utf8_lossy(&message))),
+            Err(message) => {
+                Err(Error::from_message(ErrorKind::Syntax, String::from_utf8_lossy(&message)))
+            }
         }
     }
 }

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, Hash};
 
 use super::string::utf8;
-use super::{AnyUserData, Error, Function, Lua, Raw, Result, String as LuaString, Table, Thread, Value};
+use super::{
+    AnyUserData, Error, Function, Lua, Raw, Result, String as LuaString, Table, Thread, Value,
+};
 
 /// What can become a Lua value.
 pub trait IntoLua {
@@ -22,7 +24,9 @@ pub trait FromLua: Sized {
 /// Worded as the standard library would, with a table's or a userdata's `__name`.
 pub fn mismatch(expected: &str, value: &Value, lua: &Lua) -> Error {
     match lua.lower(value) {
-        Ok(raw) => Error::conversion(format!("{expected} expected, got {}", lua.state().type_name(raw))),
+        Ok(raw) => {
+            Error::conversion(format!("{expected} expected, got {}", lua.state().type_name(raw)))
+        }
         Err(error) => error,
     }
 }
@@ -134,7 +138,9 @@ fn out_of_range(number: impl std::fmt::Debug, target: &str) -> Error {
 fn integer(value: &Value, lua: &Lua) -> Result<i64> {
     match lua.lower(value)?.to_number() {
         Raw::Nil => Err(mismatch("number", value, lua)),
-        number => number.to_integer().ok_or_else(|| Error::conversion("number has no integer representation")),
+        number => number
+            .to_integer()
+            .ok_or_else(|| Error::conversion("number has no integer representation")),
     }
 }
 
@@ -180,7 +186,11 @@ impl FromLua for f32 {
     fn from_lua(value: Value, lua: &Lua) -> Result<f32> {
         let wide = f64::from_lua(value, lua)?;
         let narrow = wide as f32;
-        if narrow.is_finite() == wide.is_finite() { Ok(narrow) } else { Err(out_of_range(wide, "f32")) }
+        if narrow.is_finite() == wide.is_finite() {
+            Ok(narrow)
+        } else {
+            Err(out_of_range(wide, "f32"))
+        }
     }
 }
 
@@ -222,7 +232,8 @@ impl<T: FromLua> FromLua for Vec<T> {
 
 impl<T: FromLua, const N: usize> FromLua for [T; N] {
     fn from_lua(value: Value, lua: &Lua) -> Result<[T; N]> {
-        let complain = |items: Vec<T>| Error::conversion(format!("{N} items expected, got {}", items.len()));
+        let complain =
+            |items: Vec<T>| Error::conversion(format!("{N} items expected, got {}", items.len()));
         Vec::from_lua(value, lua)?.try_into().map_err(complain)
     }
 }

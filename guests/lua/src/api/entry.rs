@@ -2,13 +2,14 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use holloway::gc;
+use holloway::gc::{self, Gc};
 
 use super::interrupt::Stop;
 use super::transit::Clues;
-use super::{ErrorKind, Lua, Result};
+use super::{ErrorKind, Lua, Raw, Result};
 use crate::context::Context;
-use crate::coroutine::boundary;
+use crate::coroutine::{Thread, boundary};
+use crate::protection::Handler;
 use crate::stack;
 use crate::unwind::Outcome;
 use crate::values::Values;
@@ -23,7 +24,10 @@ impl Lua {
         })
     }
 
-    pub(super) fn enter_without_poll<R>(&self, body: impl FnOnce(Context) -> Outcome<R>) -> Result<R> {
+    pub(super) fn enter_without_poll<R>(
+        &self,
+        body: impl FnOnce(Context) -> Outcome<R>,
+    ) -> Result<R> {
         let (mut body, mut result) = (Some(body), None);
         self.enter_once(&mut |context| {
             result = Some(body.take().expect("it is called once")(context)?);
@@ -35,23 +39,57 @@ impl Lua {
     fn enter_once(&self, body: &mut dyn FnMut(Context) -> Outcome<()>) -> Result<()> {
         let context = Context { state: self.state(), depth: self.core.depth.get() };
         let visit = Visit::begin(self);
+        let bookmark = Bookmark::new(context);
         let mut result = Ok(());
         let mut protected = || {
-            let outcome = context.protect_with(self.core.roots.handler, |context| body(context).map(|()| Values::none()));
-            result = outcome.map(drop).map_err(|error| self.receive(context, error, self.core.clues.take()));
+            let outcome = context.protect_with(self.core.roots.handler, |context| {
+                body(context).map(|()| Values::none())
+            });
+            result = outcome
+                .map(drop)
+                .map_err(|error| self.receive(context, error, self.core.clues.take()));
         };
         let unwound = catch_unwind(AssertUnwindSafe(|| match visit.is_switch {
             // This hides the calls of other states, which lie further out on the same stack.
-            true => stack::exposing(&boundary(context, context.state.running.get()), protected),
+            true => stack::exposing(&boundary(context, bookmark.thread), protected),
             false => protected(),
         }));
         if let Err(panic) = unwound {
+            bookmark.restore(
+                context,
+                if panic.is::<Stop>() { "interrupted" } else { "a Rust function panicked" },
+            );
             result = Err(panic.downcast::<Stop>().unwrap_or_else(|panic| resume_unwind(panic)).0);
         }
-        if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Interrupted) && visit.is_outermost() {
+        if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Interrupted)
+            && visit.is_outermost()
+        {
             self.core.interrupt.cancel();
         }
+        drop(visit);
+        self.core.vault.sweep();
         result
+    }
+}
+
+/// What a panic leaves wrong, since protected calls and resumes take no notice of one.
+struct Bookmark {
+    thread: Gc<Thread>,
+    handler: Handler,
+    closing: usize,
+}
+
+impl Bookmark {
+    fn new(context: Context) -> Bookmark {
+        let thread = context.state.running.get();
+        Bookmark { thread, handler: thread.handler.get(), closing: thread.closing.len() }
+    }
+
+    /// It calls no `__close`, which might never return.
+    fn restore(&self, context: Context, why: &str) {
+        context.fail_coroutines_above(self.thread, Raw::string(why));
+        self.thread.handler.set(self.handler);
+        self.thread.closing.truncate(self.closing);
     }
 }
 
@@ -76,7 +114,8 @@ impl Visit<'_> {
     }
 
     fn is_outermost(&self) -> bool {
-        self.is_switch && self.lua.host().entered.borrow().iter().filter(|lua| lua.is(self.lua)).count() == 1
+        self.is_switch
+            && self.lua.host().entered.borrow().iter().filter(|lua| lua.is(self.lua)).count() == 1
     }
 }
 

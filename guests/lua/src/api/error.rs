@@ -80,7 +80,11 @@ impl Error {
     pub fn external(error: impl Into<Box<dyn StdError + Send + Sync>>) -> Error {
         match error.into().downcast::<Error>() {
             Ok(error) => *error,
-            Err(error) => Error::with_origin(ErrorKind::External, error.to_string(), Origin::External(error.into())),
+            Err(error) => Error::with_origin(
+                ErrorKind::External,
+                error.to_string(),
+                Origin::External(error.into()),
+            ),
         }
     }
 
@@ -143,7 +147,9 @@ impl Error {
 
     pub(super) fn in_field(self, name: &str) -> Error {
         match self.kind() {
-            ErrorKind::Conversion => Error::conversion(format!("bad value for field '{name}' ({})", self.message())),
+            ErrorKind::Conversion => {
+                Error::conversion(format!("bad value for field '{name}' ({})", self.message()))
+            }
             _ => self,
         }
     }

@@ -68,7 +68,8 @@ impl Lua {
     pub(super) fn stop_if_interrupted(&self) {
         if self.host().must_stop() {
             let traceback = transit::traceback(self.state(), self.state().running.get(), 0);
-            let error = Error::new(ErrorKind::Interrupted, "interrupted").or_traceback(Some(traceback));
+            let error =
+                Error::new(ErrorKind::Interrupted, "interrupted").or_traceback(Some(traceback));
             std::panic::resume_unwind(Box::new(Stop(error)));
         }
     }

@@ -10,13 +10,13 @@ use holloway::gc::{self, Gc, Root, Trace};
 use rustc_hash::FxHashMap;
 
 use super::callback::Callback;
-use super::tenancy::{Host, Membership};
 use super::slots::{Reference, Slots};
+use super::tenancy::{Host, Membership};
 use super::transit::{self, Clues};
 use super::vault::Vault;
 use super::{
-    AnyUserData, Chunk, FromLuaMulti, Function, InterruptHandle, IntoLua, IntoLuaMulti, LuaOptions, Raw, Result,
-    StdLib, String, Table, Thread, UserData,
+    AnyUserData, Chunk, FromLuaMulti, Function, InterruptHandle, IntoLua, IntoLuaMulti, LuaOptions,
+    Raw, Result, StdLib, String, Table, Thread, UserData,
 };
 use crate::context::Depth;
 use crate::host::streams;
@@ -86,15 +86,15 @@ impl Lua {
             }
         }
         let core = Rc::new_cyclic(|core| Core {
-                roots: Root::new(Roots { state, handler: transit::handler() }),
-                slots: Slots::new(host.clone(), core.clone()),
-                vault: Vault::new(),
-                metatables: RefCell::default(),
-                depth: Cell::new(Depth::OUTERMOST),
-                clues: Cell::default(),
-                interrupt: InterruptHandle::new(&host),
-                is_closing: Cell::new(false),
-                membership: Membership::new(host.clone(), core.clone()),
+            roots: Root::new(Roots { state, handler: transit::handler() }),
+            slots: Slots::new(host.clone(), core.clone()),
+            vault: Vault::new(),
+            metatables: RefCell::default(),
+            depth: Cell::new(Depth::OUTERMOST),
+            clues: Cell::default(),
+            interrupt: InterruptHandle::new(&host),
+            is_closing: Cell::new(false),
+            membership: Membership::new(host.clone(), core.clone()),
         });
         Lua { core }
     }
@@ -124,14 +124,20 @@ impl Lua {
     }
 
     /// A table with these keys and values.
-    pub fn create_table_from<K: IntoLua, V: IntoLua>(&self, pairs: impl IntoIterator<Item = (K, V)>) -> Result<Table> {
+    pub fn create_table_from<K: IntoLua, V: IntoLua>(
+        &self,
+        pairs: impl IntoIterator<Item = (K, V)>,
+    ) -> Result<Table> {
         let table = self.create_table()?;
         pairs.into_iter().try_for_each(|(key, value)| table.raw_set(key, value))?;
         Ok(table)
     }
 
     /// A table with these values under the keys from 1 on.
-    pub fn create_sequence_from<V: IntoLua>(&self, values: impl IntoIterator<Item = V>) -> Result<Table> {
+    pub fn create_sequence_from<V: IntoLua>(
+        &self,
+        values: impl IntoIterator<Item = V>,
+    ) -> Result<Table> {
         self.create_table_from((1_i64..).zip(values))
     }
 
@@ -187,9 +193,17 @@ impl Lua {
         collector::reachable_bytes()
     }
 
-    /// Collects the garbage of all this thread's states, drops its Rust values, and runs the
-    /// finalisers of this state.
+    /// Collects the garbage of all this thread's states. For this state, it also runs the finalisers and drops
+    /// the Rust values.
+    #[inline(always)]
     pub fn gc_collect(&self) -> Result<()> {
+        wipe_stack();
+        self.collect()
+    }
+
+    #[inline(never)]
+    fn collect(&self) -> Result<()> {
+        self.core.vault.sweep();
         self.enter_without_poll(|context| {
             collector::collect(context);
             Ok(())
@@ -222,6 +236,13 @@ impl Lua {
     }
 }
 
+/// Clears what finished calls left on the stack. It would lie in the gaps of the next frames, and keep a dead
+/// userdata's value from being dropped.
+#[inline(never)]
+fn wipe_stack() {
+    std::hint::black_box(&mut [0_usize; 2048]);
+}
+
 impl Default for Lua {
     fn default() -> Lua {
         Lua::new()
@@ -242,7 +263,12 @@ impl Drop for Lua {
         }
         self.core.interrupt.cancel();
         // Only an interrupt can make this fail, and then the other finalisers are meant not to run.
-        let close = || _ = self.enter_without_poll(|context| Ok(collector::close(context.state)));
+        let close = || {
+            let _ = self.enter_without_poll(|context| {
+                collector::close(context.state);
+                Ok(())
+            });
+        };
         let closed = catch_unwind(AssertUnwindSafe(close));
         streams::flush_all();
         if let Err(panic) = closed

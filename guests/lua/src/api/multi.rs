@@ -141,7 +141,7 @@ impl FromLuaMulti for () {
 
 /// The last of a tuple stands for all the values that are left.
 macro_rules! tuple {
-    ($($index:tt $item:ident)* ; $last:tt) => {
+    ([$($index:tt $item:ident)*] $last:tt) => {
         impl<$($item: IntoLua,)* Rest: IntoLuaMulti> IntoLuaMulti for ($($item,)* Rest,) {
             fn into_lua_multi(self, lua: &Lua) -> Result<MultiValue> {
                 let first: [Value; $last] = [$(self.$index.into_lua(lua)?),*];
@@ -161,18 +161,18 @@ macro_rules! tuple {
     };
 }
 
-tuple!(; 0);
-tuple!(0 A; 1);
-tuple!(0 A 1 B; 2);
-tuple!(0 A 1 B 2 C; 3);
-tuple!(0 A 1 B 2 C 3 D; 4);
-tuple!(0 A 1 B 2 C 3 D 4 E; 5);
-tuple!(0 A 1 B 2 C 3 D 4 E 5 F; 6);
-tuple!(0 A 1 B 2 C 3 D 4 E 5 F 6 G; 7);
-tuple!(0 A 1 B 2 C 3 D 4 E 5 F 6 G 7 H; 8);
-tuple!(0 A 1 B 2 C 3 D 4 E 5 F 6 G 7 H 8 I; 9);
-tuple!(0 A 1 B 2 C 3 D 4 E 5 F 6 G 7 H 8 I 9 J; 10);
-tuple!(0 A 1 B 2 C 3 D 4 E 5 F 6 G 7 H 8 I 9 J 10 K; 11);
+tuple!([] 0);
+tuple!([0 A] 1);
+tuple!([0 A 1 B] 2);
+tuple!([0 A 1 B 2 C] 3);
+tuple!([0 A 1 B 2 C 3 D] 4);
+tuple!([0 A 1 B 2 C 3 D 4 E] 5);
+tuple!([0 A 1 B 2 C 3 D 4 E 5 F] 6);
+tuple!([0 A 1 B 2 C 3 D 4 E 5 F 6 G] 7);
+tuple!([0 A 1 B 2 C 3 D 4 E 5 F 6 G 7 H] 8);
+tuple!([0 A 1 B 2 C 3 D 4 E 5 F 6 G 7 H 8 I] 9);
+tuple!([0 A 1 B 2 C 3 D 4 E 5 F 6 G 7 H 8 I 9 J] 10);
+tuple!([0 A 1 B 2 C 3 D 4 E 5 F 6 G 7 H 8 I 9 J 10 K] 11);
 
 /// Values that all belong to a state.
 pub(super) struct Checked<'a>(&'a Lua, &'a MultiValue);

@@ -53,7 +53,10 @@ impl StdLib {
     }
 
     pub(super) fn names(self) -> impl Iterator<Item = &'static str> {
-        StdLib::NAMED.into_iter().filter(move |&(_, library)| self.contains(library)).map(|(name, _)| name)
+        StdLib::NAMED
+            .into_iter()
+            .filter(move |&(_, library)| self.contains(library))
+            .map(|(name, _)| name)
     }
 }
 

@@ -6,9 +6,12 @@ use std::marker::PhantomData;
 
 use holloway::gc::GcCell;
 
-use super::callback::Callback;
+use super::callback::{Callback, run_within};
 use super::userdata::type_name;
-use super::{FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, Lua, Raw, Result, Table, UserDataRef, UserDataRefMut, Value};
+use super::{
+    FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, Lua, Raw, Result, Table, UserDataRef,
+    UserDataRefMut, Value,
+};
 use crate::native::{Builtin, Call, Native};
 use crate::unwind::{Outcome, Unwind};
 use crate::values::Values;
@@ -155,7 +158,9 @@ fn borrowing<T: UserData, A: FromLuaMulti, R: IntoLuaMulti>(
 fn borrowing_mutably<T: UserData, A: FromLuaMulti, R: IntoLuaMulti>(
     method: impl Fn(&Lua, &mut T, A) -> Result<R> + 'static,
 ) -> Callback {
-    Callback::new(move |lua, (mut this, arguments): (UserDataRefMut<T>, A)| method(lua, &mut this, arguments))
+    Callback::new(move |lua, (mut this, arguments): (UserDataRefMut<T>, A)| {
+        method(lua, &mut this, arguments)
+    })
 }
 
 impl Lua {
@@ -188,7 +193,8 @@ impl Lua {
         }
         let dispatcher = |code: Builtin, event: &str, accessors: &Table| {
             let fallback = metatable.raw_get::<Value>(event)?;
-            let upvalues = [accessors.0.raw(), self.lower(&fallback)?, methods.0.raw()].map(GcCell::new);
+            let upvalues =
+                [accessors.0.raw(), self.lower(&fallback)?, methods.0.raw()].map(GcCell::new);
             metatable.raw_set(event, self.lift(Native::closure(code, &upvalues)))
         };
         if has_getters || metatable.contains_key("__index")? {
@@ -217,10 +223,10 @@ fn index(call: Call) -> Outcome<Values> {
     let (context, object, key) = (call.context(), call.get(0), call.get(1));
     let getter = context.index(call.upvalue(ACCESSORS), key)?;
     if !getter.is_nil() {
-        return context.call(getter, &[object]);
+        return run_within(call, getter, &[object]);
     }
     match (context.index(call.upvalue(METHODS), key)?, call.upvalue(FALLBACK)) {
-        (Raw::Nil, fallback) if !fallback.is_nil() => context.call(fallback, &[object, key]),
+        (Raw::Nil, fallback) if !fallback.is_nil() => run_within(call, fallback, &[object, key]),
         (method, _) => Ok(Values::one(method)),
     }
 }
@@ -232,7 +238,7 @@ fn new_index(call: Call) -> Outcome<Values> {
             let (key, owner) = (context.to_text(key)?, call.state.type_name(object));
             Err(Unwind::library(format!("cannot set field '{key}' of a {owner} value")))
         }
-        (Raw::Nil, fallback) => context.call(fallback, &[object, key, value]),
-        (setter, _) => context.call(setter, &[object, value]),
+        (Raw::Nil, fallback) => run_within(call, fallback, &[object, key, value]),
+        (setter, _) => run_within(call, setter, &[object, value]),
     }
 }

@@ -10,8 +10,8 @@ use std::rc::{Rc, Weak};
 use holloway::gc::{Array, GcCell, Root};
 use slab::Slab;
 
-use super::tenancy::Host;
 use super::lua::Core;
+use super::tenancy::Host;
 use super::{Error, ErrorKind, Lua, Raw, Result};
 
 const PAGE_SLOTS: usize = 1024;

@@ -54,7 +54,9 @@ impl String {
     }
 
     pub(super) fn raw(&self) -> Str {
-        let Raw::Str(text) = self.reference.raw() else { unreachable!("a string stays in its slot") };
+        let Raw::Str(text) = self.reference.raw() else {
+            unreachable!("a string stays in its slot")
+        };
         text
     }
 }

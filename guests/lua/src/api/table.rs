@@ -19,7 +19,9 @@ impl Table {
 
     /// `table[key] = value`, which may call `__newindex`.
     pub fn set(&self, key: impl IntoLua, value: impl IntoLua) -> Result<()> {
-        self.write(key, value, |context, table, key, value| context.set_index(Raw::Table(table), key, value))
+        self.write(key, value, |context, table, key, value| {
+            context.set_index(Raw::Table(table), key, value)
+        })
     }
 
     /// `rawget`.
@@ -74,7 +76,9 @@ impl Table {
     /// Its keys and values, in the order of `next`. It heeds no metamethod.
     ///
     /// Values may be changed or removed meanwhile. If a key is added, others may be missed or come twice.
-    pub fn pairs<K: FromLua, V: FromLua>(&self) -> impl Iterator<Item = Result<(K, V)>> + use<K, V> {
+    pub fn pairs<K: FromLua, V: FromLua>(
+        &self,
+    ) -> impl Iterator<Item = Result<(K, V)>> + use<K, V> {
         let mut cursor = 0;
         self.walk(move |lua, table| {
             let (next, key, value) = table.next_entry(cursor)?;
@@ -102,14 +106,21 @@ impl Table {
         let mut rest = Some(self.clone());
         std::iter::from_fn(move || {
             let this = rest.take()?;
-            match this.open().and_then(|(lua, table)| lua.enter(|_| Ok(table)).map(|table| (lua, table))) {
+            match this
+                .open()
+                .and_then(|(lua, table)| lua.enter(|_| Ok(table)).map(|table| (lua, table)))
+            {
                 Ok((lua, table)) => step(&lua, table).inspect(|_| rest = Some(this)),
                 Err(error) => Some(Err(error)),
             }
         })
     }
 
-    fn read<V: FromLua>(&self, key: impl IntoLua, read: fn(Context, RawTable, Raw) -> Outcome) -> Result<V> {
+    fn read<V: FromLua>(
+        &self,
+        key: impl IntoLua,
+        read: fn(Context, RawTable, Raw) -> Outcome,
+    ) -> Result<V> {
         let (lua, table) = self.open()?;
         let key = key.into_lua(&lua)?;
         let key = lua.lower(&key)?;
@@ -134,7 +145,9 @@ impl Table {
     }
 
     pub(super) fn raw_in(&self, lua: &Lua) -> Result<RawTable> {
-        let Raw::Table(table) = self.0.raw_in(lua)? else { unreachable!("the handle is to a table") };
+        let Raw::Table(table) = self.0.raw_in(lua)? else {
+            unreachable!("the handle is to a table")
+        };
         Ok(table)
     }
 }

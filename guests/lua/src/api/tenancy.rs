@@ -33,7 +33,10 @@ thread_local! {
 /// [`ErrorKind::InUse`], if the thread has a state, or a handle to something of one.
 pub fn configure_thread(config: Config) -> Result<()> {
     if Host::current().is_some() {
-        return Err(Error::new(ErrorKind::InUse, "this thread has a Lua state or a handle already"));
+        return Err(Error::new(
+            ErrorKind::InUse,
+            "this thread has a Lua state or a handle already",
+        ));
     }
     // It fails only while the thread ends.
     let _ = CONFIG.try_with(|current| current.replace(Some(config.clone())));

@@ -37,7 +37,11 @@ impl Thread {
             let results = context.resume(thread, arguments.lower()?);
             Ok(results.map(|values| lua.lift_all(values)).map_err(|error| {
                 let clues = match could_resume {
-                    true => lua.core.clues.take().with_traceback(transit::traceback(context.state, thread, 0)),
+                    true => lua.core.clues.take().with_traceback(transit::traceback(
+                        context.state,
+                        thread,
+                        0,
+                    )),
                     false => Clues::default(),
                 };
                 lua.receive(context, error, clues)
@@ -65,7 +69,9 @@ impl Thread {
             return Err(Error::runtime("cannot close a running coroutine"));
         }
         let error = lua.enter(|context| {
-            Ok(context.close(thread)?.map(|error| lua.receive(context, error, lua.core.clues.take())))
+            Ok(context
+                .close(thread)?
+                .map(|error| lua.receive(context, error, lua.core.clues.take())))
         })?;
         error.map_or(Ok(()), Err)
     }

@@ -59,7 +59,8 @@ impl Lua {
             return Unwind::out_of_memory();
         }
         if let Origin::Rust = error.origin() {
-            let located = blame::explain(call.context(), Cause::Library, Raw::string(error.message()));
+            let located =
+                blame::explain(call.context(), Cause::Library, Raw::string(error.message()));
             error = Error::from_message(error.kind(), text_of(located).unwrap_or_default());
         }
         let value = self.stand_in(&error);
@@ -75,12 +76,16 @@ impl Lua {
             Origin::Value(ticket) => ticket.get::<Value>(self),
             Origin::Rust | Origin::Message => None,
         };
-        original.and_then(|value| self.lower(&value).ok()).unwrap_or_else(|| Raw::string(error.message()))
+        original
+            .and_then(|value| self.lower(&value).ok())
+            .unwrap_or_else(|| Raw::string(error.message()))
     }
 
     /// What Rust sees of an error.
     pub(super) fn receive(&self, context: Context, value: Raw, clues: Clues) -> Error {
-        let raised = clues.raised.filter(|(_, raised)| self.lower(raised).is_ok_and(|raised| raised.equals(value)));
+        let raised = clues
+            .raised
+            .filter(|(_, raised)| self.lower(raised).is_ok_and(|raised| raised.equals(value)));
         let known = raised.map(|(error, _)| error).or_else(|| unwrap(value));
         known.unwrap_or_else(|| self.describe(context, value)).or_traceback(clues.traceback)
     }
@@ -95,7 +100,8 @@ impl Lua {
         }
         let ticket = Arc::new(Ticket::new(self, self.lift(value)));
         let message = text_of(value).or_else(|| own_text(context, value));
-        let message = message.unwrap_or_else(|| format!("(error object is a {} value)", value.kind().name()));
+        let message =
+            message.unwrap_or_else(|| format!("(error object is a {} value)", value.kind().name()));
         Error::with_origin(ErrorKind::Runtime, message, Origin::Value(ticket))
     }
 }
@@ -106,8 +112,14 @@ fn text_of(value: Raw) -> Option<String> {
 
 /// What its `__tostring` gives, if that works.
 fn own_text(context: Context, value: Raw) -> Option<String> {
-    let method = Some(context.state.metamethod(value, Event::ToString)).filter(|method| !method.is_nil())?;
-    text_of(context.protect_with(Handler::Plain, |context| context.call(method, &[value])).ok()?.first())
+    let method =
+        Some(context.state.metamethod(value, Event::ToString)).filter(|method| !method.is_nil())?;
+    text_of(
+        context
+            .protect_with(Handler::Plain, |context| context.call(method, &[value]))
+            .ok()?
+            .first(),
+    )
 }
 
 /// A userdata that scripts can print and join to strings.

@@ -87,7 +87,10 @@ impl AnyUserData {
     pub fn set_user_value(&self, value: impl IntoLua) -> Result<()> {
         let (lua, data) = self.open()?;
         let value = value.into_lua(&lua)?;
-        let cell = data.user_values.first().ok_or_else(|| Error::runtime("this userdata has no user value"))?;
+        let cell = data
+            .user_values
+            .first()
+            .ok_or_else(|| Error::runtime("this userdata has no user value"))?;
         cell.set(lua.lower(&value)?);
         Ok(())
     }

@@ -56,7 +56,8 @@ impl PartialEq for Value {
             (Value::Boolean(a), Value::Boolean(b)) => a == b,
             (Value::Integer(a), Value::Integer(b)) => a == b,
             (Value::Number(a), Value::Number(b)) => a == b,
-            (&Value::Integer(int), &Value::Number(float)) | (&Value::Number(float), &Value::Integer(int)) => {
+            (&Value::Integer(int), &Value::Number(float))
+            | (&Value::Number(float), &Value::Integer(int)) => {
                 Raw::Int(int).equals(Raw::Float(float))
             }
             (Value::String(a), Value::String(b)) => a == b,

@@ -2,6 +2,9 @@
 //!
 //! The heap takes only what is `Send`, and drops it whenever it finds it dead. So the values stay here, where
 //! they go with their state at the latest, and the heap has a [`Ticket`] for each.
+//!
+//! A ticket may die in the middle of any instruction, or on another thread. Its value waits for a
+//! [sweep](Vault::sweep), so that a destructor runs only where the embedder's other code could.
 
 use std::any::Any;
 use std::cell::RefCell;
@@ -15,8 +18,8 @@ use super::tenancy::StateId;
 
 pub struct Vault {
     values: RefCell<Slab<Rc<dyn Any>>>,
-    /// The keys of tickets that were dropped on other threads, as an error's may be.
-    returned: Receiver<usize>,
+    /// The keys of the tickets that were dropped. It is borrowed during a sweep.
+    returned: RefCell<Receiver<usize>>,
     returns: Sender<usize>,
 }
 
@@ -30,20 +33,22 @@ pub struct Ticket {
 impl Vault {
     pub fn new() -> Vault {
         let (returns, returned) = channel();
-        Vault { values: RefCell::default(), returned, returns }
+        Vault { values: RefCell::default(), returned: RefCell::new(returned), returns }
     }
 
-    /// The value's destructor may use the vault.
-    fn release(&self, key: usize) {
-        let value = self.values.borrow_mut().remove(key);
-        drop(value);
+    /// Drops the values that have no ticket. Their destructors may use the state, but start no sweep of their own.
+    pub fn sweep(&self) {
+        let Ok(returned) = self.returned.try_borrow_mut() else { return };
+        for key in returned.try_iter() {
+            let value = self.values.borrow_mut().remove(key);
+            drop(value);
+        }
     }
 }
 
 impl Ticket {
     pub fn new<T: Any>(lua: &Lua, value: T) -> Ticket {
         let vault = &lua.core.vault;
-        vault.returned.try_iter().for_each(|key| vault.release(key));
         let key = vault.values.borrow_mut().insert(Rc::new(value));
         Ticket { state: lua.core.membership.id, key, returns: vault.returns.clone() }
     }
@@ -64,10 +69,7 @@ impl Ticket {
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        match self.lua() {
-            Some(lua) => lua.core.vault.release(self.key),
-            // It fails if the state is gone, and then so is the value.
-            None => _ = self.returns.send(self.key),
-        }
+        // It fails if the state is gone, and then so is the value.
+        let _ = self.returns.send(self.key);
     }
 }

@@ -2,6 +2,7 @@
 
 #[cfg(unix)]
 mod command;
+mod embedding;
 mod harness;
 mod scripts;
 #[cfg(target_os = "linux")]

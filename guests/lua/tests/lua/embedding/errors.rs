@@ -17,11 +17,18 @@ fn an_error_has_the_traceback_of_where_it_arose() {
     plain_and_stressed(|lua| {
         run(lua, FAILING)?;
         let outer: Function = lua.globals().get("outer")?;
-        assert_eq!(outer.call::<()>(()).unwrap_err().to_string(), format!("test:1: no\n{TRACEBACK}"));
-        assert_eq!(lua.create_thread(outer)?.resume::<()>(()).unwrap_err().traceback(), Some(TRACEBACK));
+        assert_eq!(
+            outer.call::<()>(()).unwrap_err().to_string(),
+            format!("test:1: no\n{TRACEBACK}")
+        );
+        assert_eq!(
+            lua.create_thread(outer)?.resume::<()>(()).unwrap_err().traceback(),
+            Some(TRACEBACK)
+        );
 
         define(lua, "call", |_, function: Function| function.call::<()>(()))?;
-        let expected = format!("test:1: no\n{TRACEBACK}\n\t[C]: in function 'call'\n\ttest:1: in main chunk");
+        let expected =
+            format!("test:1: no\n{TRACEBACK}\n\t[C]: in function 'call'\n\ttest:1: in main chunk");
         assert_eq!(run(lua, "call(outer)").unwrap_err().to_string(), expected);
         Ok(())
     });
@@ -67,7 +74,12 @@ fn a_raised_value_survives_a_trip_through_rust() {
 #[test]
 fn messages_come_from_tostring_or_get_a_position() -> Result<()> {
     let lua = Lua::new();
-    let raise = |body| run(&lua, &format!("error(setmetatable({{}}, {{ __tostring = function(self) {body} end }}))"));
+    let raise = |body| {
+        run(
+            &lua,
+            &format!("error(setmetatable({{}}, {{ __tostring = function(self) {body} end }}))"),
+        )
+    };
     assert_fails(raise("return 'mine'"), Runtime, "mine");
     assert_fails(raise("error(self)"), Runtime, "(error object is a table value)");
     define(&lua, "refuse", |_, ()| Err::<(), _>(Error::runtime("no")))?;
@@ -79,7 +91,8 @@ fn messages_come_from_tostring_or_get_a_position() -> Result<()> {
 fn an_error_that_is_dropped_on_another_thread_lets_go_of_its_value() -> Result<()> {
     let lua = Lua::new();
     let weak: Table = eval(&lua, "setmetatable({}, { __mode = 'v' })")?;
-    let error = lua.load("local weak = ...; weak[1] = {}; error(weak[1])").call::<()>(&weak).unwrap_err();
+    let error =
+        lua.load("local weak = ...; weak[1] = {}; error(weak[1])").call::<()>(&weak).unwrap_err();
     lua.gc_collect()?;
     assert!(weak.contains_key(1)?);
     let elsewhere = thread::spawn(|| error.into_lua(&Lua::new()).unwrap().type_name());

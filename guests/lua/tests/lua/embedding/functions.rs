@@ -1,5 +1,7 @@
 use holloway_lua::ErrorKind::{Borrowed, Conversion, Runtime};
-use holloway_lua::{Function, Lua, LuaOptions, Result, StdLib, Table, Thread, ThreadStatus, Variadic};
+use holloway_lua::{
+    Function, Lua, LuaOptions, Result, StdLib, Table, Thread, ThreadStatus, Variadic,
+};
 
 use super::{assert_fails, define, eval, plain_and_stressed, run};
 
@@ -9,7 +11,10 @@ fn rust_and_lua_call_each_other() {
         define(lua, "twice", |_, (function, text): (Function, String)| {
             function.call::<String>(function.call::<String>(text)?)
         })?;
-        run(lua, "for i = 1, 20 do assert(twice(function(s) return s .. i end, 'x') == 'x' .. i .. i) end")
+        run(
+            lua,
+            "for i = 1, 20 do assert(twice(function(s) return s .. i end, 'x') == 'x' .. i .. i) end",
+        )
     });
 }
 
@@ -37,7 +42,11 @@ fn a_mutable_function_keeps_state_but_cannot_recurse() {
             count += 1;
             inner.map_or(Ok(count), |inner| inner.call(()))
         })?;
-        assert_fails(tick.call::<i32>(&tick), Borrowed, "a mutable Rust function is running already");
+        assert_fails(
+            tick.call::<i32>(&tick),
+            Borrowed,
+            "a mutable Rust function is running already",
+        );
         assert_eq!(tick.call::<i32>(())?, 2);
         Ok(())
     });
@@ -46,12 +55,16 @@ fn a_mutable_function_keeps_state_but_cannot_recurse() {
 #[test]
 fn a_coroutine_is_resumed_from_rust() {
     plain_and_stressed(|lua| {
-        let sums = "function(sum) for _ = 1, 10 do sum = sum + coroutine.yield(sum) end return 'done' end";
+        let sums =
+            "function(sum) for _ = 1, 10 do sum = sum + coroutine.yield(sum) end return 'done' end";
         let thread = lua.create_thread(eval(lua, sums)?)?;
         for turn in 1..=10 {
             assert_eq!((thread.status(), thread.resume(2)?), (ThreadStatus::Resumable, 2 * turn));
         }
-        assert_eq!((thread.resume(0)?, thread.status()), ("done".to_owned(), ThreadStatus::Finished));
+        assert_eq!(
+            (thread.resume(0)?, thread.status()),
+            ("done".to_owned(), ThreadStatus::Finished)
+        );
         assert_fails(thread.resume::<()>(()), Runtime, "cannot resume dead coroutine");
         Ok(())
     });

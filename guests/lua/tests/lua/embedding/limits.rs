@@ -27,7 +27,11 @@ fn nor_can_rust() -> Result<()> {
     assert_fails(lua.create_sequence_from(0_i64..), Memory, NO_MEMORY);
     assert_fails(lua.load("").call::<()>((0..100_000).collect::<Variadic<_>>()), Memory, NO_MEMORY);
     let kibibyte = [0; 1024];
-    assert_fails(std::iter::repeat_with(|| lua.create_string(kibibyte)).collect::<Result<Vec<_>>>(), Memory, NO_MEMORY);
+    assert_fails(
+        std::iter::repeat_with(|| lua.create_string(kibibyte)).collect::<Result<Vec<_>>>(),
+        Memory,
+        NO_MEMORY,
+    );
     (0..4 * LIMIT / kibibyte.len()).try_for_each(|_| lua.create_string(kibibyte).map(drop))
 }
 
@@ -69,7 +73,10 @@ fn recursion_through_rust_ends_in_an_error() {
         assert_overflows(run(lua, "local function f() return 1 + f() end; f()"));
         assert_overflows(run(lua, "nest()"));
         assert_overflows(eval::<Tree>(lua, "local t = {}; t[1] = t; return t"));
-        assert_overflows(eval::<Table>(lua, "setmetatable({}, { __index = function(t, k) return t[k] end })")?.get::<Value>(1));
+        assert_overflows(
+            eval::<Table>(lua, "setmetatable({}, { __index = function(t, k) return t[k] end })")?
+                .get::<Value>(1),
+        );
         Ok(())
     });
 }

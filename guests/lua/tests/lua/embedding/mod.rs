@@ -14,16 +14,21 @@ use std::fmt::Debug;
 use std::rc::Rc;
 use std::thread;
 
-use holloway_lua::{Config, ErrorKind, FromLuaMulti, IntoLuaMulti, Lua, Result, UserData, configure_thread};
+use holloway_lua::{
+    Config, ErrorKind, FromLuaMulti, IntoLuaMulti, Lua, Result, UserData, configure_thread,
+};
 
 const EAGER: &str = "threshold=3,function_threshold=3,bridge_threshold=2,strict";
 
 /// Runs a test on a new thread, whose stack has Rust's default size.
 fn on_thread(jit: &str, heap: &str, test: impl FnOnce() -> Result<()> + Send) {
     let config = Config::default().with(jit).unwrap().with_gc(heap).unwrap();
-    let builder = thread::Builder::new().name(format!("JIT `{jit}`, heap `{heap}`")).stack_size(2 << 20);
+    let builder =
+        thread::Builder::new().name(format!("JIT `{jit}`, heap `{heap}`")).stack_size(2 << 20);
     thread::scope(|scope| {
-        builder.spawn_scoped(scope, || configure_thread(config).and_then(|()| test()).unwrap()).unwrap();
+        builder
+            .spawn_scoped(scope, || configure_thread(config).and_then(|()| test()).unwrap())
+            .unwrap();
     });
 }
 

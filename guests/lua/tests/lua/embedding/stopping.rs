@@ -68,7 +68,10 @@ fn an_interrupt_stops_a_compiled_loop_and_tells_where() {
         let entries = holloway::statistics().entries;
         run(&lua, "alarm()")?;
         let error = spin.call::<()>(-1).unwrap_err();
-        assert_eq!(error.to_string(), "interrupted\nstack traceback:\n\ttest:2: in function <test:1>");
+        assert_eq!(
+            error.to_string(),
+            "interrupted\nstack traceback:\n\ttest:2: in function <test:1>"
+        );
         assert!(holloway::statistics().entries > entries);
         Ok(())
     });
@@ -96,7 +99,11 @@ fn an_interrupt_stops_the_states_under_its_own_but_no_others() {
         })?;
         define(outer, "inner", move |_, source: String| run(&inner, &source))?;
         run(outer, "assert(select(2, pcall(inner, 'spin()')) == 'interrupted')")?;
-        assert_fails(run(outer, "pcall(inner, 'stop_outer(); while true do end')"), Interrupted, "interrupted");
+        assert_fails(
+            run(outer, "pcall(inner, 'stop_outer(); while true do end')"),
+            Interrupted,
+            "interrupted",
+        );
         run(outer, "inner('for i = 1, 10 do end')")
     });
 }
@@ -160,7 +167,9 @@ fn a_panic_goes_on_in_the_caller() {
 fn a_panic_ends_the_coroutines_that_it_passes_and_no_others() {
     in_both_tiers(|lua| {
         define_panicking_spin(lua)?;
-        define(lua, "panics", |_, body: Function| Ok(catch_unwind(AssertUnwindSafe(|| body.call::<()>(()))).is_err()))?;
+        define(lua, "panics", |_, body: Function| {
+            Ok(catch_unwind(AssertUnwindSafe(|| body.call::<()>(()))).is_err())
+        })?;
         run(
             lua,
             "local closed = 0

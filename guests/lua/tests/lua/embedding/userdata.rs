@@ -64,7 +64,10 @@ fn methods_alone_need_no_dispatch() {
 
     plain_and_stressed(|lua| {
         let source = "local s = ...; for i = 1, 8 do s:push(i) end; return s:push('.'), s.pop";
-        assert_eq!(lua.load(source).call::<(String, bool)>(Stack(Vec::new()))?, ("12345678.".to_owned(), false));
+        assert_eq!(
+            lua.load(source).call::<(String, bool)>(Stack(Vec::new()))?,
+            ("12345678.".to_owned(), false)
+        );
         Ok(())
     });
 }
@@ -77,7 +80,11 @@ fn misuse_is_an_error() -> Result<()> {
     assert_fails(run(&lua, "p.reading(io.stdin)"), Conversion, bad_self);
     let bad_argument = "test:1: bad argument #1 to 'reading' (function expected, got number)";
     assert_fails(run(&lua, "p:reading(1)"), Conversion, bad_argument);
-    assert_fails(run(&lua, "p.x = {}"), Conversion, "test:1: bad value for field 'x' (number expected, got table)");
+    assert_fails(
+        run(&lua, "p.x = {}"),
+        Conversion,
+        "test:1: bad value for field 'x' (number expected, got table)",
+    );
     assert_fails(run(&lua, "p.y = 1"), Runtime, "test:1: cannot set field 'y' of a Point value");
     assert!(point.is::<Point>() && !point.is::<OnDrop>());
     let file: AnyUserData = eval(&lua, "io.stdin")?;
@@ -100,7 +107,11 @@ fn borrows_conflict_as_a_ref_cells_do() {
         drop(shared);
         point.borrow_mut::<Point>()?.0 = 5;
         assert_eq!(point.take::<Point>()?, Point(5, 2));
-        assert_fails(run(lua, "return p.x"), Closed, "test:1: the Point was taken from its userdata");
+        assert_fails(
+            run(lua, "return p.x"),
+            Closed,
+            "test:1: the Point was taken from its userdata",
+        );
         Ok(())
     });
 }
