@@ -47,7 +47,7 @@ impl Context {
         }
         let handler = self.state.metamethod(value, Event::Call);
         if handler.is_function() {
-            Ok((handler, Array::from_slices((), &[value], &arguments)))
+            Ok((handler, Array::from_slices((), &Array::of((), [value]), &arguments)))
         } else {
             self.follow_call_chain(value, arguments)
         }

@@ -272,7 +272,7 @@ fn finish_native((context, then, outcome): (Context, Then, Outcome<Values>)) -> 
 #[inline]
 pub fn with_status(result: Protected) -> Values {
     match result {
-        Ok(values) => Values::from_list(values.after(&[Value::Bool(true)])),
+        Ok(values) => Values::from_list(values.after(&Array::of((), [Value::Bool(true)]))),
         Err(error) => Values::two(Value::Bool(false), error),
     }
 }

@@ -1,5 +1,6 @@
 //! The operators in full, with their metamethods and their errors.
 
+use holloway::gc::Array;
 use holloway::gc::Str;
 use holloway::jit;
 
@@ -30,7 +31,7 @@ impl Context {
             if handler.is_nil() {
                 return Ok(Value::Nil);
             } else if handler.is_function() {
-                return Ok(self.call(handler, &[object, key])?.first());
+                return Ok(self.call(handler, &Array::of((), [object, key]))?.first());
             }
             (object, cause) = (handler, Cause::Runtime);
         }
@@ -51,7 +52,7 @@ impl Context {
                 self.required_handler(object, Event::NewIndex, cause)?
             };
             if handler.is_function() {
-                self.call(handler, &[object, key, value])?;
+                self.call(handler, &Array::of((), [object, key, value]))?;
                 return Ok(());
             }
             (object, cause) = (handler, Cause::Runtime);
@@ -73,7 +74,7 @@ impl Context {
         if handler.is_nil() || divides_by_zero {
             return Err(bad_arithmetic(self, operator, left, right));
         }
-        Ok(self.call(handler, &[left, right])?.first())
+        Ok(self.call(handler, &Array::of((), [left, right]))?.first())
     }
 
     pub fn equal(self, left: Value, right: Value) -> Outcome<bool> {
@@ -86,7 +87,8 @@ impl Context {
             }
             _ => Value::Nil,
         };
-        Ok(!handler.is_nil() && self.call(handler, &[left, right])?.first().is_true())
+        Ok(!handler.is_nil()
+            && self.call(handler, &Array::of((), [left, right]))?.first().is_true())
     }
 
     pub fn compare(self, order: Order, left: Value, right: Value) -> Outcome<bool> {
@@ -98,7 +100,7 @@ impl Context {
         if handler.is_nil() {
             return Err(incomparable(self, left, right));
         }
-        Ok(self.call(handler, &[left, right])?.first().is_true())
+        Ok(self.call(handler, &Array::of((), [left, right]))?.first().is_true())
     }
 
     pub fn length(self, value: Value) -> Outcome {
@@ -108,7 +110,7 @@ impl Context {
         match (self.state.metamethod(value, Event::Length), value) {
             (Value::Nil, Value::Table(table)) => Ok(Value::Int(table.border())),
             (Value::Nil, _) => Err(unfit(self, Cause::FirstOperand, value, "get length of")),
-            (handler, _) => Ok(self.call(handler, &[value, value])?.first()),
+            (handler, _) => Ok(self.call(handler, &Array::of((), [value, value]))?.first()),
         }
     }
 
@@ -119,7 +121,7 @@ impl Context {
                 Err(unfit(self, Cause::SecondOperand, right, "concatenate"))
             }
             Value::Nil => Err(unfit(self, Cause::FirstOperand, left, "concatenate")),
-            handler => Ok(self.call(handler, &[left, right])?.first()),
+            handler => Ok(self.call(handler, &Array::of((), [left, right]))?.first()),
         }
     }
 
@@ -140,7 +142,7 @@ impl Context {
                 None => describe(self, value),
             });
         }
-        match self.call(handler, &[value])?.first().to_str() {
+        match self.call(handler, &Array::of((), [value]))?.first().to_str() {
             Some(text) => Ok(text),
             None => Err(Unwind::library("'__tostring' must return a string")),
         }

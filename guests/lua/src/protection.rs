@@ -2,6 +2,7 @@
 
 use std::any::Any;
 
+use holloway::gc::Array;
 use holloway::gc::{Exhausted, Gc, GcCell, Trace};
 use holloway::{Jit, catch, jit};
 
@@ -62,7 +63,8 @@ impl Context {
     /// Calls the `__close` of the last variable that was marked.
     pub fn close_last(self, error: Value) -> Outcome<Values> {
         match self.state.running.get().closing.pop() {
-            Some(value) => self.call(self.state.metamethod(value, Event::Close), &[value, error]),
+            Some(value) => self
+                .call(self.state.metamethod(value, Event::Close), &Array::of((), [value, error])),
             None => Ok(Values::none()),
         }
     }

@@ -28,12 +28,12 @@ impl Values {
 
     #[inline]
     pub fn two(first: Value, second: Value) -> Values {
-        Values::from_list(Array::from_slice((), &[first, second]))
+        Values::from_list(Array::of((), [first, second]))
     }
 
     #[inline]
     pub fn three(first: Value, second: Value, third: Value) -> Values {
-        Values::from_list(Array::from_slice((), &[first, second, third]))
+        Values::from_list(Array::of((), [first, second, third]))
     }
 
     #[inline(always)]
@@ -94,7 +94,7 @@ impl Values {
         match self.0 {
             Value::Nothing => Array::from_slice((), others),
             Value::Many(list) => Array::from_slices((), others, &list),
-            value => Array::from_slices((), others, &[value]),
+            value => Array::from_slices((), others, &Array::of((), [value])),
         }
     }
 }

@@ -86,6 +86,10 @@ impl Builder<'_> {
                 |this, otherwise| this.joined((result, array), head, parts, otherwise),
                 natively,
             )?,
+            (Kind::ManagedArray(array), "of", [head, items]) => self.either(
+                |this, otherwise| this.listed((result, array), head, items, otherwise),
+                natively,
+            )?,
             (Kind::ManagedArray(array), "gather", [head, frame, slots]) => self.either(
                 |this, otherwise| this.gathered((result, array), head, frame, slots, otherwise),
                 natively,
@@ -155,6 +159,24 @@ impl Builder<'_> {
         self.either(zeros, |this| {
             this.one_by_one((ty, array), head, length, otherwise, |_, _| Ok(item.clone()))
         })
+    }
+
+    /// An array of the items of a Rust array.
+    fn listed(
+        &mut self,
+        (ty, array): (Ty, ManagedArray),
+        head: &Value,
+        items: &Value,
+        too_large: BlockId,
+    ) -> Flow<Value> {
+        let Kind::Array(item, count) = self.kind(items.ty) else { panic!("expected an array") };
+        let inside = self.new_array((ty, array), head, (Arg::word(count), true), too_large)?;
+        let width = self.writer.types.leaves(item).len();
+        for (index, leaves) in items.leaves.chunks(width.max(1)).enumerate() {
+            let place = self.element(&inside.within(array.layout.items, 0), Arg::word(index), item);
+            self.store(&place, &Value { ty: item, leaves: leaves.into() })?;
+        }
+        Ok(Value::new(ty, [inside.base]))
     }
 
     /// An array of some of a frame's slots.

@@ -24,6 +24,13 @@ impl<T: Trace + Clone, H: Trace> Array<T, H> {
 }
 
 impl<T: Copy + Trace, H: Trace> Array<T, H> {
+    /// An array of these items. Unlike a slice of them, they need no address, so compiled code can keep them
+    /// in registers. It panics as [`Array::filled`] does.
+    #[inline(always)]
+    pub fn of<const N: usize>(head: H, items: [T; N]) -> Array<T, H> {
+        Array::from_slice(head, &items)
+    }
+
     /// An array of the values in these slots of a frame, such as those that a closure captures. Where
     /// `slots` is constant, compiled code keeps the frame in registers.
     ///

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use holloway::gc::Array;
 use holloway::gc::{self, Gc, Str};
 use holloway::jit;
 
@@ -226,7 +227,7 @@ fn pairs(call: Call) -> Outcome<Values> {
     if handler.is_nil() {
         return Ok(Values::three(call.state.next, object, Value::Nil));
     }
-    match call.yielding_context().call(handler, &[object]) {
+    match call.yielding_context().call(handler, &Array::of((), [object])) {
         Ok(values) => Ok(Values::three(values.get(0), values.get(1), values.get(2))),
         Err(unwind) => Err(unwind.resuming_with(Then::ReturnThree)),
     }

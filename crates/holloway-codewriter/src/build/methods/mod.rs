@@ -104,6 +104,15 @@ impl Builder<'_> {
             .then(|| self.read(&receiver))
             .transpose()?;
         let args = arguments(self)?;
+        let early_reference = match early_reference {
+            // A borrow of a local changes only by pinning that, so no copy of it need be kept.
+            Some(before)
+                if before.has_borrow() && before.leaves == self.read(&receiver)?.leaves =>
+            {
+                None
+            }
+            before => before,
+        };
         let invocation =
             Invocation { call, receiver, target, early, early_reference, passed, args, result };
         let known = if standard.is_some() { self.standard_method(&invocation)? } else { None };

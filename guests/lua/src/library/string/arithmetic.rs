@@ -1,5 +1,6 @@
 //! The metamethods by which arithmetic takes a string for the number that it spells.
 
+use holloway::gc::Array;
 use holloway::jit;
 
 use crate::native::{Builtin, Call};
@@ -53,5 +54,5 @@ fn leave_to_second(call: Call, operator: Operator) -> Outcome<Values> {
         let (action, left, right) = (event.short_name(), left.kind().name(), right.kind().name());
         return Err(Unwind::library(format!("attempt to {action} a '{left}' with a '{right}'")));
     }
-    Ok(Values::one(call.context().call(handler, &[left, right])?.first()))
+    Ok(Values::one(call.context().call(handler, &Array::of((), [left, right]))?.first()))
 }

@@ -3,6 +3,7 @@
 //! It is not stable, so which items it compares shows in how it leaves ties. Those are the ones that PUC Lua
 //! compares, until the parts turn out so uneven that a heapsort takes over.
 
+use holloway::gc::Array;
 use holloway::gc::Str;
 use holloway::{Jit, jit, loop_header, merge_point};
 
@@ -90,7 +91,7 @@ impl Sorter {
         if self.order.is_nil() {
             self.list.context.compare(Order::Less, a, b)
         } else {
-            Ok(self.list.context.call(self.order, &[a, b])?.first().is_true())
+            Ok(self.list.context.call(self.order, &Array::of((), [a, b]))?.first().is_true())
         }
     }
 
