@@ -42,6 +42,19 @@ pub fn is_virtual<T: crate::__private::Pointee + ?Sized>(_value: &T) -> bool {
     false
 }
 
+/// Gives its argument. Put it round a value of two words that comes from a call, where that joins a quicker
+/// path. Otherwise rustc may send both paths through memory, and stall on one wide load after two stores.
+#[jit]
+#[inline(always)]
+pub fn by_words<T: Jit + Copy>(value: T) -> T {
+    if we_are_jitted() { value } else { read_words(value) }
+}
+
+#[inline(always)]
+fn read_words<T: Copy>(value: T) -> T {
+    crate::gc::words::read(&std::cell::Cell::new(value))
+}
+
 /// Lets the optimiser drop later tests of this pointer for null.
 ///
 /// # Safety

@@ -13,7 +13,7 @@ use crate::userdata::UserData;
 
 /// A Lua value, or one of the things that only a register holds.
 #[derive(Clone, Copy, Jit, Trace)]
-#[repr(u8)]
+#[repr(usize)]
 pub enum Value {
     Nil,
     Bool(bool),

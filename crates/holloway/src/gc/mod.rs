@@ -19,7 +19,7 @@ mod quasi;
 mod root;
 mod string;
 mod weak;
-mod words;
+pub(crate) mod words;
 
 pub use array::Array;
 pub use buffer::{Buffer, Number};

@@ -39,6 +39,7 @@ macro_rules! scalars {
     )*};
 }
 
+#[inline(always)]
 const fn leaf(bits: u32) -> Type {
     match bits {
         64 => Type::I64,

@@ -1,6 +1,7 @@
 //! Reading and writing tables where no function need be called. Each gives `None` or `false` where one may.
 
 use holloway::gc::Str;
+use holloway::hint::by_words;
 use holloway::jit;
 use holloway_lua_compiler::{Arguments, Register};
 
@@ -30,7 +31,7 @@ pub fn field(code: Code, object: Value, name: u32) -> Option<Value> {
         Value::Str(_) => code.state.type_metatables[Type::String as usize].get()?,
         _ => return None,
     };
-    inherited_field(metatable, name, matches!(object, Value::Table(_)))
+    by_words(inherited_field(metatable, name, matches!(object, Value::Table(_))))
 }
 
 #[jit(unroll_safe)]

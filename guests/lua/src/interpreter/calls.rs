@@ -1,6 +1,7 @@
 //! Making closures, and calling with arguments that lie in registers.
 
 use holloway::gc::{Array, Frame, Quasi};
+use holloway::hint::by_words;
 use holloway::{jit, promote};
 use holloway_lua_compiler::{Arguments, Capture, Register};
 
@@ -62,15 +63,15 @@ pub fn call(
         if !arguments.spreads && !callee.has_varargs {
             let slots = plain_frame(callee, closure, Position::new(depth), frame, base, arguments);
             forget_dead(code, pc, frame);
-            return frame.expose(enter, (callee, pc & HOOKED, slots));
+            return by_words(frame.expose(enter, (callee, pc & HOOKED, slots)));
         }
     }
     let list = gather(frame, base as usize + 1, arguments);
     forget_dead(code, pc, frame);
-    match function {
+    by_words(match function {
         Value::Native(native) => frame.expose(call_native, (context, native, list)),
         _ => frame.expose(call_with_list, (context, function, list)),
-    }
+    })
 }
 
 /// The frame of a callee without varargs, from arguments that do not spread.

@@ -1,7 +1,7 @@
 //! Keys that are strings.
 
 use holloway::gc::Str;
-use holloway::hint::{is_constant, we_are_jitted};
+use holloway::hint::{by_words, is_constant, we_are_jitted};
 use holloway::{jit, promote};
 
 use super::shape::{Kind, Shape, Special, as_dictionary, count_of, is_special, slot_of, with_name};
@@ -45,7 +45,11 @@ impl Table {
 
     #[inline(always)]
     pub(super) fn get_string(self, name: Str) -> Value {
-        if is_constant(name) { self.get_field(name) } else { self.get_variable_string(name) }
+        if is_constant(name) {
+            self.get_field(name)
+        } else {
+            by_words(self.get_variable_string(name))
+        }
     }
 
     #[inline(never)]
@@ -67,7 +71,7 @@ impl Table {
         } else if matches!(shape.kind, Kind::Record) {
             Value::Nil
         } else {
-            self.get_hashed_string(name)
+            by_words(self.get_hashed_string(name))
         }
     }
 

@@ -6,6 +6,7 @@
 use std::cell::Cell;
 
 use holloway::gc::{Array, GcCell, Str, Trace};
+use holloway::hint::by_words;
 use holloway::{Jit, jit};
 
 use super::chains::{self, Index, Link, hash_of, room_for};
@@ -49,7 +50,7 @@ impl Table {
         if position < hash.0.len() {
             hash.0[position].entry.value.get()
         } else if hash.0.is_empty() {
-            self.get_weakly(key)
+            by_words(self.get_weakly(key))
         } else {
             Value::Nil
         }

@@ -5,7 +5,7 @@
 //! stored above it, and only falls over holes that were made below it.
 
 use holloway::gc::GcCell;
-use holloway::hint::{is_constant, is_virtual};
+use holloway::hint::{by_words, is_constant, is_virtual};
 use holloway::jit;
 
 use super::{Cells, Table, resized};
@@ -33,7 +33,7 @@ impl Table {
         if position(key) < items.len() as u64 {
             items[position(key) as usize].get()
         } else {
-            self.get_hashed_integer(key)
+            by_words(self.get_hashed_integer(key))
         }
     }
 

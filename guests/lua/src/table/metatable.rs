@@ -1,6 +1,6 @@
 //! A table's metatable, and the keys of one that every access asks for.
 
-use holloway::hint::we_are_jitted;
+use holloway::hint::{by_words, we_are_jitted};
 use holloway::jit;
 
 use super::Table;
@@ -74,7 +74,7 @@ impl Table {
         if slot != ABSENT {
             self.0.fields.get()[slot].get()
         } else if matches!(shape.kind, Kind::Weak) {
-            self.get_weakly(Value::Str(shape.family.name(special)))
+            by_words(self.get_weakly(Value::Str(shape.family.name(special))))
         } else {
             Value::Nil
         }

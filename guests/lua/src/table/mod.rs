@@ -24,6 +24,7 @@ mod weak;
 use std::cell::Cell;
 
 use holloway::gc::{Array, Gc, GcCell, Str, Trace};
+use holloway::hint::by_words;
 use holloway::{Jit, jit};
 
 use self::hash::HashPart;
@@ -136,7 +137,7 @@ impl Table {
         match key {
             Value::Int(index) => self.get_item(index),
             Value::Str(name) => self.get_string(name),
-            _ => self.get_other(key),
+            _ => by_words(self.get_other(key)),
         }
     }
 

@@ -47,15 +47,16 @@ impl Names {
         let hash = name.hash_code();
         let bucket = &self.0[hash & (self.0.len() - 1)];
         let slot = bucket.slot.get() as usize;
-        if bucket.name.get().is(name) || slot == ABSENT {
-            slot
-        } else {
-            self.bucket(name, hash).slot.get() as usize
-        }
+        if bucket.name.get().is(name) || slot == ABSENT { slot } else { self.search(name, hash) }
+    }
+
+    #[inline(never)]
+    fn search(self, name: Str, hash: usize) -> usize {
+        self.bucket(name, hash).slot.get() as usize
     }
 
     /// The bucket that has this name, or else the one that would get it.
-    #[inline(never)]
+    #[inline]
     fn bucket(&self, name: Str, hash: usize) -> &Bucket {
         let mut position = hash;
         loop {

@@ -2,6 +2,7 @@
 //!
 //! A *cursor* is the position of an entry within its part, plus where that part's cursors start.
 
+use holloway::hint::by_words;
 use holloway::jit;
 
 use super::items::position;
@@ -27,7 +28,8 @@ impl Table {
                 return Some((cursor + 1, Value::Int(cursor as i64 + 1), value));
             }
         }
-        self.next_scattered(cursor)
+        let (cursor, key, value) = self.next_scattered(cursor)?;
+        Some((cursor, by_words(key), by_words(value)))
     }
 
     /// It has no loop, so that the tracer follows it. Each gap is passed by a call.
