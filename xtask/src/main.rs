@@ -102,7 +102,7 @@ enum Guest {
     Bf,
     /// Needs lua5.4, github.com/SOM-st/SOM and github.com/smarr/are-we-fast-yet
     Som,
-    /// Needs lua5.4, and the checkouts that docs/lua-command.md lists
+    /// Needs lua5.4, and the checkouts that docs/lua.md lists
     Lua,
 }
 
@@ -114,7 +114,7 @@ enum Subject {
     Som,
     /// Each tier of the JIT on SOM. Needs the same checkouts
     Tiers,
-    /// Needs lua5.4, luajit, and the checkouts that docs/lua-command.md lists
+    /// Needs lua5.4, luajit, and the checkouts that docs/lua.md lists
     Lua,
     /// Builds Cranelift, and needs a 64-bit target
     Functions,

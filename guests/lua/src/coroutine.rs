@@ -61,6 +61,8 @@ pub enum Then {
     Return,
     /// As `pairs`.
     ReturnThree,
+    /// As a `<=` that has called `__lt`. This one is for a Lua function.
+    Negate,
     /// As `pcall`.
     Recover(Gc<Protection>),
 }
@@ -240,7 +242,11 @@ fn advance(
 fn restart((context, call, outcome): (Context, Gc<Suspended>, Outcome<Values>)) -> Outcome<Values> {
     let position = call.position.moved_to(context.depth.callee()?);
     if let Value::Closure(closure) = call.slots[0].get() {
-        return proceed(promote(*closure.head()), call, position, outcome?);
+        let values = match call.then {
+            Then::Negate => Values::one(Value::Bool(!outcome?.first().is_true())),
+            _ => outcome?,
+        };
+        return proceed(promote(*closure.head()), call, position, values);
     }
     let (context, frame) = (context.at(position.depth), call.restore(position, 2, 2));
     match frame.expose(finish_native, (context, call.then, outcome)) {
@@ -253,7 +259,7 @@ fn restart((context, call, outcome): (Context, Gc<Suspended>, Outcome<Values>)) 
 #[inline(never)]
 fn finish_native((context, then, outcome): (Context, Then, Outcome<Values>)) -> Outcome<Values> {
     let values = match then {
-        Then::Return => outcome?,
+        Then::Return | Then::Negate => outcome?,
         Then::ReturnThree => {
             let values = outcome?;
             Values::three(values.get(0), values.get(1), values.get(2))

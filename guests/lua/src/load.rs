@@ -24,6 +24,7 @@ pub fn load(
     mode: &[u8],
     environment: Value,
 ) -> Loaded {
+    let mode = c_string(mode);
     let is_binary = chunk.first() == SIGNATURE.first();
     let kind = if is_binary { "binary" } else { "text" };
     let mode = if is_binary && state.refuses_binary_chunks.get() { b"t" } else { mode };

@@ -5,6 +5,7 @@ use holloway::gc::Str;
 use holloway::jit;
 
 use crate::context::Context;
+use crate::coroutine::Then;
 use crate::metamethods::Event;
 use crate::number::{Operator, Order, as_integer};
 use crate::unwind::{Cause, Outcome, Unwind};
@@ -98,9 +99,22 @@ impl Context {
         let event = if matches!(order, Order::Less) { Event::Less } else { Event::AtMost };
         let handler = self.either_handler(event, left, right);
         if handler.is_nil() {
-            return Err(incomparable(self, left, right));
+            return self.compare_in_reverse(order, left, right);
         }
         Ok(self.call(handler, &Array::of((), [left, right]))?.first().is_true())
+    }
+
+    /// Without `__le`, `a <= b` is `not (b < a)`, as in Lua 5.3 and the usual builds of 5.4.
+    #[inline(never)]
+    fn compare_in_reverse(self, order: Order, left: Value, right: Value) -> Outcome<bool> {
+        let handler = self.either_handler(Event::Less, right, left);
+        if matches!(order, Order::Less) || handler.is_nil() {
+            return Err(incomparable(self, left, right));
+        }
+        match self.call(handler, &Array::of((), [right, left])) {
+            Ok(values) => Ok(!values.first().is_true()),
+            Err(unwind) => Err(unwind.resuming_with(Then::Negate)),
+        }
     }
 
     pub fn length(self, value: Value) -> Outcome {

@@ -2,8 +2,7 @@
 
 use std::any::Any;
 
-use holloway::gc::Array;
-use holloway::gc::{Exhausted, Gc, GcCell, Trace};
+use holloway::gc::{Array, Exhausted, Gc, GcCell, Root, Trace};
 use holloway::{Jit, catch, jit};
 
 use crate::context::Context;
@@ -137,6 +136,8 @@ impl Protection {
     #[cold]
     fn close_variables(mut self, context: Context) -> Outcome<Protected> {
         while context.state.running.get().closing.len() > self.closing {
+            // A `__close` need not keep its arguments, and the collector trusts no native frame.
+            let _error = Root::new(self.error);
             match guard(
                 context,
                 |(context, error)| Context::close_last(context, error),

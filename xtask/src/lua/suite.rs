@@ -1,7 +1,6 @@
 //! Whether Lua is right: by the tests of PUC Lua 5.4.8, and by what real programs print.
 
 use std::fs;
-use std::ops::RangeInclusive;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -23,14 +22,17 @@ const FILES: [&str; 24] = [
 const SWITCHES: &str = "-e_U=true _soft=true _port=true _nomsg=true";
 const MODES: [(&str, &str); 3] = [("off", OFF), ("on", ON), ("eager", EAGER)];
 
-/// Statements of a file that test what is private to PUC Lua.
+/// An assertion about what is private to PUC Lua.
 struct Exception {
     file: &'static str,
-    lines: RangeInclusive<usize>,
+    line: usize,
     subject: &'static str,
 }
 
-const EXCEPTIONS: &[Exception] = &[];
+const EXCEPTIONS: &[Exception] = &[
+    Exception { file: "calls", line: 475, subject: "the bytes of PUC Lua's chunk header" },
+    Exception { file: "calls", line: 478, subject: "the sample numbers after that header" },
+];
 
 pub fn suite(programs: &Programs) -> Outcome<()> {
     let names = FILES.into_iter().chain(PROGRAMS.map(|program| program.name));
@@ -74,8 +76,8 @@ fn test(name: &str, folder: &Path, binary: &Path) -> Outcome<String> {
         let complaint = || format!("{}\n{}", ended.status, String::from_utf8_lossy(&ended.stderr));
         ended.status.success().then_some(()).ok_or_else(complaint)
     })?;
-    let but = exceptions.iter().map(|Exception { lines, subject, .. }| {
-        format!("\n{:12} but for lines {} to {}, on {subject}", "", lines.start(), lines.end())
+    let but = exceptions.iter().map(|Exception { line, subject, .. }| {
+        format!("\n{:12} but for the assertion at line {line}, on {subject}", "")
     });
     Ok(format!("passes: off, on, eager{}", but.collect::<String>()))
 }
@@ -91,7 +93,7 @@ fn copy_without(folder: &Path, file: &str, exceptions: &[&Exception]) -> std::io
     }
     let text = fs::read(folder.join(file))?;
     let lines = text.split(|&byte| byte == b'\n').zip(1..).map(|(line, number)| {
-        if exceptions.iter().any(|it| it.lines.contains(&number)) { &[] } else { line }
+        if exceptions.iter().any(|it| it.line == number) { &[] } else { line }
     });
     fs::write(copy.path().join(file), lines.collect::<Vec<_>>().join(&b'\n'))?;
     Ok(copy)

@@ -73,7 +73,7 @@ fn a_function_has_200_locals() {
 
 #[test]
 fn a_function_has_255_upvalues() {
-    let source = |count| {
+    let source = |count: usize| {
         let (outer, inner) = (list("a", 150, ","), list("b", count - 150, ","));
         let sum = format!("{outer},{inner}").replace(',', "+");
         format!(

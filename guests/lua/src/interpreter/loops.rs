@@ -39,7 +39,9 @@ pub fn begin(frame: &Activation, base: usize) -> Option<bool> {
     frame.set(base + 1, Value::Float(limit));
     frame.set(base + 2, Value::Float(step));
     frame.set(base + 3, Value::Float(first));
-    Some(if step > 0.0 { first <= limit } else { first >= limit })
+    // As in PUC Lua, a NaN does not prevent the first turn.
+    let is_empty = if step > 0.0 { limit < first } else { first < limit };
+    Some(!is_empty)
 }
 
 /// The furthest integer that does not pass a limit, if there is any.
@@ -47,6 +49,8 @@ pub fn begin(frame: &Activation, base: usize) -> Option<bool> {
 fn integer_limit(limit: f64, step: i64) -> Option<i64> {
     if step > 0 {
         if limit >= i64::MIN as f64 { Some(limit.floor() as i64) } else { None }
+    } else if limit.is_nan() {
+        Some(i64::MIN)
     } else if limit < i64::MAX as f64 {
         Some(limit.ceil() as i64)
     } else {

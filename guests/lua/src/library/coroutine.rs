@@ -32,7 +32,7 @@ pub fn open(state: Gc<State>) -> Table {
 fn thread_argument(call: Call) -> Outcome<Gc<Thread>> {
     match call.get(0) {
         Value::Thread(thread) => Ok(thread),
-        _ => Err(call.wrong_type(0, "coroutine")),
+        _ => Err(call.wrong_type(0, "thread")),
     }
 }
 

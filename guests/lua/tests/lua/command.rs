@@ -8,7 +8,7 @@ use std::process::Stdio;
 use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
-use crate::harness::{Run, finish, lua};
+use crate::harness::{Run, finish, lua, own};
 
 const VERSION: &str = concat!("Lua 5.4 (holloway-lua ", env!("CARGO_PKG_VERSION"), ")\n");
 
@@ -168,4 +168,22 @@ fn the_interactive_mode_works_without_a_terminal() {
     let errors = "e\nstack traceback:\n\t[C]: in function 'error'\n\tstdin:1: in main chunk\n\t[C]: in ?\n\
         stdin:1: unexpected symbol near <eof>\n";
     run.ends(0, &format!("{VERSION}{transcript}"), errors);
+}
+
+#[test]
+fn the_debug_prompt_shares_its_input_with_the_program() {
+    let mut command = lua(&["-eprint(io.read()) debug.debug() print(x, io.read())"]);
+    Run::with_input(&mut command, "first\nx = 1\ncont\nlast\n").ends(
+        0,
+        "first\n1\tlast\n",
+        "lua_debug> lua_debug> ",
+    );
+}
+
+#[test]
+fn the_first_command_of_the_readme_runs_compiled_code() {
+    let mut command = lua(&["programs/mandelbrot.lua", "24"]);
+    let run = Run::of(command.current_dir(own("")).env("HOLLOWAY_JIT", "strict"));
+    assert_eq!((run.status.code(), run.output.lines().count()), (Some(0), 9), "{run:?}");
+    assert!(run.output.contains("@@@") && run.count("entries") > Some(0), "{run:?}");
 }

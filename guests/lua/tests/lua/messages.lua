@@ -101,4 +101,7 @@ do -- A long one leaves out its middle.
   assert(summary(22) == "22 whole" and summary(23) == "22 (skipping 1 levels)" and summary(50) == "22 (skipping 28 levels)")
 end
 
+assert(select(2, pcall(coroutine.status, 1)) == "bad argument #1 to 'coroutine.status' (thread expected, got number)")
+assert(select(2, load("", "", "b\0t")) == "attempt to load a text chunk (mode is 'b')")
+
 print "ok"

@@ -65,4 +65,19 @@ for i = 1, 59 do
   assert(object.name() == expected)
 end
 
+-- Without __le, a <= b is not (b < a), across a yield too. PUC Lua needs LUA_COMPAT_5_3 for that.
+local Ranked = {__lt = function(a, b)
+  if coroutine.isyieldable() then coroutine.yield() end
+  return a.rank < b.rank
+end}
+local function orders()
+  local low, high = setmetatable({rank = 1}, Ranked), {rank = 2}
+  return ("%s %s %s %s"):format(low <= high, high <= low, low >= low, low < high)
+end
+for _ = 1, 8 do
+  local step, result = coroutine.wrap(orders)
+  repeat result = step() until result
+  assert(result == "true false true true" and orders() == result)
+end
+
 print "ok"

@@ -47,4 +47,17 @@ for _ = 1, 6 do
   end
 end
 
+-- A NaN stops a loop over floats after one turn. As a limit of integers, it is below them all.
+local function turns(first, limit, step)
+  local count = 0
+  for _ = first, limit, step do
+    count = count + 1
+    if count == 3 then break end
+  end
+  return count
+end
+for _ = 1, 5 do
+  assert(turns(1.0, 0 / 0, 1) == 1 and turns(0 / 0, 1, -1) == 1 and turns(1, 0 / 0, 1) == 0 and turns(1, 0 / 0, -1) == 3)
+end
+
 print "ok"

@@ -5,11 +5,13 @@ mod locals;
 mod upvalues;
 
 use std::cell::Cell;
-use std::io::{BufRead, Write};
+use std::io::Write;
 
 use holloway::gc::Gc;
 
 use super::basic::metatable_argument;
+use super::io::read_line;
+use crate::host::streams::STDIN;
 use crate::coroutine::Thread;
 use crate::hooks::{self, Hook};
 use crate::native::Call;
@@ -145,13 +147,11 @@ fn converse(call: Call) -> Outcome<Values> {
     let (context, globals) = (call.context(), Value::Table(call.state.globals));
     loop {
         say(b"lua_debug> ");
-        let mut line = Vec::new();
-        if !matches!(std::io::stdin().lock().read_until(b'\n', &mut line), Ok(1..))
-            || line == b"cont\n"
-        {
-            return Ok(Values::none());
-        }
-        let outcome = match load::load(call.state, &line, b"=(debug command)", b"bt", globals) {
+        let line = match read_line(&STDIN, true) {
+            Ok(Some(line)) if line.units() != b"cont\n" => line,
+            _ => return Ok(Values::none()),
+        };
+        let outcome = match load::load(call.state, line.units(), b"=(debug command)", b"bt", globals) {
             Ok(function) => context.protect(Handler::Plain, function, &[])?,
             Err(message) => Err(Value::string(message)),
         };
