@@ -11,9 +11,9 @@ use holloway::gc::Gc;
 
 use super::basic::metatable_argument;
 use super::io::read_line;
-use crate::host::streams::STDIN;
 use crate::coroutine::Thread;
 use crate::hooks::{self, Hook};
+use crate::host::streams::STDIN;
 use crate::native::Call;
 use crate::protection::Handler;
 use crate::state::State;
@@ -151,10 +151,11 @@ fn converse(call: Call) -> Outcome<Values> {
             Ok(Some(line)) if line.units() != b"cont\n" => line,
             _ => return Ok(Values::none()),
         };
-        let outcome = match load::load(call.state, line.units(), b"=(debug command)", b"bt", globals) {
-            Ok(function) => context.protect(Handler::Plain, function, &[])?,
-            Err(message) => Err(Value::string(message)),
-        };
+        let outcome =
+            match load::load(call.state, line.units(), b"=(debug command)", b"bt", globals) {
+                Ok(function) => context.protect(Handler::Plain, function, &[])?,
+                Err(message) => Err(Value::string(message)),
+            };
         if let Err(error) = outcome {
             say(&[context.to_text(error)?.units(), b"\n"].concat());
         }
