@@ -18,14 +18,20 @@ pub fn own(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// This user's, after a limit: an emulator pays for each page that the limit reserves.
+pub fn heap_settings() -> String {
+    format!("limit=256m,{}", std::env::var("HOLLOWAY_GC").unwrap_or_default())
+}
+
 /// Shields a command from this user's settings, but for those of the heap.
 pub fn isolate(command: &mut Command) -> &mut Command {
     for name in ["LUA_INIT", "LUA_PATH", "LUA_CPATH"] {
         command.env_remove(name).env_remove(format!("{name}_5_4"));
     }
-    // An emulator pays for each page that the limit reserves.
-    let heap = format!("limit=256m,{}", std::env::var("HOLLOWAY_GC").unwrap_or_default());
-    command.env("HOLLOWAY_GC", heap).env("HOLLOWAY_JIT", EAGER).env_remove("HOLLOWAY_LOG")
+    command
+        .env("HOLLOWAY_GC", heap_settings())
+        .env("HOLLOWAY_JIT", EAGER)
+        .env_remove("HOLLOWAY_LOG")
 }
 
 /// The command with these arguments, and an eager JIT.
