@@ -55,7 +55,7 @@ impl State {
         let interned = Map::new();
         let intern_all = |texts: &[&[u8]]| {
             let strings: Vec<Str> = texts.iter().map(|text| Str::new(text)).collect();
-            strings.iter().for_each(|&string| _ = interned.set(string, string));
+            strings.iter().for_each(|&string| interned.set(string, string));
             Array::from_slice((), &strings)
         };
         let as_bytes = |names: &[&'static str]| names.iter().map(|name| name.as_bytes()).collect();

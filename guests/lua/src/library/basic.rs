@@ -261,7 +261,7 @@ fn to_number(call: Call) -> Outcome<Values> {
     }
     let base = call.integer(1)?;
     let Value::Str(text) = call.get(0) else { return Err(call.wrong_type(0, "string")) };
-    if base < 2 || 36 < base {
+    if !matches!(base, 2..=36) {
         return Err(call.bad_argument(1, "base out of range"));
     }
     Ok(Values::one(integer_in_base(text, base as u32)))

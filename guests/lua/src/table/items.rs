@@ -148,8 +148,8 @@ impl Table {
                 self.reserve_items(end);
             }
         }
-        for index in 0..values.len() {
-            self.put_list_item(start + index, values[index]);
+        for (index, value) in values.iter().enumerate() {
+            self.put_list_item(start + index, *value);
         }
     }
 

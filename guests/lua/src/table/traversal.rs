@@ -130,6 +130,8 @@ impl Table {
             }
         }
         let position = match self.weak_part() {
+            // It forgets its keys when the last is removed.
+            Some(part) if part.used() == 0 => 0,
             Some(part) => part.place_of(key)?,
             None => self.0.hash.get()?.place_of(key)?,
         };

@@ -36,6 +36,8 @@ pub struct WeakPart(Array<Link<Entry>, Head>);
 struct Head {
     index: Index,
     mode: Mode,
+    /// Where a live entry was last found.
+    witness: Cell<u32>,
 }
 
 #[derive(Clone, Jit, Trace)]
@@ -100,7 +102,7 @@ fn is_object(value: Value) -> bool {
 impl WeakPart {
     fn new(mode: Mode, room: usize) -> WeakPart {
         let vacant = Entry { hold: GcCell::new(Hold::Nothing), epitaph: Cell::new(0) };
-        WeakPart(chains::new(room, vacant, |index| Head { index, mode }))
+        WeakPart(chains::new(room, vacant, |index| Head { index, mode, witness: Cell::new(0) }))
     }
 
     pub fn used(self) -> usize {
@@ -133,6 +135,14 @@ impl WeakPart {
         let entry = self.0.head().index.push(&self.0, hash_of(key) as u32);
         entry.hold.set(hold);
         entry.epitaph.set(epitaph(key) as u32);
+    }
+
+    /// No count would do, as the collector clears entries unseen. It mostly takes one look, at the last witness.
+    fn is_empty(self) -> bool {
+        let witness = &self.0.head().witness;
+        let start = witness.get() as usize;
+        let live = (start..self.used()).chain(0..start).find(|&at| self.entry(at).is_some());
+        live.inspect(|&at| witness.set(at as u32)).is_none()
     }
 
     /// A copy of its live entries, with room for more.
@@ -177,6 +187,10 @@ impl Table {
             match hold.get() {
                 Hold::WeakKey(pair) if is_strong && pair.get().is_some() => pair.set_value(value),
                 _ => hold.set(Hold::new(mode, key, value)),
+            }
+            // A cache is large at its peak, and would otherwise stay so until it is full again.
+            if value.is_nil() && part.is_empty() {
+                self.0.hash.set(Some(HashPart::leading_to(WeakPart::new(mode, 0))));
             }
         } else if !value.is_nil() {
             if part.used() == part.0.len() {
