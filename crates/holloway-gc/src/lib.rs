@@ -52,7 +52,7 @@ pub use mutator::{
     is_young, try_allocate, try_reserve,
 };
 pub use object::{ArrayPayload, HAS_CLASS, HEADER_BYTES, SURE_BYTES, TypeInfo};
-pub use poll::{Exhausted, Interrupt, guard_stack, poll, poll_is_due, postponing_poll};
+pub use poll::{Exhausted, Interrupt, guard_stack, poll, poll_is_due, postponing_poll, stack_left};
 pub use rooted::{Mobility, Rooted};
 pub use roots::{Census, Pins, Relocator, Roots, set_roots};
 pub use trace::{Trace, Tracer};

@@ -64,6 +64,13 @@ pub(crate) fn stack_bounds() -> Option<Range<usize>> {
     })
 }
 
+/// The bytes of the native stack that are left, or `usize::MAX` if the system does not tell.
+///
+/// A poll leaves 256 KiB of them. Native code that may recurse past that should ask first.
+pub fn stack_left() -> usize {
+    stack_bounds().map_or(usize::MAX, |bounds| stack::pointer().saturating_sub(bounds.start))
+}
+
 fn resting_limit() -> usize {
     let stack = LOCAL.with(|local| local.stack.get());
     stack.start + MARGIN.min(stack.bytes / 2)

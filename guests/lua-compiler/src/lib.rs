@@ -18,7 +18,7 @@ mod syntax;
 
 use std::sync::Arc;
 
-pub use chunk::{SIGNATURE, dump, undump};
+pub use chunk::{SIGNATURE, dump, undump, undump_within};
 pub use error::{LoadError, short_source};
 pub use function::{Capture, Constant, DebugInfo, Function, Local, Template};
 pub use names::Name;
@@ -27,8 +27,17 @@ pub use op::{Arguments, Op, Register, Results};
 
 /// Compiles a chunk to a function that takes varargs and has one upvalue, `_ENV`.
 pub fn compile(source: &[u8], chunk_name: &[u8]) -> Result<Arc<Function>, LoadError> {
+    compile_within(source, chunk_name, syntax::NESTING_LIMIT)
+}
+
+/// [`compile`] for a caller whose stack holds only so many levels of nested statements and expressions.
+pub fn compile_within(
+    source: &[u8],
+    chunk_name: &[u8],
+    nesting: u32,
+) -> Result<Arc<Function>, LoadError> {
     let arena = bumpalo::Bump::new();
-    let (main, symbols) = syntax::parse(source, chunk_name, &arena)?;
+    let (main, symbols) = syntax::parse(source, chunk_name, &arena, nesting)?;
     generator::generate(&main, &symbols, &chunk_name.into())
         .map_err(|excess| syntax::error_at(source, chunk_name, excess.position, excess.message))
 }

@@ -1,6 +1,6 @@
 //! A bank whose customers write their standing orders in Lua.
 //!
-//! An order gets its account and a few libraries, and little time and memory. One that fails harms no other.
+//! An order gets its account and a few libraries, and limited time and memory. One that fails harms no other.
 
 use std::error::Error as StdError;
 use std::fmt;
@@ -13,18 +13,23 @@ use holloway_lua::{
     Error, ErrorKind, Lua, LuaOptions, Result, StdLib, UserData, UserDataRefMut, UserDataRegistry,
 };
 
-const PATIENCE: Duration = Duration::from_millis(500);
-
-const ORDERS: [(&str, &str); 6] = [
-    ("rent", "account:pay(payees.landlord, 700); return 'paid, leaving ' .. account.balance"),
-    ("yacht", "account:pay(payees.shipyard, 90000)"),
+/// Each has a name, the milliseconds that it may take, and its source.
+const ORDERS: [(&str, u64, &str); 6] = [
+    (
+        "rent",
+        60_000,
+        "account:pay(payees.landlord, 700); return 'paid, leaving ' .. account.balance",
+    ),
+    ("yacht", 60_000, "account:pay(payees.shipyard, 90000)"),
     (
         "careful",
-        "local paid, why = pcall(account.pay, account, payees.shipyard, 400); return 'skipped: ' .. why",
+        60_000,
+        "local _, why = pcall(account.pay, account, payees.shipyard, 400)
+         return 'skipped: ' .. why",
     ),
-    ("refund", "account:pay(payees.landlord, -700)"),
-    ("hoard", "local all = 'gold'; while true do all = all .. all end"),
-    ("dither", "while true do pcall(function() while true do end end) end"),
+    ("refund", 60_000, "account:pay(payees.landlord, -700)"),
+    ("hoard", 60_000, "local all = 'gold'; while true do all = all .. all end"),
+    ("dither", 50, "while true do pcall(function() while true do end end) end"),
 ];
 
 struct Account {
@@ -62,11 +67,11 @@ impl UserData for Account {
 }
 
 /// Interrupts the state if `work` takes too long.
-fn with_deadline<R>(lua: &Lua, work: impl FnOnce() -> R) -> R {
+fn with_deadline<R>(lua: &Lua, patience: Duration, work: impl FnOnce() -> R) -> R {
     let (handle, (done, waiting)) = (lua.interrupt_handle(), mpsc::channel::<()>());
     let result = thread::scope(|scope| {
         scope.spawn(move || {
-            if waiting.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+            if waiting.recv_timeout(patience) == Err(RecvTimeoutError::Timeout) {
                 handle.interrupt();
             }
         });
@@ -89,9 +94,10 @@ pub fn run(out: &mut impl Write) -> Result<()> {
     lua.globals().set("account", &account)?;
     lua.globals().set("payees", lua.create_table_from(payees)?)?;
 
-    for (name, source) in ORDERS {
+    for (name, milliseconds, source) in ORDERS {
         let order = lua.load(source).set_name(format!("={name}")).into_function()?;
-        let outcome = match with_deadline(&lua, || order.call::<Option<String>>(())) {
+        let patience = Duration::from_millis(milliseconds);
+        let outcome = match with_deadline(&lua, patience, || order.call::<Option<String>>(())) {
             Ok(note) => note.unwrap_or_default(),
             Err(error) => match (error.kind(), error.downcast_ref()) {
                 (_, Some(Overdraft { shortfall })) => format!("offer a loan of {shortfall}"),

@@ -7,7 +7,7 @@
 //! let greet = lua.create_function(|_, name: String| Ok(format!("Hello, {name}")))?;
 //! lua.globals().set("greet", greet)?;
 //! assert_eq!(lua.load("greet('Lua') .. '!'").eval::<String>()?, "Hello, Lua!");
-//! # holloway_lua::Result::Ok(())
+//! # Ok::<(), holloway_lua::Error>(())
 //! ```
 //!
 //! | To | Use |
@@ -54,6 +54,10 @@ mod unwind;
 mod userdata;
 mod value;
 mod values;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/lua-embedding.md")]
+struct Manual;
 
 pub use holloway::{Config, ConfigError};
 

@@ -2,8 +2,8 @@
 
 use std::fs::File;
 
-use holloway::gc::Gc;
-use holloway_lua_compiler::{SIGNATURE, compile, undump};
+use holloway::gc::{self, Gc};
+use holloway_lua_compiler::{SIGNATURE, compile_within, undump_within};
 
 use crate::host::stream::{Access, Stream};
 use crate::host::streams::{STDIN, Shared};
@@ -12,6 +12,9 @@ use crate::library::io::read_bytes;
 use crate::prototype::instantiate;
 use crate::state::State;
 use crate::value::Value;
+
+/// The most native stack that one level of nesting takes to load, with room to spare.
+const LEVEL_BYTES: usize = if cfg!(debug_assertions) { 16 << 10 } else { 4 << 10 };
 
 /// A function, or the message that says why there is none.
 pub type Loaded = Result<Value, Vec<u8>>;
@@ -32,7 +35,9 @@ pub fn load(
         let complaint = format!("attempt to load a {kind} chunk (mode is '");
         return Err([complaint.as_bytes(), mode, b"')"].concat());
     }
-    let function = if is_binary { undump(chunk, name) } else { compile(chunk, name) };
+    let nesting = u32::try_from(gc::stack_left() / LEVEL_BYTES).unwrap_or(u32::MAX);
+    let read = if is_binary { undump_within } else { compile_within };
+    let function = read(chunk, name, nesting);
     Ok(Value::Closure(instantiate(state, &function.map_err(|error| error.message)?, environment)))
 }
 

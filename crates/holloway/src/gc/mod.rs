@@ -31,7 +31,7 @@ pub use heap::Heap;
 pub use holloway_gc::{
     Exhausted, Interrupt, Postponement, Statistics, Trace, Tracer, add_pressure,
     awaiting_finalisers, collect, collect_ignoring_stack, finalise, limit, make_room, poll,
-    set_limit, statistics,
+    set_limit, stack_left, statistics,
 };
 /// Lets a struct or an enum lie in the heap.
 ///

@@ -47,7 +47,16 @@ pub fn dump(function: &Function, strip: bool) -> Vec<u8> {
 
 /// Loads a binary chunk, if it is whole and its code is safe to run. Like PUC Lua, it ignores what follows the chunk.
 pub fn undump(bytes: &[u8], chunk_name: &[u8]) -> Result<Arc<Function>, LoadError> {
-    let function = body_of(bytes).and_then(|body| read::body(body).ok_or("malformed chunk"));
+    undump_within(bytes, chunk_name, u32::MAX)
+}
+
+/// [`undump`] for a caller whose stack holds only so many levels of nested functions.
+pub fn undump_within(
+    bytes: &[u8],
+    chunk_name: &[u8],
+    nesting: u32,
+) -> Result<Arc<Function>, LoadError> {
+    let function = body_of(bytes).and_then(|body| read::body(body, nesting));
     function.and_then(|function| verify::verify(&function).map(|()| function)).map_err(|refusal| {
         let name = match before(0, chunk_name) {
             [b'@' | b'=', name @ ..] => name,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::tag;
+use super::{Refusal, tag};
 use crate::operands::Operand;
 use crate::syntax::NESTING_LIMIT;
 use crate::{Capture, Constant, DebugInfo, Function, Local, Op, Template};
@@ -10,11 +10,16 @@ use crate::{Capture, Constant, DebugInfo, Function, Local, Op, Template};
 struct Reader<'a> {
     rest: &'a [u8],
     strings: Vec<Arc<[u8]>>,
+    /// How deep the caller's stack lets functions nest.
+    nesting: u32,
+    /// Why it has failed, if it has.
+    refusal: Refusal,
 }
 
-pub fn body(bytes: &[u8]) -> Option<Arc<Function>> {
-    let mut reader = Reader { rest: bytes, strings: Vec::new() };
-    reader.function(0).filter(|_| reader.rest.is_empty())
+pub fn body(bytes: &[u8], nesting: u32) -> Result<Arc<Function>, Refusal> {
+    let mut reader =
+        Reader { rest: bytes, strings: Vec::new(), nesting, refusal: "malformed chunk" };
+    reader.function(0).filter(|_| reader.rest.is_empty()).ok_or(reader.refusal)
 }
 
 impl Reader<'_> {
@@ -58,6 +63,9 @@ impl Reader<'_> {
 
     fn function(&mut self, depth: u32) -> Option<Arc<Function>> {
         if depth > NESTING_LIMIT {
+            return None;
+        } else if depth > self.nesting {
+            self.refusal = "C stack overflow";
             return None;
         }
         Some(Arc::new(Function {

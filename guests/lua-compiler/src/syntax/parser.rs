@@ -20,6 +20,7 @@ pub struct Parser<'a> {
     /// The line of the last token that was taken.
     pub last_line: u32,
     pub depth: u32,
+    max_depth: u32,
     current: Lexeme,
     ahead: Option<Lexeme>,
 }
@@ -28,6 +29,7 @@ pub fn parse<'a>(
     source: &'a [u8],
     chunk_name: &'a [u8],
     arena: &'a Bump,
+    nesting: u32,
 ) -> Parsed<(FunctionBody<'a>, Symbols)> {
     let mut lexer = Lexer::new(source, chunk_name);
     // Offsets, lines and indices then fit in 32 bits.
@@ -36,8 +38,9 @@ pub fn parse<'a>(
     }
     let current = lexer.next()?;
     let functions = vec![Scopes::of_chunk()];
+    let max_depth = nesting.min(NESTING_LIMIT);
     let mut parser =
-        Parser { lexer, arena, functions, last_line: 1, depth: 0, current, ahead: None };
+        Parser { lexer, arena, functions, last_line: 1, depth: 0, max_depth, current, ahead: None };
     let block = parser.block()?;
     if parser.token() != Token::EndOfText {
         return Err(parser.expected(Token::EndOfText));
@@ -106,7 +109,7 @@ impl<'a> Parser<'a> {
     /// Goes one level deeper. The caller restores `depth`.
     pub fn descend(&mut self) -> Parsed<()> {
         self.depth += 1;
-        if self.depth > NESTING_LIMIT {
+        if self.depth > self.max_depth {
             Err(LoadError { message: b"C stack overflow".into() })
         } else {
             Ok(())

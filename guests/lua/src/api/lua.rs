@@ -25,6 +25,9 @@ use crate::state::State;
 use crate::unwind::Unwind;
 use crate::{collector, coroutine, library};
 
+/// A string this short is made even in a full heap, since it may name the variable that is to be cleared.
+const SMALL_STRING_BYTES: usize = 256;
+
 /// A Lua state. Its clones are the same state.
 ///
 /// Dropping the last clone runs the finalisers of the state's objects, and drops the Rust values that it holds.
@@ -112,9 +115,11 @@ impl Lua {
     /// A string, which may hold any bytes.
     pub fn create_string(&self, bytes: impl AsRef<[u8]>) -> Result<String> {
         let bytes = bytes.as_ref();
-        self.enter(|context| match gc::make_room(bytes.len()) {
-            true => Ok(String::new(self.hold(Raw::Str(context.state.string(bytes))))),
-            false => Err(Unwind::out_of_memory()),
+        self.enter(|context| {
+            match bytes.len() <= SMALL_STRING_BYTES || gc::make_room(bytes.len()) {
+                true => Ok(String::new(self.hold(Raw::Str(context.state.string(bytes))))),
+                false => Err(Unwind::out_of_memory()),
+            }
         })
     }
 
@@ -150,7 +155,7 @@ impl Lua {
     /// let divide = lua.create_function(|_, (a, b): (i64, i64)| Ok((a / b, a % b)))?;
     /// lua.globals().set("divide", divide)?;
     /// assert_eq!(lua.load("divide(7, 2)").eval::<(i64, i64)>()?, (3, 1));
-    /// # holloway_lua::Result::Ok(())
+    /// # Ok::<(), holloway_lua::Error>(())
     /// ```
     pub fn create_function<A: FromLuaMulti, R: IntoLuaMulti>(
         &self,
@@ -195,6 +200,9 @@ impl Lua {
 
     /// Collects the garbage of all this thread's states. For this state, it also runs the finalisers and drops
     /// the Rust values.
+    ///
+    /// # Errors
+    /// If what is left is past the memory limit.
     #[inline(always)]
     pub fn gc_collect(&self) -> Result<()> {
         wipe_stack();
@@ -206,6 +214,7 @@ impl Lua {
         self.core.vault.sweep();
         self.enter_without_poll(|context| {
             collector::collect(context);
+            gc::poll();
             Ok(())
         })
     }

@@ -20,7 +20,7 @@ pub struct MultiValue(VecDeque<Value>);
 /// # let lua = Lua::new();
 /// let join = lua.create_function(|_, (glue, parts): (String, Variadic<String>)| Ok(parts.join(&glue)))?;
 /// assert_eq!(join.call::<String>(("-", "a", "b", 3))?, "a-b-3");
-/// # holloway_lua::Result::Ok(())
+/// # Ok::<(), holloway_lua::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Variadic<T>(Vec<T>);

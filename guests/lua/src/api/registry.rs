@@ -34,7 +34,7 @@ use crate::values::Values;
 /// let lua = Lua::new();
 /// lua.globals().set("counter", Counter(1))?;
 /// lua.load("counter:add(counter.count); assert(tostring(counter) == 'at 2')").exec()?;
-/// # holloway_lua::Result::Ok(())
+/// # Ok::<(), holloway_lua::Error>(())
 /// ```
 pub trait UserData: Sized + 'static {
     /// Adds its methods, metamethods and fields. A state calls this when it first makes a userdata of this type.

@@ -26,7 +26,7 @@ thread_local! {
 /// use holloway_lua::{Config, configure_thread};
 ///
 /// configure_thread(Config::default().enabled(false))?;
-/// # holloway_lua::Result::Ok(())
+/// # Ok::<(), holloway_lua::Error>(())
 /// ```
 ///
 /// # Errors

@@ -355,6 +355,8 @@ fn load(call: Call) -> Outcome<Values> {
 
 fn read_chunk(context: Context, reader: Value, chunk: &mut Vec<u8>) -> Outcome<Values> {
     loop {
+        // The reader may be a library function, which does not poll.
+        gc::poll();
         let value = context.call(reader, &[])?.first();
         let piece = match value.to_str() {
             Some(piece) if !piece.is_empty() => piece,

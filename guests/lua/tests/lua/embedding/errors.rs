@@ -4,7 +4,7 @@ use std::thread;
 use holloway_lua::ErrorKind::{External, Runtime};
 use holloway_lua::{Error, Function, IntoLua, Lua, Result, Table, Value};
 
-use super::{assert_fails, define, eval, plain_and_stressed, run};
+use super::{assert_fails, define, eval, run, stressed};
 
 const FAILING: &str = "function inner() error('no') end\nfunction outer() inner() end";
 const TRACEBACK: &str = "stack traceback:
@@ -14,7 +14,7 @@ const TRACEBACK: &str = "stack traceback:
 
 #[test]
 fn an_error_has_the_traceback_of_where_it_arose() {
-    plain_and_stressed(|lua| {
+    stressed(|lua| {
         run(lua, FAILING)?;
         let outer: Function = lua.globals().get("outer")?;
         assert_eq!(
@@ -36,7 +36,7 @@ fn an_error_has_the_traceback_of_where_it_arose() {
 
 #[test]
 fn an_external_error_survives_a_trip_through_lua() {
-    plain_and_stressed(|lua| {
+    stressed(|lua| {
         define(lua, "parse", |_, text: String| text.parse::<i32>().map_err(Error::external))?;
         let rethrow = "local _, first = pcall(parse, 'x'); pcall(parse, '')
                        assert(tostring(first) == 'invalid digit found in string')
@@ -54,7 +54,7 @@ fn an_external_error_survives_a_trip_through_lua() {
 
 #[test]
 fn a_raised_value_survives_a_trip_through_rust() {
-    plain_and_stressed(|lua| {
+    stressed(|lua| {
         define(lua, "call", |_, function: Function| function.call::<()>(()))?;
         run(
             lua,

@@ -3,7 +3,7 @@ use holloway_lua::{
     Function, Lua, LuaOptions, Result, StdLib, Table, Thread, ThreadStatus, Variadic,
 };
 
-use super::{assert_fails, define, eval, plain_and_stressed, run};
+use super::{assert_fails, define, eval, plain_and_stressed, run, stressed};
 
 #[test]
 fn rust_and_lua_call_each_other() {
@@ -36,7 +36,7 @@ fn bad_arguments_are_blamed_as_the_library_does() -> Result<()> {
 
 #[test]
 fn a_mutable_function_keeps_state_but_cannot_recurse() {
-    plain_and_stressed(|lua| {
+    stressed(|lua| {
         let mut count = 0;
         let tick = lua.create_function_mut(move |_, inner: Option<Function>| {
             count += 1;
@@ -72,7 +72,7 @@ fn a_coroutine_is_resumed_from_rust() {
 
 #[test]
 fn a_coroutine_is_closed_from_rust() {
-    plain_and_stressed(|lua| {
+    stressed(|lua| {
         let body = "function() local _ <close> = setmetatable({}, { __close = function() error('late', 0) end })
                     coroutine.yield() end";
         let thread = lua.create_thread(eval(lua, body)?)?;

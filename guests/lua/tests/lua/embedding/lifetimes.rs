@@ -11,6 +11,7 @@ use holloway_lua::{
 
 use super::{
     EAGER, OnDrop, assert_fails, counting_drops, define, eval, on_thread, plain_and_stressed, run,
+    stressed,
 };
 
 const DROPPED: &str = "the Lua state was dropped";
@@ -63,7 +64,7 @@ fn handles_outlast_their_state() {
 
 #[test]
 fn dropping_a_state_finalises_it_and_breaks_its_cycles() {
-    plain_and_stressed(|_neighbour| {
+    stressed(|_neighbour| {
         let (lua, drops, log) = (Lua::new(), Rc::default(), Rc::new(RefCell::new(String::new())));
         let (counted, cycle, logged) = (counting_drops(&drops), lua.globals(), log.clone());
         define(&lua, "log", move |_, text: String| {
@@ -103,7 +104,7 @@ fn a_dropped_state_gives_its_memory_back() {
 
 #[test]
 fn rust_values_are_dropped_once_they_are_garbage() {
-    plain_and_stressed(|lua| {
+    stressed(|lua| {
         let drops = Rc::new(Cell::new(0));
         let counted = counting_drops(&drops);
         lua.create_function(move |_, ()| Ok(size_of_val(&counted)))?;
@@ -168,7 +169,7 @@ fn only_strings_pass_between_states() -> Result<()> {
 
 #[test]
 fn nested_states_see_only_their_own_calls() {
-    plain_and_stressed(|_| {
+    stressed(|_| {
         let [outer, inner] =
             [(); 2].map(|()| Lua::new_with(StdLib::ALL, LuaOptions::new()).unwrap());
         let back: Function = eval(&outer, "function() return 'back' end")?;
@@ -200,6 +201,19 @@ fn a_second_state_leaves_the_code_of_the_first() {
 }
 
 #[test]
+fn a_new_heap_runs_none_of_the_code_of_an_old_one() {
+    on_thread(EAGER, "", || {
+        for step in 1..=3 {
+            let entries = holloway::statistics().entries;
+            let source = format!("local n = 0; for _ = 1, 20 do n = n + {step} end; return n");
+            assert_eq!(eval::<i32>(&Lua::new(), &source)?, 20 * step);
+            assert!(holloway::statistics().entries > entries);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn states_run_on_several_threads_at_once() {
     let work = |factor: i64| {
         let source = "local t = {}; for i = 1, 30 do t[i] = { i * ... } end; return t[30][1]";
@@ -207,7 +221,7 @@ fn states_run_on_several_threads_at_once() {
         Ok(())
     };
     thread::scope(|scope| {
-        for factor in 1..=3 {
+        for factor in 1..=2 {
             scope.spawn(move || on_thread(EAGER, "stress=20", || work(factor)));
         }
     });

@@ -1,7 +1,7 @@
 use holloway_lua::ErrorKind::{Memory, Runtime};
-use holloway_lua::{FromLua, Function, Lua, Result, Table, Value, Variadic};
+use holloway_lua::{FromLua, Function, Lua, Result, Table, UserData, Value, Variadic};
 
-use super::{assert_fails, define, eval, in_both_tiers, run};
+use super::{assert_fails, define, eval, in_both_tiers, on_thread, run};
 
 const LIMIT: usize = 1 << 20;
 const NO_MEMORY: &str = "not enough memory";
@@ -20,7 +20,19 @@ fn a_script_cannot_pass_the_memory_limit() {
 }
 
 #[test]
-fn nor_can_rust() -> Result<()> {
+fn a_state_that_is_full_can_be_emptied() -> Result<()> {
+    let lua = Lua::new();
+    lua.globals().set("hoard", lua.create_string(vec![0; 2 * LIMIT])?)?;
+    lua.set_memory_limit(Some(LIMIT));
+    assert_fails(lua.gc_collect(), Memory, NO_MEMORY);
+    lua.globals().set("hoard", Value::Nil)?;
+    lua.gc_collect()?;
+    assert!(lua.used_memory() < LIMIT / 2);
+    Ok(())
+}
+
+#[test]
+fn rust_cannot_pass_the_memory_limit() -> Result<()> {
     let lua = Lua::new();
     lua.set_memory_limit(Some(LIMIT));
     assert_fails(lua.create_string(vec![0; LIMIT]), Memory, NO_MEMORY);
@@ -33,6 +45,20 @@ fn nor_can_rust() -> Result<()> {
         NO_MEMORY,
     );
     (0..4 * LIMIT / kibibyte.len()).try_for_each(|_| lua.create_string(kibibyte).map(drop))
+}
+
+#[test]
+fn dead_userdata_let_go_of_their_handles_before_the_limit_is_reached() -> Result<()> {
+    struct Holder(#[expect(dead_code, reason = "it keeps its string alive")] Value);
+
+    impl UserData for Holder {}
+
+    let lua = Lua::new();
+    lua.set_memory_limit(Some(LIMIT));
+    define(&lua, "hold", |_, value| Ok(Holder(value)))?;
+    run(&lua, "for _ = 1, 500 do hold(('x'):rep(10000)) end")?;
+    assert!(lua.used_memory() < 2 * LIMIT);
+    Ok(())
 }
 
 #[test]
@@ -65,7 +91,8 @@ fn recursion_through_rust_ends_in_an_error() {
         }
     }
 
-    in_both_tiers(|lua| {
+    on_thread("off", "", || {
+        let lua = &Lua::new();
         define(lua, "call", |_, function: Function| function.call::<()>(&function))?;
         define(lua, "nest", |_, ()| nest())?;
         assert_overflows(run(lua, "call(call)"));

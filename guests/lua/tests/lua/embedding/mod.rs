@@ -1,5 +1,6 @@
 //! The library's public API.
 
+mod bad_input;
 mod errors;
 mod example;
 mod functions;
@@ -44,6 +45,11 @@ fn plain_and_stressed(test: fn(&Lua) -> Result<()>) {
     for (jit, heap) in [("off", ""), (EAGER, "stress=3")] {
         on_thread(jit, heap, || test(&Lua::new()));
     }
+}
+
+/// For a test with no hot code, since the JIT is slow to start in a debug build.
+fn stressed(test: fn(&Lua) -> Result<()>) {
+    on_thread("off", "stress=3", || test(&Lua::new()));
 }
 
 fn run(lua: &Lua, source: &str) -> Result<()> {

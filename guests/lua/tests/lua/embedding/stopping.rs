@@ -1,13 +1,18 @@
 //! Interrupts and panics, which no script can catch.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::rc::Rc;
 use std::sync::mpsc::channel;
 use std::thread;
+use std::time::Duration;
 
 use holloway_lua::ErrorKind::{Interrupted, Runtime};
-use holloway_lua::{Function, Lua, Result};
+use holloway_lua::{Error, Function, Lua, Result};
 
-use super::{EAGER, OnDrop, assert_fails, define, eval, in_both_tiers, on_thread, run};
+use super::{
+    EAGER, OnDrop, assert_fails, counting_drops, define, eval, in_both_tiers, on_thread, run,
+    stressed,
+};
 
 /// Each of these calls `spin` in a place where an error would be caught or ignored.
 const HIDING_PLACES: [&str; 7] = [
@@ -51,35 +56,74 @@ fn no_script_can_swallow_an_interrupt() {
     });
 }
 
+/// Runs code that never ends, and interrupts it once it has had time to get going.
+fn interrupt_midway(lua: &Lua, endless: impl FnOnce() -> Result<()>) -> Error {
+    let handle = lua.interrupt_handle();
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            thread::sleep(Duration::from_millis(20));
+            handle.interrupt();
+        });
+        endless().unwrap_err()
+    })
+}
+
 #[test]
-fn an_interrupt_stops_a_compiled_loop_and_tells_where() {
-    on_thread(EAGER, "", || {
+fn an_interrupt_stops_a_loop_in_every_tier() {
+    for jit in ["off", "", &format!("{EAGER},tier=trace"), &format!("{EAGER},tier=method")] {
+        on_thread(jit, "", || {
+            let lua = Lua::new();
+            let spin: Function = eval(&lua, "function(n) while n ~= 0 do n = n // 2 end end")?;
+            (0..8).try_for_each(|_| spin.call(i64::MAX))?;
+            assert_eq!(holloway::statistics().entries > 0, jit != "off");
+            assert_eq!(interrupt_midway(&lua, || spin.call(-1)).kind(), Interrupted);
+            spin.call(10)
+        });
+    }
+}
+
+#[test]
+fn an_interrupt_stops_whatever_may_never_end() {
+    on_thread("off", "", || {
         let lua = Lua::new();
-        define(&lua, "alarm", |lua, ()| {
-            let handle = lua.interrupt_handle();
-            thread::spawn(move || {
-                thread::sleep(std::time::Duration::from_millis(100));
-                handle.interrupt();
-            });
-            Ok(())
-        })?;
-        let spin: Function = eval(&lua, "function(n)\nwhile n ~= 0 do n = n - 1 end end")?;
-        spin.call::<()>(50)?;
-        let entries = holloway::statistics().entries;
-        run(&lua, "alarm()")?;
-        let error = spin.call::<()>(-1).unwrap_err();
-        assert_eq!(
-            error.to_string(),
-            "interrupted\nstack traceback:\n\ttest:2: in function <test:1>"
-        );
-        assert!(holloway::statistics().entries > entries);
-        Ok(())
+        for source in [
+            "::again:: goto again",
+            "local function f() return f() end; f()",
+            "local function f(n) if n > 0 then f(n - 1); f(n - 1); f(n - 1); f(n - 1); f(n - 1) end end; f(15)",
+            "for _ in math.abs, 1 do end",
+            "string.find(('a'):rep(50), ('a*'):rep(50) .. 'b')",
+            "table.move({}, 1, 1 << 62, 2)",
+            "table.sort(setmetatable({}, { __len = function() return 1 << 30 end }), rawequal)",
+            "load(math.random)",
+        ] {
+            assert_eq!(
+                interrupt_midway(&lua, || run(&lua, source)).kind(),
+                Interrupted,
+                "{source}"
+            );
+        }
+        assert_usable(&lua)
     });
 }
 
 #[test]
+fn an_interrupt_tells_where_it_came() -> Result<()> {
+    let lua = Lua::new();
+    define(&lua, "stop", |lua, ()| {
+        lua.interrupt_handle().interrupt();
+        Ok(())
+    })?;
+    let error = run(&lua, "\nstop()").unwrap_err().to_string();
+    assert_eq!(
+        error,
+        "interrupted\nstack traceback:\n\t[C]: in function 'stop'\n\ttest:2: in main chunk"
+    );
+    Ok(())
+}
+
+#[test]
 fn no_rust_function_can_swallow_one() {
-    in_both_tiers(|lua| {
+    stressed(|lua| {
         define_alarm(lua)?;
         define(lua, "ignore", |_, function: Function| Ok(function.call::<()>(()).is_ok()))?;
         assert_fails(run(lua, "ignore(spin); went_on = true"), Interrupted, "interrupted");
@@ -90,7 +134,7 @@ fn no_rust_function_can_swallow_one() {
 
 #[test]
 fn an_interrupt_stops_the_states_under_its_own_but_no_others() {
-    in_both_tiers(|outer| {
+    stressed(|outer| {
         let (inner, handle) = (Lua::new(), outer.interrupt_handle());
         define_alarm(&inner)?;
         define(&inner, "stop_outer", move |_, ()| {
@@ -125,10 +169,13 @@ fn an_early_interrupt_waits_for_lua_code_unless_it_is_cancelled() -> Result<()> 
 fn an_interrupt_stops_the_finalisers_of_a_state_that_is_dropped() -> Result<()> {
     let lua = Lua::new();
     define_alarm(&lua)?;
+    let drops = Rc::default();
+    lua.globals().set("data", counting_drops(&drops))?;
     run(&lua, "last = setmetatable({}, { __gc = spin })")?;
     let handle = lua.interrupt_handle();
     drop(lua);
     handle.interrupt();
+    assert_eq!(drops.get(), 1);
     Ok(())
 }
 

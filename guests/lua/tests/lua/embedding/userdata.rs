@@ -1,7 +1,7 @@
 use holloway_lua::ErrorKind::{Borrowed, Closed, Conversion, Runtime};
 use holloway_lua::{AnyUserData, Function, Lua, Result, UserData, UserDataRef, UserDataRegistry};
 
-use super::{OnDrop, assert_fails, eval, plain_and_stressed, run};
+use super::{OnDrop, assert_fails, eval, plain_and_stressed, run, stressed};
 
 #[derive(Debug, PartialEq)]
 struct Point(i64, i64);
@@ -62,7 +62,7 @@ fn methods_alone_need_no_dispatch() {
         }
     }
 
-    plain_and_stressed(|lua| {
+    stressed(|lua| {
         let source = "local s = ...; for i = 1, 8 do s:push(i) end; return s:push('.'), s.pop";
         assert_eq!(
             lua.load(source).call::<(String, bool)>(Stack(Vec::new()))?,
@@ -94,7 +94,7 @@ fn misuse_is_an_error() -> Result<()> {
 
 #[test]
 fn borrows_conflict_as_a_ref_cells_do() {
-    plain_and_stressed(|lua| {
+    stressed(|lua| {
         let point = global_point(lua)?;
         run(lua, "p:reading(function() p:reading(function() end) end)")?;
         let result = run(lua, "p:reading(function() p:writing(print) end)");

@@ -5,7 +5,7 @@ use holloway_lua::{
     FromLua, Function, IntoLua, Lua, LuaOptions, MultiValue, Result, StdLib, Table, Value, Variadic,
 };
 
-use super::{assert_fails, eval, plain_and_stressed, run};
+use super::{assert_fails, eval, run, stressed};
 
 #[test]
 fn numbers_convert_exactly_or_not_at_all() -> Result<()> {
@@ -38,7 +38,7 @@ fn numbers_convert_exactly_or_not_at_all() -> Result<()> {
 
 #[test]
 fn strings_are_bytes_that_stay_put_while_they_are_borrowed() {
-    plain_and_stressed(|lua| {
+    stressed(|lua| {
         for length in [0, 1, 100, 10_000] {
             let expected: Vec<u8> = (0..length).map(|index| index as u8).collect();
             let string = lua.create_string(&expected)?;
@@ -58,7 +58,7 @@ fn strings_are_bytes_that_stay_put_while_they_are_borrowed() {
 
 #[test]
 fn collections_make_a_round_trip() {
-    plain_and_stressed(|lua| {
+    stressed(|lua| {
         let same: Function = eval(lua, "function(...) return ... end")?;
         let lists: Vec<Vec<String>> =
             (0..9).map(|n| (0..n).map(|m| format!("item {m}")).collect()).collect();
@@ -96,7 +96,7 @@ fn values_survive_conversions_that_collect() {
         }
     }
 
-    plain_and_stressed(|lua| {
+    stressed(|lua| {
         let many =
             || (0..12).map(|index| Collecting(format!("text {index}"))).collect::<Variadic<_>>();
         let same = lua.create_function(|_, values: Variadic<Collecting>| Ok(values))?;
@@ -107,7 +107,7 @@ fn values_survive_conversions_that_collect() {
 
 #[test]
 fn tables_heed_metamethods_unless_the_access_is_raw() {
-    plain_and_stressed(|lua| {
+    stressed(|lua| {
         let table = lua.create_sequence_from(["a", "b"])?;
         let metatable: Table = eval(
             lua,
@@ -133,7 +133,7 @@ fn tables_heed_metamethods_unless_the_access_is_raw() {
 
 #[test]
 fn a_table_can_be_emptied_while_it_is_walked() {
-    plain_and_stressed(|lua| {
+    stressed(|lua| {
         let table: Table = eval(lua, "{ 1, 2, x = 3, y = 4, [{}] = 5, [1.5] = 6 }")?;
         let mut sum = 0;
         for pair in table.pairs::<Value, i64>() {
