@@ -107,7 +107,7 @@ impl MergePoint {
                     use ::holloway::__private::NotAFrame as _;
                     let __frame = ::holloway::__private::NO_FRAME;
                     #(let __frame = ::holloway::__private::Parameter(&#params).frame_or(__frame);)*
-                    ::holloway::__private::poll(__frame);
+                    ::holloway::__private::poll(__frame, ::holloway::__private::Visit::#kind);
                 }
                 #count
             })

@@ -20,6 +20,8 @@ pub struct Config {
     pub(crate) threshold: u32,
     pub(crate) function_threshold: u32,
     pub(crate) bridge_threshold: u32,
+    /// The count of pieces of code at which the first two thresholds have doubled, if they grow.
+    growth_step: Option<u32>,
     pub(crate) trace_limit: u32,
     pub(crate) method_limit: u32,
     pub(crate) tier: Tier,
@@ -57,6 +59,7 @@ impl Default for Config {
             threshold: 200,
             function_threshold: 400,
             bridge_threshold: 100,
+            growth_step: Some(16),
             trace_limit: 20_000,
             method_limit: 100_000,
             tier: Tier::Auto,
@@ -71,8 +74,10 @@ impl Default for Config {
     }
 }
 
-const KEYS: &str = "off, threshold=N, function_threshold=N, bridge_threshold=N, trace_limit=N, \
-    method_limit=N, code_limit=SIZE, tier=auto|trace|method, strict, check, count_runs";
+const MAX_GROWTH: u64 = 256;
+
+const KEYS: &str = "off, threshold=N, function_threshold=N, bridge_threshold=N, growth_step=N, \
+    trace_limit=N, method_limit=N, code_limit=SIZE, tier=auto|trace|method, strict, check, count_runs";
 
 impl Config {
     /// The defaults, changed by the variables `HOLLOWAY_JIT`, `HOLLOWAY_GC` and `HOLLOWAY_LOG`.
@@ -123,6 +128,7 @@ impl Config {
             ("threshold", _) => self.threshold(count()?),
             ("function_threshold", _) => self.function_threshold(count()?),
             ("bridge_threshold", _) => self.bridge_threshold(count()?),
+            ("growth_step", _) => Config { growth_step: Some(count()?), ..self },
             ("trace_limit", _) => self.trace_limit(count()?),
             ("code_limit", _) => self.code_limit(parsed.size()?),
             ("method_limit", _) => self.method_limit(count()?),
@@ -149,14 +155,14 @@ impl Config {
         Config { enabled, ..self }
     }
 
-    /// How often a guest loop goes round before it is traced.
+    /// How often a guest loop goes round before it is traced. Once set, neither threshold grows.
     pub fn threshold(self, threshold: u32) -> Config {
-        Config { threshold, ..self }
+        Config { threshold, growth_step: None, ..self }
     }
 
-    /// How often a guest function is called before it is traced.
+    /// How often a guest function is called before it is traced. Once set, neither threshold grows.
     pub fn function_threshold(self, function_threshold: u32) -> Config {
-        Config { function_threshold, ..self }
+        Config { function_threshold, growth_step: None, ..self }
     }
 
     /// How often a guard fails before a bridge is traced from it.
@@ -197,6 +203,14 @@ impl Config {
     /// Gives the current thread a new JIT with these settings, and frees the code of its old one.
     pub fn install(self) {
         crate::install(self);
+    }
+
+    /// What the thresholds of places are multiplied by, once so many pieces of code have been made. A program
+    /// that needs much code gains little from each piece, and pays for the bridges that each one brings.
+    pub(crate) fn growth(&self, pieces: u64) -> u32 {
+        let Some(step) = self.growth_step else { return 1 };
+        let squared = pieces.saturating_mul(pieces) / u64::from(step).pow(2);
+        squared.saturating_add(1).min(MAX_GROWTH) as u32
     }
 
     /// How many runs in a row must show nothing new before a profile is trusted.
@@ -274,6 +288,17 @@ mod tests {
         let config =
             Config::default().with(" Threshold = 3 ,, STRICT,code_limit=2 MiB,\t").unwrap();
         assert_eq!((config.threshold, config.strict, config.code_limit), (3, true, 2 << 20));
+    }
+
+    #[test]
+    fn thresholds_grow_with_the_code_unless_they_are_set() {
+        let growth = |settings| {
+            let config = Config::default().with(settings).unwrap();
+            [0, 16, 48, u64::MAX].map(|pieces| config.growth(pieces))
+        };
+        assert_eq!(growth(""), [1, 2, 10, 256]);
+        assert_eq!(growth("function_threshold=3"), [1; 4]);
+        assert_eq!(growth("threshold=3,growth_step=48"), [1, 1, 2, 256]);
     }
 
     #[test]

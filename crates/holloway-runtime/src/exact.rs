@@ -10,6 +10,7 @@ use std::rc::Rc;
 
 use holloway_gc::TypeInfo;
 
+use crate::Visit;
 use crate::exposed::{self, Reach};
 
 /// Resets the dead slots of the frame with a payload.
@@ -17,6 +18,7 @@ type Tidy = Rc<dyn Fn(*const u8)>;
 
 thread_local! {
     static DECLARED: RefCell<Vec<(TypeId, Tidy)>> = const { RefCell::new(Vec::new()) };
+    static ENTERING: RefCell<Vec<*const u8>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Makes the thread's collections exact, and says how to tidy the frames of one type.
@@ -44,18 +46,40 @@ pub(crate) unsafe fn tidier(frame: *const u8) -> Option<Tidy> {
 ///
 /// # Safety
 /// It is the payload of the portal's frame.
-pub unsafe fn poll(frame: *const u8) {
+pub unsafe fn poll(frame: *const u8, visit: Visit) {
     // SAFETY: the caller vouches for it.
     let declared = unsafe { tidier(frame) }.map(|_| frame);
+    let _entering = declared.filter(|_| visit == Visit::Call).map(Entering::new);
     exposed::during(declared.as_slice(), holloway_gc::poll);
 }
 
-/// Tidies and lists every exposed frame.
+/// Keeps a frame from being tidied while its portal polls on entry. The JIT calls a portal to go on from
+/// any instruction, and there the head still tells of an earlier one.
+struct Entering;
+
+impl Entering {
+    fn new(frame: *const u8) -> Entering {
+        ENTERING.with_borrow_mut(|frames| frames.push(frame));
+        Entering
+    }
+}
+
+impl Drop for Entering {
+    fn drop(&mut self) {
+        ENTERING.with_borrow_mut(Vec::pop);
+    }
+}
+
+/// Lists every exposed frame, and tidies those whose heads can be trusted.
 fn survey() -> Vec<*const u8> {
     let mut frames = Vec::new();
     exposed::walk(0, Reach::Collector, |frame| {
         // SAFETY: it is exposed.
-        unsafe { tidier(frame) }.inspect(|tidy| tidy(frame));
+        if let Some(tidy) = unsafe { tidier(frame) }
+            && !ENTERING.with_borrow(|entering| entering.contains(&frame))
+        {
+            tidy(frame);
+        }
         frames.push(frame);
         ControlFlow::<()>::Continue(())
     });

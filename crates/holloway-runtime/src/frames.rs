@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use holloway_codewriter::{FrameLayout, Part};
 use holloway_ir::eval::Host;
-use holloway_ir::{Descrs, MemId, Type};
+use holloway_ir::{Descrs, MemDescr, MemId, Scalar, Type};
 use smallvec::SmallVec;
 
 use crate::machine::host;
@@ -33,13 +33,34 @@ pub(crate) struct OpenFrame {
     pub layout: Rc<FrameLayout>,
     pub length: u64,
     pub words: Vec<FrameWord>,
+    /// Where the length and each tag lie, with their values, and where each payload lies. These serve each
+    /// entry into compiled code.
+    checks: Vec<(Field, u64)>,
+    fields: Vec<(Field, Type)>,
+}
+
+/// A scalar at a fixed distance from a frame's address.
+#[derive(Clone, Copy)]
+struct Field {
+    offset: u64,
+    scalar: Scalar,
+}
+
+impl Field {
+    fn of(descr: &MemDescr, index: u64) -> Field {
+        Field { offset: descr.address(0, index), scalar: descr.scalar }
+    }
+
+    #[inline]
+    fn read(self, frame: u64) -> u64 {
+        host().load(frame.wrapping_add(self.offset), self.scalar)
+    }
 }
 
 fn read(descrs: &Descrs, descr: MemId, frame: u64, index: u64) -> u64 {
-    host().load(descrs[descr].address(frame, index), descrs[descr].scalar)
+    Field::of(&descrs[descr], index).read(frame)
 }
 
-/// This runs at each entry into compiled code, so it skips what has no tag.
 #[inline]
 fn add_variants(parts: &[Part], descrs: &Descrs, (frame, index): (u64, u64), shape: &mut Shape) {
     for part in parts.iter().filter(|part| !part.variants.is_empty()) {
@@ -67,12 +88,27 @@ pub(crate) fn shape(layout: &FrameLayout, descrs: &Descrs, frame: u64) -> Shape 
 }
 
 impl OpenFrame {
-    pub fn of(layout: &Rc<FrameLayout>, shape: &Shape) -> OpenFrame {
+    pub fn of(layout: &Rc<FrameLayout>, descrs: &Descrs, shape: &Shape) -> OpenFrame {
         let (length, mut variants) = (shape[0].into(), shape[1..].iter());
-        let mut frame = OpenFrame { layout: layout.clone(), length, words: Vec::new() };
+        let (words, fields) = Default::default();
+        let checks = vec![(Field::of(&descrs[layout.length], 0), length)];
+        let mut frame = OpenFrame { layout: layout.clone(), length, words, checks, fields };
         frame.add_words(&layout.head, 0, &mut variants);
         (0..length).for_each(|index| frame.add_words(&layout.slot, index, &mut variants));
+        for word in &frame.words {
+            let field = Field::of(&descrs[word.descr], word.index);
+            match word.tag {
+                Some(tag) => frame.checks.push((field, tag)),
+                None => frame.fields.push((field, word.ty)),
+            }
+        }
         frame
+    }
+
+    /// Whether a real frame has this shape. The length comes first, and each tag before those that it governs.
+    #[inline]
+    pub fn describes(&self, frame: u64) -> bool {
+        self.checks.iter().all(|&(field, value)| field.read(frame) == value)
     }
 
     fn add_words(&mut self, parts: &[Part], index: u64, variants: &mut std::slice::Iter<u16>) {
@@ -92,9 +128,9 @@ impl OpenFrame {
     }
 
     /// The payloads of a real frame.
-    pub fn take_apart(&self, descrs: &Descrs, frame: u64) -> impl Iterator<Item = u64> {
-        self.payloads()
-            .map(move |word| word.ty.canonical(read(descrs, word.descr, frame, word.index)))
+    #[inline]
+    pub fn take_apart(&self, frame: u64) -> impl Iterator<Item = u64> {
+        self.fields.iter().map(move |&(field, ty)| ty.canonical(field.read(frame)))
     }
 
     /// A real frame with these payloads.

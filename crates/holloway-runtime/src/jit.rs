@@ -225,7 +225,13 @@ impl Jit {
         if visit == Visit::Loop {
             self.tidy(portal, &machine.words);
         }
+        let revisited = self.places.borrow().revisit(portal, &machine.words);
+        if let Some((place, code)) = revisited {
+            return self.run(portal, place, code, machine);
+        }
         let place = self.place(portal, |position| machine.words[position]);
+        let Statistics { traces, bridges, methods, .. } = self.statistics.get();
+        let growth = self.config.growth(traces + bridges + methods);
         let threshold = match visit {
             Visit::Loop => self.config.threshold,
             Visit::Call => self.config.function_threshold,
@@ -233,7 +239,7 @@ impl Jit {
         let verdict = {
             let mut places = self.places.borrow_mut();
             let slot = portal.slot(&places[place].key);
-            places.visit(place, slot, threshold)
+            places.visit(place, slot, (threshold, growth))
         };
         match verdict {
             Verdict::Run(code) => self.run(portal, place, code, machine),
@@ -261,12 +267,12 @@ impl Jit {
     ) -> End {
         let Machine { words, args, delivered, .. } = machine;
         {
-            let (places, writer) = (self.places.borrow(), self.writer.borrow());
+            let places = self.places.borrow();
             let convention = &places[place].convention;
             args.clear();
             args.extend(convention.reds.iter().map(|&position| words[position]));
             if let Some(frame) = &convention.frame {
-                args.extend(frame.take_apart(&writer.descrs, words[frame.layout.position]));
+                args.extend(frame.take_apart(words[frame.layout.position]));
             }
         }
         self.count(|statistics| &mut statistics.entries);

@@ -22,6 +22,8 @@ use crate::tiers::Standing;
 const DECAY_PERIOD: u32 = 256;
 /// How many shapes of frame get places of their own at one position. The rest share one.
 const MAX_SHAPES: u32 = 48;
+/// A visit that passes through the runtime costs about this many that do not.
+const COSTLY_VISIT: u32 = 8;
 
 /// A portal, the values of its green variables, and the shape of its frame.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
@@ -138,6 +140,8 @@ pub(crate) struct Places {
     young: Vec<PlaceId>,
     /// Which counters stand for some place with code, and so must go on overflowing.
     saturated: Vec<bool>,
+    /// For each counter, the place whose code native code last entered through it.
+    last_run: Vec<Option<PlaceId>>,
     became_hot: u32,
     /// The most operations that each guest function has taken when it was inlined. A callee that has
     /// made a trace too long has `usize::MAX`.
@@ -167,11 +171,11 @@ impl Places {
         if let Some(layout) = &portal.frame {
             key.shape = frames::shape(layout, descrs, word(layout.position));
         }
-        self.find_shaped(portal, key)
+        self.find_shaped(portal, descrs, key)
     }
 
     /// The place with this key or, if its position has too many shapes, the one for all others.
-    pub fn find_shaped(&mut self, portal: &Rc<Portal>, key: Key) -> PlaceId {
+    pub fn find_shaped(&mut self, portal: &Rc<Portal>, descrs: &Descrs, key: Key) -> PlaceId {
         if let Some(&known) = self.by_key.get(&key) {
             return known;
         }
@@ -182,7 +186,7 @@ impl Places {
             return general;
         }
         self[general].shapes += 1;
-        let frame = portal.frame.as_ref().map(|layout| OpenFrame::of(layout, &key.shape));
+        let frame = portal.frame.as_ref().map(|layout| OpenFrame::of(layout, descrs, &key.shape));
         self.add(key, portal, frame)
     }
 
@@ -219,13 +223,34 @@ impl Places {
         id
     }
 
+    /// The place that last ran for this counter, and its code, if a portal stands there again.
+    #[inline]
+    pub fn revisit(&self, portal: &Portal, words: &[u64]) -> Option<(PlaceId, CodeId)> {
+        let greens = || portal.greens.iter().map(|green| words[green.position]);
+        let id = (*self.last_run.get(usize::from(Slot::of(portal.seed.get(), greens()).0))?)?;
+        let Place { key, convention, code, .. } = &self[id];
+        // A key with more words has the identities of `Frozen` greens too, which this does not read.
+        let is_same = key.portal == portal.id
+            && greens().eq(key.words.iter().copied())
+            && match &convention.frame {
+                Some(frame) => frame.describes(words[frame.layout.position]),
+                None => portal.frame.is_none(),
+            };
+        code.filter(|_| is_same).map(|code| (id, code))
+    }
+
     /// Decides on a visit whose counter has overflowed.
-    pub fn visit(&mut self, id: PlaceId, slot: Slot, threshold: u32) -> Verdict {
+    pub fn visit(&mut self, id: PlaceId, slot: Slot, (threshold, growth): (u32, u32)) -> Verdict {
         if let Some(code) = self[id].code {
+            self.last_run.resize(SLOTS, None);
+            self.last_run[usize::from(slot.0)] = Some(id);
             return Verdict::Run(code);
         }
         let is_shared = self.saturated.get(usize::from(slot.0)) == Some(&true);
-        if !self[id].heat.warm(if is_shared { 1 } else { counters::limit(threshold) }, threshold) {
+        let visits = if is_shared { 1 } else { counters::limit(threshold) };
+        let is_costly = is_shared || self[id].entry.is_some();
+        let weight = if is_costly { growth.min(COSTLY_VISIT) } else { 1 };
+        if !self[id].heat.warm(visits * weight, threshold.saturating_mul(growth)) {
             if !is_shared {
                 slot.reset();
             }
@@ -342,7 +367,7 @@ mod tests {
         assert!((0..80).all(|_| !warm.tick(crate::Visit::Loop)));
         for word in 0..DECAY_PERIOD {
             let place = places.find(&portal, &Descrs::default(), |_| word.into());
-            assert!(matches!(places.visit(place, Slot(1), 100), Verdict::Compile));
+            assert!(matches!(places.visit(place, Slot(1), (100, 1)), Verdict::Compile));
         }
         assert_eq!((1..).find(|_| warm.tick(crate::Visit::Loop)), Some(40));
     }

@@ -35,7 +35,7 @@ impl Machine {
         self.top().pc = 0;
 
         // The real frame has one owner, so it may as well be the one that the trace makes.
-        let Some(OpenFrame { layout, length, words }) = &convention.frame else { return };
+        let Some(OpenFrame { layout, length, words, .. }) = &convention.frame else { return };
         let new = Detail::New(layout.new);
         let made = self.recorder().record(
             Opcode::NewArray,

@@ -212,7 +212,9 @@ impl Specialiser<'_> {
         if key.is_some() && varying.is_some_and(|tag| self.fork_on_tag(tag)) {
             return Ok(());
         }
-        let find = |key| self.jit.places.borrow_mut().find_shaped(&portal, key);
+        let find = |key| {
+            self.jit.places.borrow_mut().find_shaped(&portal, &self.jit.writer.borrow().descrs, key)
+        };
         let direct: Option<(PlaceId, Operands)> = match (key, frame, varying) {
             (Some(key), Some(frame), None) => {
                 let (shape, payloads) = self.take_apart(frame);

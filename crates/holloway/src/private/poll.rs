@@ -2,6 +2,8 @@
 
 use std::ptr;
 
+use holloway_runtime::Visit;
+
 use crate::gc::Frame;
 
 /// One parameter of a portal. For a frame, an inherent method hides that of [`NotAFrame`].
@@ -32,10 +34,10 @@ pub const NO_FRAME: *const u8 = ptr::null();
     clippy::not_unsafe_ptr_arg_deref,
     reason = "guests may forbid `unsafe` in what the macro makes"
 )]
-pub fn poll(frame: *const u8) {
+pub fn poll(frame: *const u8, visit: Visit) {
     if frame.is_null() {
         return holloway_gc::poll();
     }
     // SAFETY: it is the payload of a frame that the portal owns.
-    unsafe { holloway_runtime::exact::poll(frame) }
+    unsafe { holloway_runtime::exact::poll(frame, visit) }
 }

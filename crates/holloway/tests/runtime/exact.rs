@@ -220,3 +220,23 @@ fn count(frame: Locals) {
         loop_header!();
     }
 }
+
+#[jit]
+fn second_slot(frame: Locals) -> i64 {
+    merge_point!();
+    content(frame.get(1))
+}
+
+#[test]
+fn a_frame_is_not_tidied_by_a_head_that_is_stale_at_its_portals_entry() {
+    declare();
+    let interrupt = Interrupt::new(gc::collect);
+    compare_on_heap(|| {
+        FINALISED.set(0);
+        let frame = Frame::new(1, 2, Value::Nil);
+        frame.set(1, mortal(5));
+        interrupt.raise();
+        assert_eq!((second_slot(frame), finalised()), (5, 0));
+        gc::collect();
+    });
+}

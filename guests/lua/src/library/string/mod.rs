@@ -119,7 +119,7 @@ fn byte(call: Call) -> Outcome<Values> {
         3 => Values::three(code(bytes[0]), code(bytes[1]), code(bytes[2])),
         4 => {
             let four = [code(bytes[0]), code(bytes[1]), code(bytes[2]), code(bytes[3])];
-            Values::from_list(Array::from_slice((), &four))
+            Values::from_list(Array::of((), four))
         }
         count if count < MAX_VALUES => codes(bytes),
         _ => return Err(slice_too_long()),
