@@ -137,7 +137,8 @@ impl Protection {
     fn close_variables(mut self, context: Context) -> Outcome<Protected> {
         while context.state.running.get().closing.len() > self.closing {
             // A `__close` need not keep its arguments, and the collector trusts no native frame.
-            let _error = Root::new(self.error);
+            let closing = context.state.running.get().closing;
+            let _arguments = Root::new((closing.get(closing.len() - 1), self.error));
             match guard(
                 context,
                 |(context, error)| Context::close_last(context, error),

@@ -2,7 +2,7 @@
 
 use std::path::MAIN_SEPARATOR_STR;
 
-use holloway::gc::{self, Gc, GcCell, Str};
+use holloway::gc::{self, Gc, GcCell, Root, Str};
 use memchr::memmem;
 
 use super::LOADED;
@@ -210,6 +210,8 @@ fn require(call: Call) -> Outcome<Values> {
         return Ok(Values::one(module));
     }
     let (loader, origin) = find_loader(call, name)?;
+    // It is a result, though the loader need not keep it.
+    let _origin = Root::new(origin);
     let result = context.call(loader, &[key, origin])?.first();
     if !result.is_nil() {
         context.set_index(loaded, key, result)?;

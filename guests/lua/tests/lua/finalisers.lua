@@ -109,6 +109,42 @@ do -- What a running call, its arguments, a message handler or a coroutine holds
   assert(handled == "handled" and collected() == "handled")
 end
 
+do -- What a library function holds stays alive while it calls out.
+  local function survives(...)
+    assert(collected() == "")
+    return select("#", ...)
+  end
+  local function settle() assert(collected() ~= "") end
+
+  local maker = setmetatable({}, {__index = function() collectgarbage() return logged("made") end})
+  assert(survives(table.unpack(maker, 1, 2)) == 2)
+  settle()
+
+  local store = {logged("c"), logged("e"), logged("a"), logged("d"), logged("b")}
+  local proxy = setmetatable({}, {
+    __index = store,
+    __len = function() return #store end,
+    __newindex = function(_, key, value) store[key] = value collectgarbage() end,
+  })
+  table.sort(proxy, function(a, b) return a.name < b.name end)
+  assert(survives(table.remove(proxy, 1)) == 1 and collected() == "a")
+  store, proxy = nil
+  settle()
+
+  table.insert(package.searchers, 1, function() return function() collectgarbage() end, logged("origin") end)
+  assert(survives(require("anything")) == 2)
+  table.remove(package.searchers, 1)
+  settle()
+
+  local Closed = {__gc = Logged.__gc, __close = function() assert(collected() == "") end}
+  local _, message = pcall(function()
+    local _ <close> = setmetatable({name = "closed"}, Closed)
+    error("failed", 0)
+  end)
+  assert(message == "failed")
+  settle()
+end
+
 do -- Hot code holds on to nothing: not to dead variables, nor to the closures and tables that it has met.
   local function apply(f, object)
     local sum = 0

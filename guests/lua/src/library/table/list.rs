@@ -1,5 +1,6 @@
 //! A value that the library takes for a list: a table, or anything with the right metamethods.
 
+use holloway::gc::Root;
 use holloway::{Jit, gc, jit};
 
 use crate::context::Context;
@@ -97,6 +98,13 @@ impl List {
 }
 
 impl List {
+    /// Keeps an item from being finalised while metamethods run, since they may leave it in no table. The
+    /// collector does not count what only native code refers to.
+    #[inline]
+    pub fn keep(self, item: Value) -> Option<Root<Value>> {
+        self.plain().is_none().then(|| Root::new(item))
+    }
+
     fn copy_each(
         self,
         source: List,

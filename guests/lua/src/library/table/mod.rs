@@ -3,7 +3,7 @@
 mod list;
 mod sort;
 
-use holloway::gc::{Array, Gc, GcCell};
+use holloway::gc::{Array, Gc, GcCell, Root};
 use holloway::jit;
 use smallvec::SmallVec;
 
@@ -65,13 +65,26 @@ fn remove(call: Call) -> Outcome<Values> {
         return Err(call.bad_argument(1, "position out of bounds"));
     }
     let removed = list.get(key)?;
-    if key < length {
-        list.copy_from(list, key + 1, key, length.wrapping_sub(key), false)?;
-        list.set(length, Value::Nil)?;
+    if list.plain().is_some() {
+        close_gap(list, key, length)?;
     } else {
-        list.set(key, Value::Nil)?;
+        close_gap_keeping(list, key, length, removed)?;
     }
     Ok(Values::one(removed))
+}
+
+#[jit]
+#[inline(always)]
+fn close_gap(list: List, key: i64, length: i64) -> Outcome<()> {
+    if key < length {
+        list.copy_from(list, key + 1, key, length.wrapping_sub(key), false)?;
+    }
+    list.set(key.max(length), Value::Nil)
+}
+
+fn close_gap_keeping(list: List, key: i64, length: i64, removed: Value) -> Outcome<()> {
+    let _removed = list.keep(removed);
+    close_gap(list, key, length)
 }
 
 fn move_range(call: Call) -> Outcome<Values> {
@@ -137,8 +150,10 @@ fn unpack(call: Call) -> Outcome<Values> {
     // A list of a known length need not be allocated.
     Ok(match last.wrapping_sub(first) {
         0 => Values::one(list.get(first)?),
-        1 => Values::two(list.get(first)?, list.get(last)?),
-        2 => Values::three(list.get(first)?, list.get(first + 1)?, list.get(last)?),
+        1 if list.plain().is_some() => Values::two(list.get(first)?, list.get(last)?),
+        2 if list.plain().is_some() => {
+            Values::three(list.get(first)?, list.get(first + 1)?, list.get(last)?)
+        }
         _ => unpack_many(list, first, last)?,
     })
 }
@@ -148,6 +163,7 @@ fn unpack_many(list: List, first: i64, last: i64) -> Outcome<Values> {
         return Err(Unwind::library("too many results to unpack"));
     }
     let cells = Array::filled((), (last - first) as usize + 1, GcCell::new(Value::Nil));
+    let _kept = list.plain().is_none().then(|| Root::new(cells));
     for (cell, key) in cells.iter().zip(first..=last) {
         cell.set(list.get(key)?);
     }

@@ -3,8 +3,7 @@
 //! It is not stable, so which items it compares shows in how it leaves ties. Those are the ones that PUC Lua
 //! compares, until the parts turn out so uneven that a heapsort takes over.
 
-use holloway::gc::Array;
-use holloway::gc::Str;
+use holloway::gc::{Array, Root, Str};
 use holloway::{Jit, jit, loop_header, merge_point};
 
 use super::list::{Access, List, poll_now_and_then};
@@ -97,9 +96,11 @@ impl Sorter {
 
     #[inline(always)]
     fn swap(self, one: i64, other: i64) -> Outcome<()> {
-        let (a, b) = (self.list.get(one)?, self.list.get(other)?);
-        self.list.set(one, b)?;
-        self.list.set(other, a)
+        let Some(table) = self.list.plain() else { return self.swap_by_metamethods(one, other) };
+        let (a, b) = (table.get_item(one), table.get_item(other));
+        table.set_item(one, b);
+        table.set_item(other, a);
+        Ok(())
     }
 
     /// Makes one comparison of a split, and says which is next.
@@ -155,6 +156,7 @@ impl Sorter {
             return Ok(None);
         }
         let (pivot, shelf) = (self.list.get(middle)?, last - 1);
+        let _pivot = self.list.keep(pivot);
         self.swap(middle, shelf)?;
         let split = Split { pivot, shelf, left: first, right: shelf };
         let boundary = match self.order {
@@ -174,9 +176,21 @@ impl Sorter {
         Ok(split.left)
     }
 
+    #[inline]
+    fn kept(self, key: i64) -> Outcome<(Value, Option<Root<Value>>)> {
+        self.list.get(key).map(|item| (item, self.list.keep(item)))
+    }
+
+    fn swap_by_metamethods(self, one: i64, other: i64) -> Outcome<()> {
+        let (a, _a) = self.kept(one)?;
+        self.list.set(one, self.list.get(other)?)?;
+        self.list.set(other, a)
+    }
+
     /// Swaps two items if they are out of order, and says so.
     fn put_before(self, earlier: i64, later: i64) -> Outcome<bool> {
-        let (a, b) = (self.list.get(earlier)?, self.list.get(later)?);
+        let (a, _a) = self.kept(earlier)?;
+        let (b, _b) = self.kept(later)?;
         let is_reversed = self.less(b, a)?;
         if is_reversed {
             self.list.set(earlier, b)?;
