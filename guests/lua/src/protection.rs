@@ -192,6 +192,7 @@ struct Interrupted;
 
 impl Context {
     /// Raises an error from the hook of an [`Interrupt`](holloway::gc::Interrupt).
+    #[cfg_attr(not(feature = "command"), expect(dead_code, reason = "it serves Ctrl-C"))]
     pub fn interrupt(self, fault: Unwind) -> ! {
         self.state.running.get().interruption.set(Some(fault.settle(self)));
         std::panic::resume_unwind(Box::new(Interrupted))

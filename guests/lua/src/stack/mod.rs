@@ -78,6 +78,7 @@ pub fn exposing<R>(frame: &Activation, body: impl FnOnce() -> R) -> R {
 }
 
 /// The context for code that runs at a poll, on top of whichever call it has interrupted.
+#[cfg_attr(not(feature = "command"), expect(dead_code, reason = "it serves Ctrl-C"))]
 pub fn context_at_poll(state: Gc<State>) -> Context {
     let depth = Activation::each_exposed(|frame| Break(frame.head().depth));
     Context { state, depth: depth.unwrap_or(Depth::OUTERMOST).without_yields() }
