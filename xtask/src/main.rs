@@ -41,7 +41,11 @@ enum Task {
         programs: Programs,
     },
     /// Installs the GNU binutils that the tests need, and runs `cargo test --workspace`
-    Test,
+    Test {
+        /// More arguments for `cargo test`
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        cargo: Vec<String>,
+    },
     /// Runs a cargo command for another platform, and first sets up what that needs
     Cross {
         platform: cross::Platform,
@@ -161,7 +165,7 @@ fn perform(task: Task) -> Outcome<ExitCode> {
             Guest::Som => som::suite(&programs)?,
             Guest::Lua => lua::suite(&programs)?,
         },
-        Task::Test => return cross::test(),
+        Task::Test { cargo } => return cross::test(&cargo),
         Task::Cross { platform, cargo } => return cross::cargo(platform, &cargo),
     }
     Ok(ExitCode::SUCCESS)

@@ -69,10 +69,10 @@ pub fn cargo(platform: Platform, arguments: &[String]) -> Outcome<ExitCode> {
 }
 
 /// Runs the workspace's tests on this machine. They read the code of every target with its own binutils.
-pub fn test() -> Outcome<ExitCode> {
+pub fn test(arguments: &[String]) -> Outcome<ExitCode> {
     tools::install_binutils()?;
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["test", "--workspace"]);
+    cargo.args(["test", "--workspace"]).args(arguments);
     hand_over(cargo)
 }
 

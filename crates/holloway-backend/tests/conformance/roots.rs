@@ -78,8 +78,10 @@ fn references_move_under_a_bump_unless_the_frame_is_conservative() {
     for is_conservative in [false, true] {
         on_heap(stressed(), |world| {
             let linkage = Linkage { is_conservative, ..Linkage::default() };
-            let bump = "p9 = new_array(ioffset, descr=links)";
-            assert_eq!(moves(world, "c ()", bump, linkage), !is_conservative);
+            // The slow path that made the object has left its address on the stack.
+            let scrub = scrub as *const () as usize;
+            let bump = format!("call({scrub}, descr=f)\np9 = new_array(ioffset, descr=links)");
+            assert_eq!(moves(world, "c ()", &bump, linkage), !is_conservative);
         });
     }
 }
@@ -109,7 +111,7 @@ fn holder(world: &World, number: u64) -> Code {
 
 /// Overwrites the part of the stack that earlier calls have used.
 #[inline(never)]
-pub fn scrub() {
+pub extern "C" fn scrub() {
     black_box(&mut [0_usize; 8192]);
 }
 
