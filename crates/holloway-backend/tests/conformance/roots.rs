@@ -35,8 +35,9 @@ fn around(start: &str, call: &str) -> String {
 
 /// Whether the object moved during a call that is declared as `f`.
 fn moves(world: &World, declaration: &str, call: &str, linkage: Linkage) -> bool {
-    let start =
-        format!("call f = {declaration}\n[ioffset]\n{}{}", node("first", "0"), node("0", "77"));
+    // The collector's own frames may hold either end of the bump, which would pin the object there.
+    let nodes = [node("first", "0"), node("0", "77"), node("last", "0")].concat();
+    let start = format!("call f = {declaration}\n[ioffset]\n{nodes}");
     let root = world.link(&around(&start, call), linkage);
     let (_, results) = world.run(&root, &[8]);
     assert_eq!(results[1..3], [77, 77], "{declaration}: {call}");
@@ -78,10 +79,8 @@ fn references_move_under_a_bump_unless_the_frame_is_conservative() {
     for is_conservative in [false, true] {
         on_heap(stressed(), |world| {
             let linkage = Linkage { is_conservative, ..Linkage::default() };
-            // The slow path that made the object has left its address on the stack.
-            let scrub = scrub as *const () as usize;
-            let bump = format!("call({scrub}, descr=f)\np9 = new_array(ioffset, descr=links)");
-            assert_eq!(moves(world, "c ()", &bump, linkage), !is_conservative);
+            let bump = "p9 = new_array(ioffset, descr=links)";
+            assert_eq!(moves(world, "c ()", bump, linkage), !is_conservative);
         });
     }
 }
@@ -111,7 +110,7 @@ fn holder(world: &World, number: u64) -> Code {
 
 /// Overwrites the part of the stack that earlier calls have used.
 #[inline(never)]
-pub extern "C" fn scrub() {
+pub fn scrub() {
     black_box(&mut [0_usize; 8192]);
 }
 

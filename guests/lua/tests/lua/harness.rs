@@ -11,7 +11,7 @@ use tempfile::TempDir;
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_holloway-lua");
 pub const EAGER: &str = "strict,threshold=3,function_threshold=3,bridge_threshold=2";
 /// What takes longer than this is taken to hang. An emulator on a busy machine needs much of it.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(300);
 
 /// A file of this package.
 pub fn own(path: &str) -> PathBuf {

@@ -1,5 +1,6 @@
 //! Interrupts and panics, which no script can catch.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 use std::sync::mpsc::channel;
@@ -204,7 +205,15 @@ fn a_panic_goes_on_in_the_caller() {
         for source in HIDING_PLACES {
             assert_panics(|| run(lua, source));
         }
-        lua.create_userdata(OnDrop(Box::new(panic_quietly)))?;
+        // A stale word on the native stack may keep any one of these alive, so the first to die panics.
+        let has_panicked = Rc::new(Cell::new(false));
+        for has_panicked in std::iter::repeat_n(has_panicked, 8) {
+            lua.create_userdata(OnDrop(Box::new(move || {
+                if !has_panicked.replace(true) {
+                    panic_quietly();
+                }
+            })))?;
+        }
         assert_panics(|| run(lua, "pcall(collectgarbage)"));
         assert_usable(lua)
     });
