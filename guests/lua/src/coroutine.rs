@@ -21,7 +21,7 @@ use crate::values::Values;
 pub struct Thread {
     pub status: Cell<Status>,
     /// Its function until it starts, and its error once it has failed.
-    payload: GcCell<Value>,
+    pub payload: GcCell<Value>,
     /// The innermost of its calls that are not on the native stack. Those that are lie further in.
     pub waiting: GcCell<Option<Gc<Suspended>>>,
     /// The thread that waits for it, while it is running or has resumed another.

@@ -47,6 +47,7 @@ mod number;
 mod operations;
 mod protection;
 mod prototype;
+mod reachable;
 mod stack;
 mod state;
 mod table;

@@ -3,10 +3,11 @@
 use holloway::gc::{Gc, Str};
 use holloway::{Jit, jit};
 
-use crate::collector;
 use crate::state::State;
 use crate::table::Table;
+use crate::unwind::Outcome;
 use crate::value::Value;
+use crate::{collector, reachable};
 
 macro_rules! events {
     ($($event:ident $name:literal)*) => {
@@ -52,6 +53,18 @@ impl State {
         }
     }
 
+    /// A store that calls no metamethod, but heeds a change of `__mode`. The running call must be exposed.
+    #[inline]
+    pub fn raw_set(&self, table: Table, key: Value, value: Value) -> Outcome<()> {
+        if let Value::Str(name) = key
+            && table.governs_weakness(name)
+        {
+            self.set_mode(table, name, value);
+            return Ok(());
+        }
+        table.set(key, value)
+    }
+
     /// Nil if the value has none.
     #[inline]
     pub fn metamethod(&self, value: Value, event: Event) -> Value {
@@ -79,6 +92,18 @@ pub fn set_metatable(state: Gc<State>, value: Value, metatable: Option<Table>) {
 }
 
 impl State {
+    /// No table knows which others have it as their metatable, so this looks for them.
+    #[cold]
+    fn set_mode(&self, metatable: Table, name: Str, mode: Value) {
+        if metatable.get_field(name).equals(mode) {
+            return;
+        }
+        metatable.set_field(name, mode);
+        let most = if metatable.has_one_user() { 1 } else { usize::MAX };
+        let users = reachable::tables(self).filter(|table| table.metatable() == Some(metatable));
+        users.take(most).for_each(Table::review_weakness);
+    }
+
     /// What messages call a value's type. A table or a userdata may have its own `__name`.
     pub fn type_name(&self, value: Value) -> String {
         match (value, self.metamethod(value, Event::Name)) {

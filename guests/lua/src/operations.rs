@@ -46,7 +46,7 @@ impl Context {
             let handler = if let Value::Table(table) = object {
                 let handler = table.new_index_handler();
                 if handler.is_nil() || !table.get(key).is_nil() {
-                    return table.set(key, value);
+                    return self.state.raw_set(table, key, value);
                 }
                 handler
             } else {

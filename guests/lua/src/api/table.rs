@@ -31,7 +31,9 @@ impl Table {
 
     /// `rawset`.
     pub fn raw_set(&self, key: impl IntoLua, value: impl IntoLua) -> Result<()> {
-        self.write(key, value, |_, table, key, value| table.set(key, value))
+        self.write(key, value, |context, table, key, value| {
+            context.state.raw_set(table, key, value)
+        })
     }
 
     /// Whether [`get`](Table::get) gives anything but nil.

@@ -57,7 +57,11 @@ fn inherited_field(mut metatable: Table, name: Str, mut may_be_absent: bool) -> 
 #[inline(always)]
 pub fn set_field(code: Code, object: Value, name: u32, value: Value) -> bool {
     let Some(table) = plain_target(object) else { return false };
-    table.set_field(code.names[name as usize], value);
+    let name = code.names[name as usize];
+    if table.governs_weakness(name) {
+        return false;
+    }
+    table.set_field(name, value);
     true
 }
 
@@ -86,6 +90,7 @@ pub fn index(object: Value, key: Value) -> Option<Value> {
 #[inline(always)]
 pub fn set_index(object: Value, key: Value, value: Value) -> bool {
     match plain_target(object) {
+        Some(table) if matches!(key, Value::Str(name) if table.governs_weakness(name)) => false,
         Some(table) => table.set(key, value).is_ok(),
         None => false,
     }

@@ -149,7 +149,7 @@ fn raw_get(call: Call) -> Outcome<Values> {
 #[inline(never)]
 fn raw_set(call: Call) -> Outcome<Values> {
     let table = call.table(0)?;
-    table.set(call.any(1)?, call.any(2)?)?;
+    call.state.raw_set(table, call.any(1)?, call.any(2)?)?;
     Ok(Values::one(Value::Table(table)))
 }
 

@@ -4,7 +4,7 @@ use holloway::gc::Str;
 use holloway::hint::{by_words, is_constant, we_are_jitted};
 use holloway::{jit, promote};
 
-use super::shape::{Kind, Shape, Special, as_dictionary, count_of, is_special, slot_of, with_name};
+use super::shape::{Kind, Shape, as_dictionary, count_of, is_special, slot_of, with_name};
 use super::{ABSENT, Table, resized};
 use crate::value::Value;
 
@@ -104,9 +104,6 @@ impl Table {
         let Some(next) = with_name(shape, name) else { return self.add_hashed_string(name, value) };
         self.put_new_field(count_of(shape), value);
         self.0.shape.set(next);
-        if is_special(shape.family, name) && name == shape.family.name(Special::Mode) {
-            self.heed_own_mode();
-        }
     }
 
     #[inline(always)]

@@ -1,10 +1,11 @@
 //! A table's metatable, and the keys of one that every access asks for.
 
-use holloway::hint::{by_words, we_are_jitted};
+use holloway::gc::Str;
+use holloway::hint::{by_words, is_constant, we_are_jitted};
 use holloway::jit;
 
 use super::Table;
-use super::shape::{Kind, Special, slot_of};
+use super::shape::{Kind, Special, Users, slot_of, with_user};
 use super::{ABSENT, weak::Mode};
 use crate::value::Value;
 
@@ -23,7 +24,10 @@ impl Table {
     pub fn set_metatable(self, metatable: Option<Table>) {
         self.0.metatable.set(metatable);
         let mode = match metatable {
-            Some(metatable) => metatable.special(Special::Mode),
+            Some(metatable) => {
+                metatable.count_user();
+                metatable.special(Special::Mode)
+            }
             None => Value::Nil,
         };
         let shape = self.0.shape.get();
@@ -33,6 +37,23 @@ impl Table {
         if !mode.is_nil() || matches!(shape.kind, Kind::Weak) {
             self.heed_mode(mode);
         }
+    }
+
+    #[inline(always)]
+    fn count_user(self) {
+        let shape = self.known_shape();
+        if !matches!(shape.users, Users::Any) {
+            self.0.shape.set(with_user(shape));
+        }
+    }
+
+    /// Whether a store under this name may change how weak other tables are.
+    #[inline(always)]
+    pub fn governs_weakness(self, name: Str) -> bool {
+        if is_constant(name) && !is_mode(name) {
+            return false;
+        }
+        !matches!(self.0.shape.get().users, Users::None) && is_mode(name)
     }
 
     /// The `__index` of its metatable.
@@ -86,11 +107,19 @@ impl Table {
         self.set_weakness(Mode::spelled_by(mode));
     }
 
-    /// For `setmetatable(t, t); t.__mode = "k"`. No table knows which others have it as their metatable.
-    #[cold]
-    pub(super) fn heed_own_mode(self) {
-        if self.0.metatable.get() == Some(self) {
-            self.heed_mode(self.special(Special::Mode));
-        }
+    /// Whether it has been made a metatable just once.
+    pub fn has_one_user(self) -> bool {
+        matches!(self.0.shape.get().users, Users::One)
     }
+
+    /// Becomes as weak as the `__mode` of its metatable now says.
+    pub fn review_weakness(self) {
+        self.heed_mode(self.handler(Special::Mode));
+    }
+}
+
+#[jit(elidable)]
+#[inline]
+fn is_mode(name: Str) -> bool {
+    name.units() == b"__mode"
 }

@@ -8,7 +8,7 @@ use holloway::gc::{Gc, GcCell, Map, Quasi, Str, Trace};
 use holloway::hint::is_constant;
 use holloway::{Jit, jit};
 
-use super::shape::{Kind, Layout, Shape, Shapes, Special, is_special};
+use super::shape::{Kind, Layout, Shape, Shapes, Users, is_special};
 use super::{ABSENT, Table};
 use crate::value::Value;
 
@@ -95,7 +95,7 @@ impl Table {
         });
         let mut own: Layout = shared.like(Kind::Namespace);
         own.names.set(shared.names.get().copied(shared.count.get()));
-        own.namespace = Some(namespace);
+        (own.namespace, own.users) = (Some(namespace), Users::Any);
         self.0.shape.set(Gc::lasting(own));
     }
 
@@ -115,9 +115,6 @@ impl Table {
         let mirrors = shape.namespace.and_then(|namespace| namespace.mirrors.get());
         if let Some(mirror) = mirrors.and_then(|mirrors| mirrors.get(name)) {
             mirror.set(value);
-        }
-        if shape.special_slot(Special::Mode) == count {
-            self.heed_own_mode();
         }
     }
 

@@ -27,6 +27,9 @@ pub struct Layout {
     /// By [`Special`].
     special_slots: [Cell<u32>; 3],
     pub kind: Kind,
+    pub users: Users,
+    /// The like shape whose tables have been a metatable once more.
+    used_again: GcCell<Option<Shape>>,
     pub namespace: Option<Gc<Namespace>>,
     /// The transition that was last taken from here.
     latest: GcCell<Option<Shape>>,
@@ -46,6 +49,14 @@ pub enum Kind {
     Namespace,
     /// The shape has no names at all.
     Weak,
+}
+
+/// How often a table has been made a metatable. A change of its `__mode` must find those that have it.
+#[derive(Clone, Copy, Jit, Trace)]
+pub enum Users {
+    None,
+    One,
+    Any,
 }
 
 /// The keys of a metatable that are asked for so often that a shape knows their slots. They are never in the
@@ -79,7 +90,8 @@ impl Shapes {
         let special_names = ["__index", "__newindex", "__mode"].map(Str::from);
         let (transitions, weak) = (GcCell::new(Map::new()), GcCell::new(None));
         let family = Gc::lasting(Family { special_names, transitions, weak });
-        Shapes { empty: Gc::lasting(Layout::empty(family, Kind::Record)), no_cells: nil_cells(0) }
+        let empty = Layout { users: Users::None, ..Layout::empty(family, Kind::Record) };
+        Shapes { empty: Gc::lasting(empty), no_cells: nil_cells(0) }
     }
 
     /// The shape with as many of these names as fit.
@@ -98,6 +110,8 @@ impl Layout {
             count: Cell::new(0),
             special_slots: [const { Cell::new(ABSENT as u32) }; 3],
             kind,
+            users: Users::Any,
+            used_again: GcCell::new(None),
             namespace: None,
             latest: GcCell::new(None),
             newest: family.special_names[0],
@@ -111,6 +125,8 @@ impl Layout {
             count: self.count.clone(),
             special_slots: self.special_slots.clone(),
             kind,
+            users: self.users,
+            used_again: GcCell::new(None),
             namespace: None,
             latest: GcCell::new(None),
             newest: self.newest,
@@ -221,6 +237,24 @@ pub fn as_dictionary(shape: Shape) -> Shape {
 
 fn find_dictionary(shape: Shape) -> Shape {
     shape.family.transition((shape, None), || shape.like(Kind::Dictionary))
+}
+
+/// The shape with the same names, whose tables are the metatables of one more.
+#[jit(elidable)]
+#[inline(always)]
+pub fn with_user(shape: Shape) -> Shape {
+    match shape.used_again.get() {
+        Some(next) => next,
+        None => add_user(shape),
+    }
+}
+
+#[cold]
+fn add_user(shape: Shape) -> Shape {
+    let users = if matches!(shape.users, Users::None) { Users::One } else { Users::Any };
+    let next = Gc::lasting(Layout { users, ..shape.like(shape.kind) });
+    shape.used_again.set(Some(next));
+    next
 }
 
 /// The one shape of all weak tables.

@@ -82,11 +82,15 @@ impl Run {
         Run { status, output, errors: errors.replace(PROGRAM, "lua"), log }
     }
 
+    /// The events of the log that have this name.
+    pub fn events(&self, name: &str) -> Vec<Value> {
+        let events = self.log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        events.filter(|event| event["event"] == name).collect()
+    }
+
     /// One of the statistics in the log's last summary, if it has one.
     pub fn count(&self, name: &str) -> Option<u64> {
-        let mut events =
-            self.log.lines().rev().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        events.find(|event| event["event"] == "summary")?["statistics"][name].as_u64()
+        self.events("summary").last()?["statistics"][name].as_u64()
     }
 
     #[track_caller]

@@ -2,6 +2,7 @@
 
 #[cfg(unix)]
 mod command;
+mod compiled;
 mod embedding;
 mod harness;
 mod scripts;
