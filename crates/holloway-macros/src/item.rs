@@ -25,6 +25,7 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> TokenStream {
     if tokens.to_string().contains("cfg(false)") {
         cfg::strip(&mut item);
     }
+    InlineWhenOptimised.visit_item_mut(&mut item);
     let mut plain = item.clone();
     let beside = match &mut item {
         Item::Fn(function) => free_function(arguments, function),
@@ -55,6 +56,25 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> TokenStream {
             quote!(#plain #error)
         }
     }
+}
+
+/// Without optimisation, each inlined copy of a helper has stack slots of its own. A portal with many would
+/// take tens of kilobytes for each guest call.
+struct InlineWhenOptimised;
+
+impl VisitMut for InlineWhenOptimised {
+    fn visit_attributes_mut(&mut self, attributes: &mut Vec<syn::Attribute>) {
+        let is_always = |attribute: &syn::Attribute| {
+            attribute.path().is_ident("inline")
+                && attribute.parse_args::<syn::Ident>().is_ok_and(|how| how == "always")
+        };
+        if let Some(position) = attributes.iter().position(is_always) {
+            attributes[position] = parse_quote!(#[cfg_attr(not(debug_assertions), inline(always))]);
+            attributes.push(parse_quote!(#[cfg_attr(debug_assertions, inline)]));
+        }
+    }
+
+    fn visit_block_mut(&mut self, _: &mut syn::Block) {}
 }
 
 struct WithoutOptions;

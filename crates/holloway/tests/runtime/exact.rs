@@ -232,11 +232,13 @@ fn a_frame_is_not_tidied_by_a_head_that_is_stale_at_its_portals_entry() {
     declare();
     let interrupt = Interrupt::new(gc::collect);
     compare_on_heap(|| {
-        FINALISED.set(0);
-        let frame = Frame::new(1, 2, Value::Nil);
-        frame.set(1, mortal(5));
-        interrupt.raise();
-        assert_eq!((second_slot(frame), finalised()), (5, 0));
-        gc::collect();
+        for _ in 0..10 {
+            FINALISED.set(0);
+            let frame = Frame::new(1, 2, Value::Nil);
+            frame.set(1, mortal(5));
+            interrupt.raise();
+            assert_eq!((second_slot(frame), finalised()), (5, 0));
+            gc::collect();
+        }
     });
 }

@@ -3,6 +3,7 @@
 use std::panic::catch_unwind;
 
 use holloway::gc::{Array, Exhausted, Frame, Gc, Trace};
+use holloway::hint::by_words;
 use holloway::{Jit, jit, loop_header, merge_point};
 
 use crate::harness::{compare_on_heap, operations};
@@ -193,4 +194,32 @@ fn endless_recursion_in_compiled_code_exhausts_the_stack() {
         assert_eq!(payload.downcast_ref(), Some(&Exhausted::Stack));
         program(&FIBONACCI, 10)()
     });
+}
+
+#[jit]
+fn neighbours(frame: &Frame<Value>, slot: usize) -> Array<Value> {
+    Array::of((), [frame.get(slot - 1), by_words(frame.get(slot + 1))])
+}
+
+#[jit]
+fn add_neighbours(frame: Frame<Value>) -> i64 {
+    loop {
+        merge_point!();
+        let pair = neighbours(&frame, 1);
+        let (Value::Integer(sum), Value::Integer(step)) = (pair[0], pair[1]) else { return 0 };
+        if sum > 1000 {
+            return sum;
+        }
+        frame.set(0, Value::Integer(sum + step));
+        loop_header!();
+    }
+}
+
+#[test]
+fn a_borrowed_frame_and_a_listed_array_stay_out_of_memory() {
+    let report = compare_on_heap(|| {
+        assert_eq!(add_neighbours(Frame::new((), 3, Value::Integer(7))), 1001);
+    });
+    assert_eq!(report.events("pinned").len(), 0);
+    report.body().has(&[("new", 0), ("raw_", 0), ("call", 0)]);
 }
