@@ -1,7 +1,7 @@
 //! A buffered file that can be both read and written, like C's `FILE`.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, IsTerminal, Read, Seek, SeekFrom, Write};
+use std::io::{self, IsTerminal, Read, Seek, SeekFrom, Write};
 use std::process::{Child, ExitStatus};
 
 use rustix::io::Errno;
@@ -66,7 +66,7 @@ impl Stream {
     }
 
     /// The bytes that come next, which are none at the end of the file. It fails as
-    /// [`ErrorKind::Interrupted`] if they are slow to come, and should then be called again.
+    /// [`io::ErrorKind::Interrupted`] if they are slow to come, and should then be called again.
     pub fn peek(&mut self) -> io::Result<&[u8]> {
         if self.unread.is_empty() {
             self.write_out()?;
@@ -176,7 +176,7 @@ fn await_input(file: &File) -> io::Result<()> {
     use rustix::event::{PollFd, PollFlags, Timespec, poll};
     const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
     match poll(&mut [PollFd::new(file, PollFlags::IN)], Some(&PATIENCE))? {
-        0 => Err(ErrorKind::Interrupted.into()),
+        0 => Err(io::ErrorKind::Interrupted.into()),
         _ => Ok(()),
     }
 }

@@ -21,8 +21,14 @@ fn a_script_cannot_pass_the_memory_limit() {
 
 #[test]
 fn a_state_that_is_full_can_be_emptied() -> Result<()> {
+    /// A stale word in the frame that made the string would keep it alive.
+    #[inline(never)]
+    fn fill(lua: &Lua) -> Result<()> {
+        lua.globals().set("hoard", lua.create_string(vec![0; 2 * LIMIT])?)
+    }
+
     let lua = Lua::new();
-    lua.globals().set("hoard", lua.create_string(vec![0; 2 * LIMIT])?)?;
+    fill(&lua)?;
     lua.set_memory_limit(Some(LIMIT));
     assert_fails(lua.gc_collect(), Memory, NO_MEMORY);
     lua.globals().set("hoard", Value::Nil)?;
