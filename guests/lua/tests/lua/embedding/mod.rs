@@ -23,7 +23,9 @@ const EAGER: &str = "threshold=3,function_threshold=3,bridge_threshold=2,strict"
 
 /// Runs a test on a new thread, whose stack has Rust's default size.
 fn on_thread(jit: &str, heap: &str, test: impl FnOnce() -> Result<()> + Send) {
-    let config = Config::default().with(jit).unwrap().with_gc(heap).unwrap();
+    // An emulator pays for each page that the limit reserves.
+    let heap = format!("limit=256m,{heap}");
+    let config = Config::default().with(jit).unwrap().with_gc(&heap).unwrap();
     let builder =
         thread::Builder::new().name(format!("JIT `{jit}`, heap `{heap}`")).stack_size(2 << 20);
     thread::scope(|scope| {
