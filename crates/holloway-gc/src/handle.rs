@@ -64,6 +64,10 @@ fn create(settings: Settings) {
     let wanted = settings.limit.saturating_mul(2).clamp(USUAL_RANGE, MAX_RANGE).next_power_of_two();
     let heap = std::iter::successors(Some(wanted), |range| Some(range / 2))
         .take_while(|&range| range >= MIN_RANGE)
+        // Where addresses are scarce, as many again are left for `malloc`, which aborts without them.
+        .filter(|&range| {
+            range == wanted || range == MIN_RANGE || Mapping::reserve(range * 2).is_some()
+        })
         .find_map(|range| create_in(range, settings))
         .unwrap_or_else(|| os::out_of_memory(MIN_RANGE));
     heap::set(Some(Box::new(heap)));

@@ -202,7 +202,11 @@ impl Context {
 /// Any other panic is not Lua's to catch.
 fn recover(panic: Box<dyn Any + Send>) -> Outcome<Values> {
     Err(match panic.downcast_ref() {
-        Some(Exhausted::Heap) => Unwind::out_of_memory(),
+        Some(Exhausted::Heap) => {
+            // The frames of the calls that have ended may fill the nursery, and no poll need come before the next.
+            holloway::gc::collect();
+            Unwind::out_of_memory()
+        }
         Some(Exhausted::Stack) => Unwind::new(Cause::Thrown, Value::string("stack overflow")),
         None if panic.is::<Interrupted>() => Unwind::new(Cause::Interrupted, Value::Nil),
         None => std::panic::resume_unwind(panic),

@@ -61,6 +61,15 @@ fn report(program: Option<&[u8]>, message: &[u8]) {
     let _ = std::io::stderr().write_all(&[&prefix, message, b"\n"].concat());
 }
 
+/// What `ulimit -v` allows.
+fn address_limit() -> usize {
+    #[cfg(unix)]
+    if let Some(bytes) = rustix::process::getrlimit(rustix::process::Resource::As).current {
+        return bytes.try_into().unwrap_or(usize::MAX);
+    }
+    usize::MAX
+}
+
 fn run_on_large_stack(options: &Options) -> Result<i32, String> {
     let config = Config::from_env().map_err(|error| error.to_string())?;
     let (listener, stopper) =
@@ -71,7 +80,7 @@ fn run_on_large_stack(options: &Options) -> Result<i32, String> {
         outcome
     };
     let outcome = thread::scope(|scope| {
-        let mut bytes = STACK_BYTES;
+        let mut bytes = STACK_BYTES.min(address_limit() / 4);
         let thread = loop {
             match thread::Builder::new().stack_size(bytes).spawn_scoped(scope, machine) {
                 Ok(thread) => break thread,

@@ -145,6 +145,16 @@ fn an_endless_file_exhausts_only_the_heap() {
     Run::of(command.env("HOLLOWAY_GC", "limit=8m")).prints(&"false\tnot enough memory\n".repeat(2));
 }
 
+/// An emulator would not start under the limit.
+#[cfg(any(target_arch = "x86_64", target_arch = "x86"))]
+#[test]
+fn endless_recursion_is_caught_where_addresses_are_scarce() {
+    let mut shell = std::process::Command::new("sh");
+    let script = "local function f() return 1 + f() end print((pcall(f)))";
+    shell.args(["-c", r#"ulimit -v 400000 && exec "$0" -e "$1""#, crate::harness::PROGRAM, script]);
+    Run::of(crate::harness::isolate(&mut shell).env("HOLLOWAY_JIT", "")).prints("false\n");
+}
+
 #[test]
 fn dates_follow_the_time_zone() {
     let code = "print(os.date('%c %z %Z', 1e9), os.date('%H %Z', 0))
