@@ -175,7 +175,7 @@ impl Heap {
         let mut census = Census { marker, old, pinned: &survivors.pinned, ephemerons, is_exact };
         census.finish();
         hook.as_ref().inspect(|hook| hook.mark(&mut census));
-        self.watches.resolve(&mut census.ephemerons, census.marker, census.old);
+        let doomed = self.watches.resolve(&mut census.ephemerons, census.marker, census.old);
 
         let (certain, mut young) = (census.marker.live_bytes(), 0);
         if is_exact {
@@ -191,11 +191,8 @@ impl Heap {
 
         // An exact marking has scanned the pinned objects too, which the pacer counts apart.
         let marked = census.marker.live_bytes();
-        self.pacer.after_marking(marked.saturating_sub(if is_exact {
-            survivors.pinned_bytes
-        } else {
-            0
-        }));
+        let pinned = if is_exact { survivors.pinned_bytes } else { 0 };
+        self.pacer.after_marking(marked.saturating_sub(pinned), doomed);
         self.lingering = Lingering { young, old: marked - certain - young };
         self.watches.prune(&self.old);
         self.pacer.note_interest(std::mem::take(&mut self.watches.have_changed));

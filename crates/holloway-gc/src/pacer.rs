@@ -256,10 +256,11 @@ impl Pacer {
         self.born_marked = 0;
     }
 
-    pub fn after_marking(&mut self, marked: usize) {
+    /// The `doomed` bytes earn no growth, or garbage that outlasts one marking would put each off for longer.
+    pub fn after_marking(&mut self, marked: usize, doomed: usize) {
         self.live = marked.saturating_add(self.born_marked);
         self.old = self.live;
-        self.growth = (marked / 100 * GROWTH_PERCENT).max(MIN_GROWTH);
+        self.growth = (marked.saturating_sub(doomed) / 100 * GROWTH_PERCENT).max(MIN_GROWTH);
         (self.pressure, self.churn) = (0, 0);
         self.ceiling = self.ceiling.min(self.raised_ceiling());
     }
@@ -307,7 +308,7 @@ mod tests {
     fn weak_objects_to_which_nothing_happens_bring_fewer_collections() {
         let mut pacer = Pacer::new(Settings::default());
         let waits = [true, false, false, false, false, true].map(|has_interest| {
-            pacer.after_marking(1 << 20);
+            pacer.after_marking(1 << 20, 0);
             pacer.note_interest(has_interest);
             let is_due = |_: &u32| {
                 pacer.count_young(1 << 20);
@@ -317,6 +318,14 @@ mod tests {
             (1..1000).find(is_due).unwrap()
         });
         assert_eq!(waits, [16, 32, 64, 128, 128, 16]);
+    }
+
+    #[test]
+    fn garbage_that_outlasts_a_marking_does_not_put_off_the_next() {
+        let mut pacer = Pacer::new(Settings::default());
+        pacer.after_marking(100 << 20, 99 << 20);
+        pacer.count_old(MIN_GROWTH);
+        assert!(pacer.wants_major(false));
     }
 
     #[test]

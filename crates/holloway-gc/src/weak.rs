@@ -21,6 +21,9 @@ use crate::object::Object;
 use crate::old::OldSpace;
 use crate::{Trace, Tracer, TypeInfo, heap, poll};
 
+/// A generous guess at the bytes of a pair, with its entry in a table that has room to spare.
+const HOLDER_BYTES: usize = 256;
+
 /// The payload of a weak reference, an ephemeron or a finaliser.
 pub struct Pair<K, V>(Cell<Option<(K, V)>>);
 
@@ -200,9 +203,15 @@ impl Watches {
         Fixpoint { ready: self.ephemerons.clone(), ..Fixpoint::default() }
     }
 
-    /// Decides every key, once all that counts as reachable is marked.
-    pub fn resolve(&mut self, ephemerons: &mut Fixpoint, marker: &mut Marker, old: &mut OldSpace) {
-        let count = self.len();
+    /// Decides every key, once all that counts as reachable is marked. It gives about how many of the marked bytes
+    /// the guest will now let go of: what is to be finalised, and what held the pairs that have expired.
+    pub fn resolve(
+        &mut self,
+        ephemerons: &mut Fixpoint,
+        marker: &mut Marker,
+        old: &mut OldSpace,
+    ) -> usize {
+        let (count, reachable) = (self.len(), marker.live_bytes());
         let mut is_dead = |watch: &mut Watch| watch.unmarked_key(marker, old).is_some();
         self.weak.extract_if(.., &mut is_dead).for_each(Watch::expire);
         let dead: Vec<_> = self.finalisers.extract_if(.., is_dead).collect();
@@ -213,6 +222,9 @@ impl Watches {
         let is_dead = |watch: &mut Watch| watch.unmarked_key(marker, old).is_some();
         self.ephemerons.extract_if(.., is_dead).for_each(Watch::expire);
         self.have_changed |= self.len() < count;
+        (count - self.len())
+            .saturating_mul(HOLDER_BYTES)
+            .saturating_add(marker.live_bytes() - reachable)
     }
 
     /// Forgets the pairs that are about to be swept.

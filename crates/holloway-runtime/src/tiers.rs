@@ -15,7 +15,7 @@ use crate::log::Event;
 use crate::machine::{End, Machine};
 use crate::places::{Callee, PlaceId};
 use crate::portal::Portal;
-use crate::profile::{PointId, Trail};
+use crate::profile::{Maturity, PointId, Trail};
 use crate::retire::Life;
 use crate::specialiser::{Failure, specialise};
 use crate::{Tier, Visit};
@@ -96,8 +96,14 @@ impl Jit {
         let key = self.places.borrow()[place].key.shapeless();
         let point = self.profile.borrow_mut().point(portal, key);
         if !self.profile.borrow()[point].maturity.is_reached(self.config.patience()) {
+            machine.was_reached = false;
             let end = machine.profile_root(self, portal);
-            self.places.borrow_mut()[place].heat.settle(false);
+            // Code that is forced on most runs is far slower than the interpreter.
+            let is_put_off = machine.was_reached && self.config.tier == Tier::Auto;
+            if is_put_off {
+                self.profile.borrow_mut()[point].maturity = Maturity::default();
+            }
+            self.places.borrow_mut()[place].heat.settle(is_put_off);
             return end;
         }
         let mut hints = std::mem::take(&mut self.places.borrow_mut()[place].hints);

@@ -69,6 +69,13 @@ impl Depth {
         Depth(self.0 & !(CANNOT_YIELD | IN_HOOK))
     }
 
+    /// This, with so many more calls that wait for it. They take it up to the limit at most.
+    #[inline(always)]
+    pub fn above(self, calls: u32) -> Depth {
+        let room = MAX_CALLS.saturating_sub(self.0 / ONE_CALL + 1);
+        Depth(self.0 + calls.min(room) * ONE_CALL)
+    }
+
     /// That of a callee, unless it is at the limit or past it.
     #[inline(always)]
     pub fn callee_within_limit(self) -> Option<Depth> {

@@ -24,6 +24,8 @@ pub struct Thread {
     pub payload: GcCell<Value>,
     /// The innermost of its calls that are not on the native stack. Those that are lie further in.
     pub waiting: GcCell<Option<Gc<Suspended>>>,
+    /// How many those are.
+    waiting_count: Cell<u32>,
     /// The thread that waits for it, while it is running or has resumed another.
     resumer: GcCell<Option<Gc<Thread>>>,
     pub handler: GcCell<Handler>,
@@ -83,6 +85,7 @@ impl Thread {
             status: Cell::new(Status::Fresh),
             payload: GcCell::new(function),
             waiting: GcCell::new(None),
+            waiting_count: Cell::new(0),
             resumer: GcCell::new(None),
             handler: GcCell::new(Handler::None),
             closing: gc::List::new(),
@@ -228,11 +231,15 @@ fn advance(
             && unwind.keeps_calls()
         {
             thread.waiting.set(unwind.calls_above(thread.waiting.get()));
+            thread.waiting_count.set(thread.waiting_count.get() + unwind.kept_count());
             return outcome;
         }
         let Some(call) = thread.waiting.get() else { return outcome };
         thread.waiting.set(call.caller.get());
-        outcome = guard(context, restart, (context, call, outcome));
+        let callers = thread.waiting_count.get() - 1;
+        thread.waiting_count.set(callers);
+        outcome =
+            guard(context, restart, (context.at(context.depth.above(callers)), call, outcome));
     }
 }
 

@@ -204,7 +204,7 @@ fn recover(panic: Box<dyn Any + Send>) -> Outcome<Values> {
     Err(match panic.downcast_ref() {
         Some(Exhausted::Heap) => {
             // The frames of the calls that have ended may fill the nursery, and no poll need come before the next.
-            holloway::gc::collect();
+            holloway::gc::collect_step();
             Unwind::out_of_memory()
         }
         Some(Exhausted::Stack) => Unwind::new(Cause::Thrown, Value::string("stack overflow")),

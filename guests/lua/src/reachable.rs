@@ -16,6 +16,8 @@ use crate::value::Value;
 #[derive(Default)]
 struct Search {
     queue: VecDeque<Value>,
+    /// The tables that it has come to, but not yet given.
+    found: VecDeque<Table>,
     seen: FxHashSet<u64>,
 }
 
@@ -44,6 +46,9 @@ impl Search {
                 Value::Str(_) | Value::LightUserData(_) => {}
                 _ if value.identity().is_some_and(|it| self.seen.insert(it)) => {
                     self.queue.push_back(value);
+                    if let Value::Table(table) = value {
+                        self.found.push_back(table);
+                    }
                 }
                 _ => {}
             }
@@ -51,12 +56,11 @@ impl Search {
     }
 
     fn next_table(&mut self) -> Option<Table> {
-        loop {
+        while self.found.is_empty() {
             match self.queue.pop_front()? {
                 Value::Table(table) => {
                     self.add(table.metatable().map(Value::Table));
                     self.add(table.entries().flat_map(|(key, value)| [key, value]));
-                    return Some(table);
                 }
                 Value::Closure(closure) => self.add(closure.iter().map(|it| it.get().get())),
                 Value::Native(function) => self.add(contents(&function.upvalues)),
@@ -68,6 +72,7 @@ impl Search {
                 _ => unreachable!("nothing else is queued"),
             }
         }
+        self.found.pop_front()
     }
 
     fn add_thread(&mut self, thread: Gc<Thread>) {

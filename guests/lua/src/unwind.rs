@@ -3,6 +3,8 @@
 //! An error starts as a bare *fault*. The first call that it reaches *settles* it while that call and its
 //! callers can still be seen: it completes the message, and runs the message handler.
 
+use std::cell::Cell;
+
 use holloway::gc::{Gc, GcCell, Trace};
 use holloway::{Jit, jit};
 
@@ -12,6 +14,9 @@ use crate::coroutine::{Suspended, Then};
 use crate::protection::Handler;
 use crate::value::Value;
 use crate::values::Values;
+
+/// It never gets a position.
+pub const NO_MEMORY: &str = "not enough memory";
 
 pub type Outcome<T = Value> = Result<T, Unwind>;
 
@@ -28,6 +33,7 @@ struct Signal {
     /// The calls that it has passed, if it keeps them.
     innermost: GcCell<Option<Gc<Suspended>>>,
     outermost: GcCell<Option<Gc<Suspended>>>,
+    kept_count: Cell<u32>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Jit, Trace)]
@@ -70,6 +76,7 @@ impl Unwind {
             then: GcCell::new(Then::Return),
             innermost: GcCell::new(None),
             outermost: GcCell::new(None),
+            kept_count: Cell::new(0),
         }))
     }
 
@@ -126,6 +133,12 @@ impl Unwind {
             None => self.0.innermost.set(Some(call)),
         }
         self.0.outermost.set(Some(call));
+        self.0.kept_count.set(self.kept_count() + 1);
+    }
+
+    #[inline(always)]
+    pub fn kept_count(self) -> u32 {
+        self.0.kept_count.get()
     }
 
     /// The innermost of the calls that it kept, with `callers` after the outermost.
@@ -171,7 +184,7 @@ impl Unwind {
 
     #[cold]
     pub fn out_of_memory() -> Unwind {
-        Unwind::new(Cause::Unhandleable, Value::string("not enough memory"))
+        Unwind::new(Cause::Unhandleable, Value::string(NO_MEMORY))
     }
 }
 

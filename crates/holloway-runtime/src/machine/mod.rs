@@ -104,6 +104,8 @@ pub(crate) struct Machine {
     registers: Vec<Tracked>,
     /// The registers that the last exit filled, each with the position of its value.
     resumed: Vec<(usize, usize)>,
+    /// Whether a callee has asked for one of its frames since this was cleared.
+    pub was_reached: bool,
     recording: Option<Box<Recording>>,
     profiling: Option<Profiling>,
     /// Whether a panic is pending, and the top frame stands at the call that it came from.

@@ -104,7 +104,10 @@ impl Machine {
         match reach {
             Reach::Nobody => {}
             Reach::Collector => self.abort(jit, "the collector reached one of its frames", false),
-            Reach::Guest => self.abort(jit, "a callee reached one of its frames", true),
+            Reach::Guest => {
+                self.was_reached = true;
+                self.abort(jit, "a callee reached one of its frames", true);
+            }
         }
         outcome
     }

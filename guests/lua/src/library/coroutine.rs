@@ -7,7 +7,7 @@ use crate::coroutine::{Status, Thread, with_status};
 use crate::native::{Call, Native};
 use crate::state::State;
 use crate::table::Table;
-use crate::unwind::{Cause, Outcome, Unwind};
+use crate::unwind::{Cause, NO_MEMORY, Outcome, Unwind};
 use crate::value::Value;
 use crate::values::Values;
 
@@ -71,7 +71,7 @@ fn pass_on(call: Call, thread: Gc<Thread>, mut error: Value) -> Unwind {
     if thread.status.get() == Status::Failed {
         error = call.context().close(thread).ok().flatten().unwrap_or(error);
     }
-    let is_message = matches!(error, Value::Str(_));
+    let is_message = matches!(error, Value::Str(text) if text.units() != NO_MEMORY.as_bytes());
     Unwind::new(if is_message { Cause::Library } else { Cause::Thrown }, error)
 }
 

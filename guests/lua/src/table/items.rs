@@ -76,8 +76,9 @@ impl Table {
     fn note_scattered(self, index: usize) {
         if index == self.0.border.get() as usize {
             self.raise_border();
-        } else {
-            self.0.ceiling.set(self.0.ceiling.get().max(index as u32 + 1));
+        } else if index >= self.0.ceiling.get() as usize {
+            // The key is surely new, so no traversal is under way that a resize would upset.
+            self.0.ceiling.set(index as u32 + 1);
             if index + 1 == self.0.items.get().len() {
                 self.note_last_item();
             }

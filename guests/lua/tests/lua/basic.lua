@@ -88,4 +88,14 @@ do -- `pairs` and `dofile` may yield.
   assert(select(2, loadfile(path)):find("cannot open " .. path, 1, true) == 1)
 end
 
+do -- A store to a key that is there leaves a traversal alone, in whatever order the keys came.
+  local t, seen = {}, 0
+  for _, key in ipairs {5, 4, 6, 1, 2} do t[key] = 0 end
+  for key in pairs(t) do
+    seen = seen + 1
+    if key > 4 then t[4] = t[4] + 1 end
+  end
+  assert(seen == 5)
+end
+
 print "ok"

@@ -145,6 +145,15 @@ fn an_endless_file_exhausts_only_the_heap() {
     Run::of(command.env("HOLLOWAY_GC", "limit=8m")).prints(&"false\tnot enough memory\n".repeat(2));
 }
 
+#[test]
+fn recursion_that_yields_at_each_level_overflows_too() {
+    let script =
+        "-elocal function f() coroutine.yield() return 1 + f() end local g = coroutine.wrap(f)
+        for _ = 1, 200000 do g() end";
+    let run = Run::of(lua(&[script]).env("HOLLOWAY_JIT", "off"));
+    assert!(run.errors.contains("stack overflow"), "{run:?}");
+}
+
 /// An emulator would not start under the limit.
 #[cfg(any(target_arch = "x86_64", target_arch = "x86"))]
 #[test]

@@ -64,4 +64,7 @@ for _ = 1, 8 do
   assert(select(2, pcall(coroutine.yield)) == "attempt to yield from outside a coroutine")
 end
 
+-- Running out of memory has no position, even through wrap.
+assert(select(2, pcall(function() coroutine.wrap(error)("not enough memory", 0) end)) == "not enough memory")
+
 print "ok"

@@ -132,11 +132,16 @@ fn a_function_moves_once_its_thread_has_spent_its_bridges() {
 }
 
 #[test]
-fn a_place_moves_if_its_traces_abort() {
-    // The tracer gives up when a callee reaches its frame.
-    let ops = looping(&[Try(3, 6, 5), Add(2, 2, 3)], &[Meddle(5), Return(5)]);
-    let report = compare_under("tier=auto", program(&ops, 500));
-    has_moved_for(&report, "abort: a callee reached one of its frames");
+fn a_place_moves_if_its_traces_abort_but_is_not_compiled_while_it_is_forced() {
+    // The tracer gives up when a callee reaches its frame, which it does until the turn in register 4.
+    let meddling_until = |turn| {
+        let body = [Set(4, turn), JumpIfLess(4, 1, 5), Try(3, 6, 7), Add(2, 2, 3)];
+        compare_under("tier=auto", program(&looping(&body, &[Meddle(5), Return(5)]), 2000))
+    };
+    has_moved_for(&meddling_until(200), "abort: a callee reached one of its frames");
+    let forced = meddling_until(2000);
+    let moved = &forced.events("moved")[0]["location"];
+    assert!(forced.traces("method").iter().all(|it| it["location"] != *moved));
 }
 
 #[test]
