@@ -30,8 +30,8 @@ pub use function::Function;
 pub use heap::Heap;
 pub use holloway_gc::{
     Exhausted, Interrupt, Postponement, Statistics, Trace, Tracer, add_pressure,
-    awaiting_finalisers, collect, collect_ignoring_stack, finalise, limit, make_room, poll,
-    set_limit, stack_left, statistics,
+    awaiting_finalisers, collect, collect_ignoring_stack, collect_step, finalise, limit, make_room,
+    poll, set_limit, stack_left, statistics,
 };
 /// Lets a struct or an enum lie in the heap.
 ///
