@@ -1,6 +1,6 @@
 //! Guests whose exposed frames hold all that their calls can reach.
 //!
-//! The collector judges weak objects by those frames, so it asks for a [`survey`] of them. That forces the
+//! The collector judges weak objects by those frames, so it asks for a survey of them. That forces the
 //! compiled ones. Then there is one kind of frame, whatever tier was running, and one way to tidy it.
 
 use std::any::TypeId;
