@@ -55,5 +55,6 @@ pub use object::{ArrayPayload, HAS_CLASS, HEADER_BYTES, SURE_BYTES, TypeInfo};
 pub use poll::{Exhausted, Interrupt, guard_stack, poll, poll_is_due, postponing_poll, stack_left};
 pub use rooted::{Mobility, Rooted};
 pub use roots::{Census, Pins, Relocator, Roots, set_roots};
+pub use stack::scrub as scrub_stack;
 pub use trace::{Trace, Tracer};
 pub use weak::{Pair, awaiting_finalisers, finalise, has_weak_objects};

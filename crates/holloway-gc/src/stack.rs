@@ -100,7 +100,7 @@ impl Stack {
     }
 }
 
-/// Zeroes the stack that a collection has just used, so that later frames do not inherit its addresses.
+/// Zeroes the stack that finished calls have used, so that later frames do not inherit its addresses.
 #[inline(never)]
 pub fn scrub() {
     std::hint::black_box(&mut [0_u8; 16 << 10]);

@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use holloway_codewriter::reflect;
 
+use crate::gc::Exhausted;
 use crate::hint::we_are_jitted;
 use crate::{Jit, jit};
 
@@ -12,7 +13,7 @@ type Recover<R> = fn(Box<dyn Any + Send>) -> R;
 
 /// Gives `function(argument)` or, if that panics, what `recover` makes of the panic's payload.
 ///
-/// This is how a guest turns an [`Exhausted`](crate::gc::Exhausted) heap or stack into an error of its
+/// This is how a guest turns an [`Exhausted`] heap or stack into an error of its
 /// own. Unlike [`catch_unwind`], the tracer sees through it, and in compiled code it costs nothing
 /// until a panic comes.
 #[jit]
@@ -33,7 +34,8 @@ pub fn catch<A: Jit, R: Jit>(
 
 #[inline]
 fn catch_natively<A, R>(function: fn(A) -> R, argument: A, recover: Recover<R>) -> R {
-    catch_unwind(AssertUnwindSafe(|| function(argument))).unwrap_or_else(recover)
+    catch_unwind(AssertUnwindSafe(|| function(argument)))
+        .unwrap_or_else(|panic| recover(scrubbing(panic)))
 }
 
 /// Gives true. Should the next call panic, a trace comes back here and gives false.
@@ -43,5 +45,14 @@ fn begin_catch() -> bool {
 }
 
 fn recover_pending<R>(recover: Recover<R>) -> R {
-    recover(reflect::take_panic())
+    recover(scrubbing(reflect::take_panic()))
+}
+
+/// Later calls would inherit words from those that filled the heap, and so keep it full.
+#[cold]
+fn scrubbing(panic: Box<dyn Any + Send>) -> Box<dyn Any + Send> {
+    if panic.downcast_ref() == Some(&Exhausted::Heap) {
+        holloway_gc::scrub_stack();
+    }
+    panic
 }
