@@ -20,6 +20,7 @@ use self::options::{Options, Request};
 use crate::host::streams::{self, STDIN};
 use crate::library::io::{flush_stdout, write_stdout};
 use crate::library::os::EXIT;
+use crate::unwind::NO_MEMORY;
 
 const SUCCESS: i32 = 0;
 const FAILURE: i32 = 1;
@@ -96,7 +97,7 @@ fn run_on_large_stack(options: &Options) -> Result<i32, String> {
     let _ = STDIN.lock().flush();
     outcome.or_else(|panic| match panic.downcast_ref() {
         Some(&Exit(status)) => Ok(status),
-        None if panic.downcast_ref() == Some(&Exhausted::Heap) => Err("not enough memory".into()),
+        None if panic.downcast_ref() == Some(&Exhausted::Heap) => Err(NO_MEMORY.into()),
         None => resume_unwind(panic),
     })
 }
