@@ -2,10 +2,12 @@
 
 use std::cell::RefCell;
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::rc::Weak;
 
 use holloway_ir::{Cfg, Descrs, Trace, Type};
 
+use crate::announce::Audience;
 use crate::compiler::Compiler;
 use crate::constants::Constants;
 use crate::data::{DataWord, Routine};
@@ -26,6 +28,10 @@ pub struct Options {
     pub keeps_constants: bool,
     /// Whether to keep each trace's code as text.
     pub listing: bool,
+    /// Whether every native call leaves what [`waiting_call`](crate::waiting_call) needs to find it.
+    pub is_sampled: bool,
+    /// The outside tools that [`announce`](Backend::announce) tells of code.
+    pub audience: Audience,
     /// Whether new code becomes executable only at the next run, which saves the system calls of all
     /// traces but the last. It is for code that is never patched.
     pub seals_lazily: bool,
@@ -40,6 +46,8 @@ impl Default for Options {
             check: false,
             keeps_constants: true,
             listing: false,
+            is_sampled: false,
+            audience: Audience::default(),
             seals_lazily: false,
             features: Features::ALL,
         }
@@ -191,8 +199,19 @@ impl Backend {
         self.compiler.borrow().code(code).statistics
     }
 
-    /// A trace's code as it was first written. It is empty without [`Options::listing`].
-    pub fn listing(&self, code: CodeId) -> Vec<Line> {
-        self.compiler.borrow().code(code).listing.clone()
+    /// Takes a trace's code as it was first written. It is empty without [`Options::listing`].
+    pub fn take_listing(&self, code: CodeId) -> Vec<Line> {
+        self.compiler.borrow_mut().take_listing(code)
+    }
+
+    /// Where code memory starts, once anything has been compiled.
+    pub fn base(&self) -> usize {
+        self.memory.borrow().address(0)
+    }
+
+    /// Where in code memory a trace's code lies.
+    pub fn extent(&self, code: CodeId) -> Range<u32> {
+        let start = self.compiler.borrow().code(code).start;
+        start..start + self.code_size(code) as u32
     }
 }

@@ -23,7 +23,7 @@ use crate::regalloc::{self, Allocation};
 use crate::rewrite::{self, Layout};
 use crate::safepoint::{Safepoint, Stop};
 use crate::target::{ExitSite, Frames, MachineCode, Target, Unit};
-use crate::{BackendError, CodeId, EntryId, ExitId, Options, Statistics, frame};
+use crate::{BackendError, CodeId, EntryId, ExitId, Line, Options, Statistics, frame};
 
 /// What one compilation adds to code memory.
 pub struct Update<'a> {
@@ -105,6 +105,10 @@ impl<T: Target> Compiler<T> {
     #[inline]
     pub fn code(&self, id: CodeId) -> &Code {
         &self.codes[id.index()]
+    }
+
+    pub fn take_listing(&mut self, id: CodeId) -> Vec<Line> {
+        std::mem::take(&mut self.codes[id.index()].listing)
     }
 
     #[inline]
@@ -350,6 +354,7 @@ impl<T: Target> Compiler<T> {
             id: self.codes.len() as u32,
             first_finish: self.finishes.len() as u32,
             wants_listing: self.options.listing,
+            is_sampled: self.options.is_sampled,
         };
         if let Some((cfg, nominations)) = input.flow {
             let graph = &Graph::new(input.trace, cfg);

@@ -28,6 +28,7 @@
 
 mod aarch64;
 mod addressed;
+mod announce;
 mod backend;
 #[cfg(all(test, target_os = "linux"))]
 mod binutils;
@@ -67,6 +68,7 @@ mod stack;
 mod target;
 mod x86;
 
+pub use announce::Audience;
 pub use backend::{Backend, Options};
 pub use code::{CodeId, ExitId, Statistics};
 pub use entries::{EntryId, Handler, Words};
@@ -75,5 +77,5 @@ pub use host::{NativeHost, thread_offset};
 pub use interleave::{exit_name, write_listing};
 pub use links::Linkage;
 pub use listing::{Line, Lister, Part, Reason};
-pub use stack::CompiledFrame;
+pub use stack::{CompiledFrame, waiting_call};
 pub use x86::Features;

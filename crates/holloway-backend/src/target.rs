@@ -111,6 +111,7 @@ pub struct Unit<'a, T: Target> {
     /// The number that its first `finish` gives to native code.
     pub first_finish: u32,
     pub wants_listing: bool,
+    pub is_sampled: bool,
 }
 
 /// A branch that goes to an exit's stub until a bridge takes its place.

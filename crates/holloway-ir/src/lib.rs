@@ -45,6 +45,6 @@ pub use opcode::{Class, Inputs, Meaning, OpInfo, Param, Returns};
 pub use scratch::Scratch;
 pub use snapshot::{ExitPlan, Snapshot, SnapshotId, StoreGroup};
 pub use table::Opcode;
-pub use trace::{Detail, Op, Operand, Target, Trace, Value};
+pub use trace::{Detail, Op, Operand, Provenance, Target, Trace, Value};
 pub use types::{Const, Kind, Scalar, Type};
 pub use verify::{Fault, Role, VerifyError, verify, verify_jump};

@@ -131,6 +131,10 @@ pub enum Detail {
     Exit(SnapshotId),
 }
 
+/// Where an operation came from. Only the trace's author knows how to read it, and passes hand it on.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Default, Debug)]
+pub struct Provenance(pub u32);
+
 /// One operation.
 #[derive(Clone, Copy, Debug)]
 pub struct Op {
@@ -142,6 +146,8 @@ pub struct Op {
     pub deferred: bool,
     /// Its descriptor or snapshot.
     pub detail: Detail,
+    /// That of its trace when it was appended.
+    pub provenance: Provenance,
     args: Span,
 }
 
@@ -166,6 +172,8 @@ pub struct Trace {
     /// Whether any guard may fail although its condition holds. That is harmless when the exit
     /// resumes before the test, as the tracer's do, and lets the optimiser check things early.
     pub speculative: bool,
+    /// That of the operations that are appended from now on.
+    pub provenance: Provenance,
     ops: Vec<Op>,
     pool: Vec<Const>,
     pooled: FxHashMap<Const, u32>,
@@ -202,6 +210,13 @@ impl Trace {
         self.push_staged(opcode, ty, args.len(), detail)
     }
 
+    /// Appends an operation like one of another trace, on other operands.
+    #[inline]
+    pub fn push_copy(&mut self, op: Op, args: &[Operand], detail: Detail) -> Value {
+        self.provenance = op.provenance;
+        self.push(op.opcode, op.ty, args, detail)
+    }
+
     /// Adds an operand for the next [`push_staged`](Self::push_staged).
     #[inline]
     pub fn stage(&mut self, operand: Operand) {
@@ -218,7 +233,14 @@ impl Trace {
         detail: Detail,
     ) -> Value {
         let args = Span::since(self.operands.len() - count, &self.operands);
-        self.ops.push(Op { opcode, ty, deferred: false, detail, args });
+        self.ops.push(Op {
+            opcode,
+            ty,
+            deferred: false,
+            detail,
+            provenance: self.provenance,
+            args,
+        });
         Value::at(self.ops.len() - 1)
     }
 

@@ -32,6 +32,7 @@ pub(crate) fn open(parent: &Optimised, guard: Value) -> (Trace, Vec<Operand>) {
         let steps = plan.steps.iter().filter(|&&step| trace[step].ty.is_some() == has_value);
         steps.for_each(|&step| bridge.copy(step));
     }
+    bridge.out.provenance = trace[guard].provenance;
     for &input in &plan.inputs {
         let (image, range) = (bridge.operand(input), bridge.range(input));
         bridge.assume_value(image, bridge.origin(input), range);
@@ -58,7 +59,7 @@ impl Bridge<'_> {
     fn copy(&mut self, at: Value) {
         let (trace, op) = (&self.parent.trace, self.parent.trace[at]);
         let args: Operands = trace.args(at).iter().map(|&arg| self.operand(arg)).collect();
-        let image = self.out.push(op.opcode, op.ty, &args, op.detail);
+        let image = self.out.push_copy(op, &args, op.detail);
         self.mapping.bind(at, image.into());
     }
 

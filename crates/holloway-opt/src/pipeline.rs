@@ -105,6 +105,7 @@ impl<'a> FirstWalk<'a> {
             };
             let check = check.map(|operand| replay.operand(&mut builder, operand));
             let exit = replay.exit(&mut builder, at);
+            builder.out.provenance = source[at].provenance;
             builder.amend(check, exit)
         };
         let mut alive = source.values().take(end.index()).filter(|&at| sweep.keeps(at));

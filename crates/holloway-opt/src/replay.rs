@@ -88,6 +88,7 @@ impl<'s> Replay<'s> {
     /// Replays a pure or checked operation, or a load, for its value alone.
     pub fn compute(&mut self, builder: &mut Builder, at: Value) {
         let args = self.args(builder, at);
+        builder.out.provenance = self.source[at].provenance;
         self.compute_from(builder, at, &args);
     }
 
@@ -124,6 +125,7 @@ impl<'s> Replay<'s> {
         guards: Guards,
     ) -> Flow {
         let (source, op) = (self.source, self.source[at]);
+        builder.out.provenance = op.provenance;
         match (op.opcode.class(), op.detail) {
             _ if op.deferred => {
                 let copy = builder.opaque(op, args);
@@ -182,7 +184,7 @@ impl<'s> Replay<'s> {
             detail => detail,
         };
         let opcode = if op.opcode == Opcode::Label { Opcode::Jump } else { op.opcode };
-        builder.out.target = self.source.target;
+        (builder.out.target, builder.out.provenance) = (self.source.target, op.provenance);
         builder.out.push(opcode, None, &args, detail);
     }
 }

@@ -77,6 +77,15 @@ impl Recorded {
         Recorded { location, ..self }
     }
 
+    pub fn kind(&self) -> &'static str {
+        match self.origin {
+            _ if self.method.is_some() => "method",
+            Origin::Place(_, Visit::Loop) => "loop",
+            Origin::Place(_, Visit::Call) => "function",
+            Origin::Guard(_) => "bridge",
+        }
+    }
+
     /// Has the code count its runs from here, if the settings say so.
     pub fn count_runs(&mut self, config: &Config) {
         self.runs = config.count_runs.then(|| Box::new(Cell::new(0)));
@@ -123,7 +132,7 @@ pub(crate) struct Compiled {
 impl Jit {
     /// The guest's name for a place, if there is a log to tell.
     pub fn locate(&self, place: PlaceId) -> String {
-        if self.config.log.is_none() {
+        if !self.config.names_code() {
             return String::new();
         }
         let (portal, key) = {
@@ -174,6 +183,10 @@ impl Jit {
                 return None;
             }
         };
+        if self.config.names_code() {
+            let name = format!("{} {} {}", recorded.location, recorded.kind(), code.index());
+            self.backend().announce(code, &name);
+        }
         let parent = recorded.origin.guard();
         self.log(|| {
             let writer = self.writer.borrow();
@@ -181,12 +194,7 @@ impl Jit {
             printer.trace(&optimised.trace, None);
             Event::Compiled(Box::new(Compilation {
                 id: code.index(),
-                kind: match recorded.origin {
-                    _ if recorded.method.is_some() => "method",
-                    Origin::Place(_, Visit::Loop) => "loop",
-                    Origin::Place(_, Visit::Call) => "function",
-                    Origin::Guard(_) => "bridge",
-                },
+                kind: recorded.kind(),
                 location: &recorded.location,
                 parent: parent.map(|exit| (exit.code.index(), exit.at.index())),
                 jumps_to: jump_to.map(CodeId::index),

@@ -5,6 +5,7 @@ mod heap;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use holloway_backend::Audience;
 use holloway_opt::{Pass, Passes};
 
 use crate::log::LogFile;
@@ -30,6 +31,7 @@ pub struct Config {
     pub(crate) strict: bool,
     pub(crate) check: bool,
     pub(crate) count_runs: bool,
+    pub(crate) audience: Audience,
     pub(crate) log: Option<Arc<LogFile>>,
     heap: holloway_gc::Settings,
 }
@@ -68,6 +70,7 @@ impl Default for Config {
             strict: false,
             check: cfg!(debug_assertions),
             count_runs: false,
+            audience: Audience::default(),
             log: None,
             heap: holloway_gc::Settings::default(),
         }
@@ -77,7 +80,8 @@ impl Default for Config {
 const MAX_GROWTH: u64 = 256;
 
 const KEYS: &str = "off, threshold=N, function_threshold=N, bridge_threshold=N, growth_step=N, \
-    trace_limit=N, method_limit=N, code_limit=SIZE, tier=auto|trace|method, strict, check, count_runs";
+    trace_limit=N, method_limit=N, code_limit=SIZE, tier=auto|trace|method, strict, check, count_runs, \
+    perf, gdb";
 
 impl Config {
     /// The defaults, changed by the variables `HOLLOWAY_JIT`, `HOLLOWAY_GC` and `HOLLOWAY_LOG`.
@@ -124,7 +128,11 @@ impl Config {
             ("strict", None) => self.strict(true),
             ("check", None) => Config { check: true, ..self },
             ("count_runs", None) => Config { count_runs: true, ..self },
-            ("off" | "strict" | "check" | "count_runs", Some(_)) => return Err(bad("no value")),
+            ("perf", None) => self.perf(true),
+            ("gdb", None) => self.gdb(true),
+            ("off" | "strict" | "check" | "count_runs" | "perf" | "gdb", Some(_)) => {
+                return Err(bad("no value"));
+            }
             ("threshold", _) => self.threshold(count()?),
             ("function_threshold", _) => self.function_threshold(count()?),
             ("bridge_threshold", _) => self.bridge_threshold(count()?),
@@ -200,6 +208,16 @@ impl Config {
         Config { log: Some(Arc::new(LogFile::new(path.into()))), ..self }
     }
 
+    /// Whether Linux's `perf` is told the name of each piece of code.
+    pub fn perf(self, perf: bool) -> Config {
+        Config { audience: Audience { perf, ..self.audience }, ..self }
+    }
+
+    /// Whether `gdb` is told the name of each piece of code, and how to find its caller.
+    pub fn gdb(self, gdb: bool) -> Config {
+        Config { audience: Audience { gdb, ..self.audience }, ..self }
+    }
+
     /// Gives the current thread a new JIT with these settings, and frees the code of its old one.
     pub fn install(self) {
         crate::install(self);
@@ -211,6 +229,11 @@ impl Config {
         let Some(step) = self.growth_step else { return 1 };
         let squared = pieces.saturating_mul(pieces) / u64::from(step).pow(2);
         squared.saturating_add(1).min(MAX_GROWTH) as u32
+    }
+
+    /// Whether anything is told where in the guest a piece of code is.
+    pub(crate) fn names_code(&self) -> bool {
+        self.log.is_some() || self.audience != Audience::default()
     }
 
     /// How many runs in a row must show nothing new before a profile is trusted.

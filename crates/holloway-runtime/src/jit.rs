@@ -60,6 +60,7 @@ impl Jit {
         let options = Options {
             code_limit: config.code_limit,
             check: config.check,
+            audience: config.audience,
             // They are kept with the traces, for as long as those can run.
             keeps_constants: false,
             ..Options::default()

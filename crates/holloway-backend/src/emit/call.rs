@@ -90,7 +90,7 @@ where
         words: u32,
         can_force: bool,
     ) {
-        let is_safepoint = self.is_safepoint(position);
+        let is_safepoint = self.is_safepoint(position) || self.unit.is_sampled;
         if is_safepoint {
             self.drop_anchor();
         }

@@ -46,6 +46,17 @@ pub fn anchor_address() -> usize {
     ANCHOR.with(|anchor| anchor.as_ptr().expose_provenance())
 }
 
+/// Where the native call that the innermost compiled frame last made will return to. A signal's handler may
+/// ask. If that call is over, the answer is any word at all.
+pub fn waiting_call() -> Option<usize> {
+    // SAFETY: an activation is in the list only while its `run` is on the stack.
+    let activation = unsafe { INNERMOST.get().cast::<Activation>().as_ref() }?;
+    let (anchor, here) = (ANCHOR.get() & !FORCED, ptr::from_ref(&activation).addr());
+    // SAFETY: that is a part of this thread's stack that is in use.
+    (here < anchor && anchor < activation.base.get())
+        .then(|| unsafe { native::return_address(anchor).read_volatile() })
+}
+
 struct Activation<'a> {
     backend: &'a Backend,
     outer: *const (),

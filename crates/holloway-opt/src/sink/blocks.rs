@@ -60,6 +60,7 @@ impl Sink<'_> {
         } else {
             let (opcode, args) = (source[last].opcode, self.args(last));
             let (tested, args) = args.split_at(usize::from(opcode != Opcode::Goto));
+            self.out.provenance = source[last].provenance;
             self.out.end(
                 opcode,
                 tested.first().copied(),

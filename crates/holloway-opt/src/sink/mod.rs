@@ -321,7 +321,7 @@ impl Sink<'_> {
             detail => detail,
         };
         let args = self.args(at);
-        let copy = self.out.push(op.opcode, op.ty, &args, detail);
+        let copy = self.out.push_copy(op, &args, detail);
         self.out.set_deferred(copy, is_deferred);
         self.mapping.bind(at, copy.into());
         self.origins.push(at);

@@ -158,6 +158,7 @@ impl Layout<'_> {
         }
         let tested = (count > 1).then(|| self.copy.operand(trace.args(last)[0]));
         let opcode = if count > 1 { trace[last].opcode } else { Opcode::Goto };
+        self.copy.out.provenance = trace[last].provenance;
         self.copy.out.end(
             opcode,
             tested,

@@ -202,7 +202,7 @@ impl<'t> Copy<'t> {
             }
             detail = Detail::Exit(with_groups(out, copy, &groups));
         }
-        let copy = out.push(op.opcode, op.ty, args, detail);
+        let copy = out.push_copy(op, args, detail);
         out.set_deferred(copy, sweep.fate(at) == Fate::Deferred);
         mapping.bind(at, copy.into());
         origins.push(at);

@@ -112,7 +112,7 @@ impl Copier<'_> {
         } else {
             op.detail
         };
-        self.to.push(op.opcode, op.ty, &args, detail)
+        self.to.push_copy(op, &args, detail)
     }
 
     fn snapshot(&mut self, snapshot: SnapshotId) -> SnapshotId {
