@@ -37,6 +37,7 @@
 //! [`macro@jit`] marks the code that the tracer may see, and [`derive@Jit`] the types that it holds.
 //! [`merge_point!`] and [`loop_header!`] say where the guest is, and [`hint`] has the rest. A [`Config`]
 //! tunes the JIT or turns it off. [`function`] is the code generator alone, for use without an interpreter.
+//! The feature `testing` adds a module of that name, with helpers for a guest's tests.
 
 extern crate self as holloway;
 
@@ -50,6 +51,8 @@ pub mod gc;
 pub mod hint;
 mod panics;
 mod portal;
+#[cfg(feature = "testing")]
+pub mod testing;
 mod types;
 
 pub use frozen::Frozen;

@@ -2,6 +2,7 @@
 //! `--features holloway-backend/absent`, or on such a platform.
 
 use holloway::gc::{Frame, Gc, Heap, Trace};
+use holloway::testing::Log;
 use holloway::{Config, Jit, jit, loop_header, merge_point};
 
 #[derive(Jit, Trace)]
@@ -36,8 +37,8 @@ fn a_hot_loop_is_interpreted_and_the_log_says_why() {
     assert!(links.map(|link| link.number).eq(0..5000));
     assert!(holloway::gc::statistics().minor_collections > 10);
     assert_eq!(holloway::statistics().traces, 0);
-    let log = std::fs::read_to_string(log.path()).unwrap();
-    assert!(log.contains(r#""event":"disabled""#) && log.contains("no back end"), "{log}");
+    let log = Log::read(log);
+    assert!(log.events("disabled")[0]["reason"].contains("no back end"), "{log}");
 }
 
 #[test]

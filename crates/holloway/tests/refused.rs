@@ -156,14 +156,12 @@ fn portal(n: usize) -> usize {
 
 #[test]
 fn a_refused_function_runs_natively_and_is_logged() {
-    let log = tempfile::NamedTempFile::new().unwrap();
-    Config::default().function_threshold(1).log(log.path()).install();
-    assert_eq!([1, 2, 3].map(portal), [2, 3, 4]);
-    assert!(holloway::statistics().entries > 0);
-    let events = std::fs::read_to_string(log.path()).unwrap();
-    let mut events = events.lines().map(|line| line.parse::<serde_json::Value>().unwrap());
-    let refusal = events.find(|event| event["event"] == "refused").unwrap();
-    assert_eq!((&refusal["function"], &refusal["line"]), (&"keep".into(), &LINE_OF_KEEP.into()));
+    let (results, log) =
+        holloway::testing::observe("function_threshold=1", || [1, 2, 3].map(portal));
+    assert_eq!(results, [2, 3, 4]);
+    assert!(log.statistics().entries > 0);
+    let refusal = log.events("refused")[0];
+    assert_eq!((&*refusal["function"], refusal["line"].parse()), ("keep", Ok(LINE_OF_KEEP)));
 }
 
 #[test]

@@ -3,11 +3,37 @@
 use std::io::{Read, Write};
 use std::process::{Command, Output, Stdio};
 
+use holloway::testing::{EAGER, Log, compare_command};
 use tempfile::NamedTempFile;
 
-const EAGER: &str = "strict,threshold=3,function_threshold=3,bridge_threshold=2";
-const METHOD: &str = "strict,threshold=3,function_threshold=3,bridge_threshold=2,tier=method";
-const MODES: [&str; 4] = ["off", "strict", EAGER, METHOD];
+fn method() -> String {
+    format!("{EAGER},tier=method")
+}
+
+fn modes() -> [String; 4] {
+    ["off".into(), "strict".into(), EAGER.into(), method()]
+}
+
+fn file_with(source: impl AsRef<[u8]>) -> NamedTempFile {
+    let file = NamedTempFile::new().unwrap();
+    std::fs::write(&file, source).unwrap();
+    file
+}
+
+fn bf(program: &NamedTempFile) -> Command {
+    let mut command = holloway_testing::command(env!("CARGO_BIN_EXE_holloway-bf"));
+    command.arg(program.path());
+    command
+}
+
+/// Checks what a program prints, with and without the JIT.
+#[track_caller]
+fn compare(settings: &str, source: &str, expected: &[u8]) -> Log {
+    let program = file_with(source);
+    let (output, log) = compare_command(settings, || bf(&program));
+    assert_eq!((output.status.code(), &*output.stdout), (Some(0), expected), "{output:?}");
+    log
+}
 
 struct Run {
     program: NamedTempFile,
@@ -16,11 +42,10 @@ struct Run {
 }
 
 impl Run {
-    fn new(source: impl AsRef<[u8]>, settings: &str) -> Run {
-        let (program, log) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
-        std::fs::write(&program, source).unwrap();
-        let mut command = holloway_testing::command(env!("CARGO_BIN_EXE_holloway-bf"));
-        command.arg(program.path()).env("HOLLOWAY_JIT", settings).env("HOLLOWAY_LOG", log.path());
+    fn new(source: impl AsRef<[u8]>, settings: impl AsRef<str>) -> Run {
+        let (program, log) = (file_with(source), file_with(""));
+        let mut command = bf(&program);
+        command.env("HOLLOWAY_JIT", settings.as_ref()).env("HOLLOWAY_LOG", log.path());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         Run { program, log, command }
     }
@@ -54,42 +79,30 @@ impl Run {
         (output.stdout, message.replace(self.program.path().to_str().unwrap(), "FILE"))
     }
 
-    fn traces(&self) -> Vec<String> {
-        let log = std::fs::read_to_string(&self.log).unwrap();
-        let events =
-            log.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
-        events.filter_map(|event| Some(event["trace"].as_str()?.to_owned())).collect()
+    fn pieces_of_code(&self) -> usize {
+        Log::read(&self.log).events("compiled").len()
     }
-}
-
-fn count(trace: &str, operation: &str) -> usize {
-    trace.lines().filter(|line| !line.starts_with("deferred") && line.contains(operation)).count()
 }
 
 #[test]
-fn the_greeting_is_right_in_every_mode() {
-    for mode in MODES {
-        assert_eq!(
-            Run::new(include_str!("../programs/hello.b"), mode).stdout(b""),
-            b"Hello from Holloway\n"
-        );
-    }
+fn the_greeting_is_right_in_every_tier() {
+    compare("", include_str!("../programs/hello.b"), b"Hello from Holloway\n");
 }
 
 #[test]
 fn the_primes_are_right_and_run_compiled() {
     let primes = (2..256).filter(|n| (2..*n).all(|d| n % d != 0));
     let expected: String = primes.map(|prime| format!("{prime:03}\n")).collect();
-    for mode in &MODES[1..] {
+    for mode in &modes()[1..] {
         let mut run = Run::new(include_str!("../programs/primes.b"), mode);
         assert_eq!(String::from_utf8(run.stdout(b"")).unwrap(), expected);
-        assert!(run.traces().len() > 5);
+        assert!(run.pieces_of_code() > 5);
     }
 }
 
 #[test]
 fn cells_wrap_and_the_end_of_input_leaves_them_alone() {
-    for mode in MODES {
+    for mode in &modes() {
         assert_eq!(Run::new("-.+.+++,.", mode).stdout(b""), [255, 0, 3]);
         assert_eq!(Run::new(",[.[-],]", mode).stdout(&[0xff; 999]), [0xff; 999]);
     }
@@ -97,46 +110,32 @@ fn cells_wrap_and_the_end_of_input_leaves_them_alone() {
 
 #[test]
 fn a_multiplication_becomes_straight_code() {
-    let mut run = Run::new("-[->+++>+<<]>.", EAGER);
-    assert_eq!(run.stdout(b""), [253]);
-    let trace = &run.traces()[0];
-    assert_eq!(
-        ["jump(", "raw_load", "raw_store", "int_mul"].map(|op| count(trace, op)),
-        [0, 3, 3, 1],
-        "{trace}"
-    );
+    let log = compare("tier=auto", "-[->+++>+<<]>.", &[253]);
+    let counts = [("jump", 0), ("raw_load", 3), ("raw_store", 3), ("int_mul", 1)];
+    log.events("compiled")[0].operations().assert_counts(&counts);
 }
 
 #[test]
 fn a_run_of_moves_has_one_check() {
-    let mut run = Run::new(format!("{}<<<<<[<<<<<]+.", ">>>>>+".repeat(40)), EAGER);
-    assert_eq!(run.stdout(b""), [1]);
-    let trace = &run.traces()[0];
-    let body = trace.rsplit("label(").next().unwrap();
-    assert_eq!(
-        (count(body, "guard_true") + count(body, "guard_false"), count(body, "raw_load")),
-        (2, 1),
-        "{trace}"
-    );
+    let log = compare("tier=auto", &format!("{}<<<<<[<<<<<]+.", ">>>>>+".repeat(40)), &[1]);
+    let body = log.hot_loop("command");
+    assert_eq!(body.count("guard_true") + body.count("guard_false"), 2, "{body}");
+    body.assert_counts(&[("raw_load", 1)]);
 }
 
 #[test]
 fn a_loop_round_straight_code_becomes_a_loop_of_its_own() {
-    let mut run = Run::new("-[>+++++++[->++<]<-]>>.", EAGER);
-    assert_eq!(run.stdout(b""), [(255 * 14 % 256) as u8]);
-    let outer = &run.traces()[1];
-    assert_eq!(
-        ["label(", "int_lshift", "target="].map(|op| count(outer, op)),
-        [1, 2, 0],
-        "{outer}"
-    );
+    let log = compare("tier=auto", "-[>+++++++[->++<]<-]>>.", &[(255 * 14 % 256) as u8]);
+    let outer = log.events("compiled")[1];
+    outer.operations().assert_counts(&[("label", 1), ("int_lshift", 2)]);
+    assert_eq!(outer["jumps_to"], "null");
 }
 
 #[test]
 fn leaving_the_tape_gives_the_same_error_after_the_same_output() {
     let right = "holloway-bf: FILE: the pointer moved right of the last cell; `--cells` makes the tape longer\n";
     let left = "holloway-bf: FILE: the pointer moved left of the first cell\n";
-    for mode in MODES {
+    for mode in &modes() {
         assert_eq!(Run::new("+[.>>+]", mode).cells(1001).failure(), (vec![1; 501], right.into()));
         assert_eq!(Run::new("+[>+]", mode).failure(), (vec![], right.into()));
         assert_eq!(
@@ -218,7 +217,7 @@ fn output_is_flushed_before_a_read() {
 
 #[test]
 fn a_closed_pipe_ends_the_program_quietly() {
-    for mode in MODES {
+    for mode in &modes() {
         let mut run = Run::new("+[.]", mode);
         let mut child = run.command.spawn().unwrap();
         child.stdout.take().unwrap().read_exact(&mut [0; 50_000]).unwrap();
@@ -288,14 +287,15 @@ fn random_programs_agree_with_a_reference() {
             random_commands(&mut fastrand::Rng::with_seed(seed), 3)
         );
         let Some(expected) = reference(source.as_bytes(), 40) else { continue };
-        let mut run = Run::new(&source, if seed % 3 == 0 { METHOD } else { EAGER }).cells(40);
+        let mut run =
+            Run::new(&source, if seed % 3 == 0 { method() } else { EAGER.into() }).cells(40);
         let output = run.output(b"");
         assert_eq!(
             (output.stdout, output.status.code()),
             (expected.0, Some(expected.1.into())),
             "{source}"
         );
-        compiled += u64::from(!run.traces().is_empty());
+        compiled += u64::from(run.pieces_of_code() > 0);
     }
     assert!(compiled > cases / 5, "only {compiled} programs became hot");
 }

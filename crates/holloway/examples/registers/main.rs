@@ -64,13 +64,7 @@ mod tests {
 
     /// The result, which is the same in the interpreter and in compiled code.
     fn result(program: Vec<Op>, argument: i64) -> Result<Value, Fault> {
-        Config::default().enabled(false).install();
-        let expected = execute(program.clone(), argument);
-        let eager = "threshold=3,function_threshold=3,bridge_threshold=2,strict";
-        Config::default().with(eager).unwrap().install();
-        assert_eq!(execute(program, argument), expected);
-        assert!(holloway::statistics().entries > 0, "compiled code ran");
-        expected
+        holloway::testing::compare("", || execute(program.clone(), argument)).0
     }
 
     fn built_in(name: &str, argument: i64) -> Result<Value, Fault> {

@@ -170,14 +170,14 @@ fn tail_calls_take_no_stack_and_allocate_no_frame() {
     let program: Program = &[(3, even), (7, odd)];
     let (profile, report) = run(program, [100_000, 0], "limit=1M", Ok(500_000));
     assert_compiled(&profile.steps);
-    report.body().has(&[("call", 0), ("new", 0)]);
+    report.body().assert_counts(&[("call", 0), ("new", 0)]);
 }
 
 #[test]
 fn a_protected_call_costs_nothing_until_it_fails() {
     let add: &[Op] = &[Add(0, 0, 1), Return(0)];
     let (_, report) = check(&[(5, &repeat(Try)), (2, add)], [500, 1], 500 * 501 / 2);
-    report.body().has(&[("call", 0), ("new", 0), ("guard_no_exception", 0)]);
+    report.body().assert_counts(&[("call", 0), ("new", 0), ("guard_no_exception", 0)]);
 }
 
 /// Gives 60 divided by its first argument's remainder by its second. It panics where that is 0.

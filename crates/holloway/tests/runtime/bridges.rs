@@ -2,7 +2,7 @@
 
 use holloway::jit;
 
-use crate::harness::{compare, compare_with, on_state};
+use crate::harness::{compare, compare_with, leaves, on_state};
 use crate::machine::IntOp::*;
 use crate::machine::Op::{self, *};
 use crate::machine::Test::*;
@@ -53,15 +53,15 @@ const NESTED_CALLS: [Op; 13] = [
 #[test]
 fn a_guard_fails_inside_inlined_helpers() {
     let report = compare_with(NO_BRIDGES, || on_state(|state| nested_helpers(state, 0, 100)));
-    report.body().has(&[("call", 0)]);
-    assert!(report.statistics.guard_exits >= 20);
+    report.body().assert_counts(&[("call", 0)]);
+    assert!(report.statistics().guard_exits >= 20);
 }
 
 #[test]
 fn a_guard_fails_inside_inlined_portal_calls() {
     let report = compare_with(NO_BRIDGES, program(&sum_of(&NESTED_CALLS), 100));
-    report.body().has(&[("call", 0)]);
-    assert!(report.statistics.guard_exits >= 20);
+    report.body().assert_counts(&[("call", 0)]);
+    assert!(report.statistics().guard_exits >= 20);
 }
 
 #[test]
@@ -70,11 +70,10 @@ fn bridges_grow_inside_inlined_calls_and_end_the_exits() {
         compare(|| on_state(|state| nested_helpers(state, 0, 1000))),
         compare(program(&sum_of(&NESTED_CALLS), 1000)),
     ] {
-        let id = &report.traces("loop")[0]["id"];
-        let is_back =
-            |bridge: &&serde_json::Value| bridge["parent"][0] == *id && bridge["jumps_to"] == *id;
-        assert!(report.traces("bridge").iter().any(is_back));
-        assert!(report.statistics.guard_exits < 20, "{:?}", report.statistics);
+        let root = report.compiled("loop")[0];
+        let bridges = report.compiled("bridge");
+        assert!(bridges.iter().any(|it| leaves(it, root) && it["jumps_to"] == root["id"]));
+        assert!(report.statistics().guard_exits < 20, "{:?}", report.statistics());
     }
 }
 
@@ -91,10 +90,10 @@ fn nested_loops_are_joined_without_leaving_compiled_code() {
         Return(3),
     ];
     let report = compare(program(&code, 200));
-    let inner = &report.traces("loop")[0];
+    let inner = &report.compiled("loop")[0];
     assert_eq!(inner["location"], "instruction 1");
-    assert!(report.traces("bridge").iter().any(|bridge| bridge["jumps_to"] == inner["id"]));
-    assert!(report.statistics.entries < 10, "{:?}", report.statistics);
+    assert!(report.compiled("bridge").iter().any(|bridge| bridge["jumps_to"] == inner["id"]));
+    assert!(report.statistics().entries < 10, "{:?}", report.statistics());
 }
 
 #[test]
@@ -121,7 +120,7 @@ fn a_million_exits_in_a_row_need_little_stack() {
             holloway::loop_header!();
         }
     }
-    let exits = || compare_with("tier=auto", || count(1_000_100, 0)).statistics.guard_exits;
+    let exits = || compare_with("tier=auto", || count(1_000_100, 0)).statistics().guard_exits;
     let thread = std::thread::Builder::new().stack_size(256 << 10).spawn(exits).unwrap();
     assert!(thread.join().unwrap() >= 1_000_000);
 }

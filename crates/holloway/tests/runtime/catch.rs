@@ -28,7 +28,7 @@ fn catch_leaves_nothing_in_a_trace_that_does_not_panic() {
     let report = compare(repeat!(|state, turn| {
         state.sum += catch(step, (&mut *state, turn, 1000), negated);
     }));
-    report.body().has(&[("call", 1), ("guard_no_exception", 1)]);
+    report.body().assert_counts(&[("call", 1), ("guard_no_exception", 1)]);
 }
 
 #[test]
@@ -37,9 +37,9 @@ fn a_bridge_starts_at_a_pending_panic() {
         state.sum += catch(step, (&mut *state, turn, 7), negated);
     }));
     assert!(
-        report.statistics.bridges > 0 && report.statistics.guard_exits < 6,
+        report.statistics().bridges > 0 && report.statistics().guard_exits < 6,
         "{:?}",
-        report.statistics
+        report.statistics()
     );
 }
 
@@ -49,7 +49,7 @@ fn a_loop_that_mostly_panics_is_compiled() {
         let period = if turn < 50 { 1 } else { 2 };
         state.sum += catch(step, (&mut *state, turn, period), negated);
     }));
-    report.body().has(&[("guard_exception", 1)]);
+    report.body().assert_counts(&[("guard_exception", 1)]);
 }
 
 #[test]

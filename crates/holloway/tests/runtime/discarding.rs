@@ -75,7 +75,7 @@ fn in_each_tier(program: impl Fn(), judge: impl Fn(&str, Report)) {
 }
 
 fn roots(report: &Report) -> u64 {
-    report.statistics.traces + report.statistics.methods
+    report.statistics().traces + report.statistics().methods
 }
 
 #[test]
@@ -128,7 +128,7 @@ fn a_bridge_goes_without_its_root() {
     };
     in_each_tier(program, |tier, report| {
         if tier != "method" {
-            let (discarded, bridges) = (report.events("discarded"), report.traces("bridge"));
+            let (discarded, bridges) = (report.events("discarded"), report.compiled("bridge"));
             assert!(discarded.len() >= 7);
             assert!(discarded.iter().all(|event| bridges.iter().any(|it| it["id"] == event["id"])));
         }

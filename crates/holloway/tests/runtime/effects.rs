@@ -43,7 +43,7 @@ fn a_load_survives_a_call_whose_graph_cannot_write_it() {
         fill_float(state, turn);
         state.sum += state.factor;
     }));
-    report.body().has(&[("call", 1), ("raw_load", 0)]);
+    report.body().assert_counts(&[("call", 1), ("raw_load", 0)]);
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn a_call_whose_graph_touches_nothing_is_shared_and_needs_no_guard() {
     let report = compare(repeat!(|state, turn| {
         state.sum += digits(turn as u64) * digits(turn as u64) + digits(1000);
     }));
-    report.body().has(&[("call", 1), ("guard_no_exception", 0)]);
+    report.body().assert_counts(&[("call", 1), ("guard_no_exception", 0)]);
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn a_read_only_function_is_always_called_and_sees_each_store() {
         state.sum += state.factor + turn;
         state.sum += peek(state);
     });
-    compare(program).body().has(&[("call", 1), ("raw_load", 0)]);
+    compare(program).body().assert_counts(&[("call", 1), ("raw_load", 0)]);
     assert_eq!(calls(program), 100);
 }
 
@@ -131,7 +131,7 @@ fn an_elidable_function_is_shared_or_folded() {
     let shared = repeat!(|state, turn| {
         state.sum += lookup(turn) * lookup(turn);
     });
-    compare(shared).body().has(&[("call", 1)]);
+    compare(shared).body().assert_counts(&[("call", 1)]);
     let folded = repeat!(|state, turn| {
         state.sum += lookup(4) * turn;
     });
@@ -149,6 +149,6 @@ fn a_loop_invariant_function_is_called_once_in_a_run() {
         state.sum += setting() * turn;
     });
     let report = compare(program);
-    report.body().has(&[("call", 0)]);
+    report.body().assert_counts(&[("call", 0)]);
     assert!(report.text().contains("call") && calls(program) < 10);
 }

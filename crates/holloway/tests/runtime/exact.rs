@@ -208,7 +208,7 @@ fn dead_slots_are_no_part_of_a_loops_shape() {
             count(frame);
         }
     });
-    assert_eq!(report.traces("loop").len(), 1);
+    assert_eq!(report.compiled("loop").len(), 1);
 }
 
 #[jit]

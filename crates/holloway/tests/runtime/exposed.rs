@@ -6,7 +6,7 @@ use std::panic::{catch_unwind, resume_unwind};
 use holloway::gc::{Frame, Gc, GcCell};
 use holloway::{jit, loop_header, merge_point};
 
-use crate::harness::{compare_on_heap, operations};
+use crate::harness::compare_on_heap;
 
 /// The slots count turns and sum results. The head is an object that only exits need.
 type Locals = Frame<i64, Gc<GcCell<i64>>>;
@@ -60,7 +60,7 @@ fn an_exposed_frame_stays_in_registers() {
     let report = compare_on_heap(|| call((4, 100, 0)));
     assert!(report.text().contains("guard_not_forced"), "{}", report.text());
     for trace in report.events("compiled") {
-        operations(trace).has(&[("new_array", 0)]);
+        trace.operations().assert_counts(&[("new_array", 0)]);
     }
 }
 
@@ -68,7 +68,7 @@ fn an_exposed_frame_stays_in_registers() {
 fn a_callee_changes_frames_in_every_tier() {
     for first in [1, 2, 3, 4, 5, 12] {
         let report = compare_on_heap(|| call((4, 20, 0)) + call((4, 20, first)));
-        assert!(report.statistics.guard_exits > 0);
+        assert!(report.statistics().guard_exits > 0);
     }
 }
 
@@ -125,7 +125,7 @@ fn a_walk_comes_to_each_frame_in_order_and_forces_no_more() {
             (0..10).for_each(|_| _ = deeper((20, 0)));
             assert_eq!(deeper((300, reached)) as i32, reached.min(301) as i32);
         });
-        report.statistics.guard_exits
+        report.statistics().guard_exits
     };
     assert!(exits(1000) > exits(4) + 50);
 }

@@ -6,7 +6,7 @@ use holloway::gc::{Array, Exhausted, Frame, Gc, Trace};
 use holloway::hint::by_words;
 use holloway::{Jit, jit, loop_header, merge_point};
 
-use crate::harness::{compare_on_heap, operations};
+use crate::harness::compare_on_heap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Jit, Trace)]
 #[repr(u8)]
@@ -104,14 +104,14 @@ fn program(ops: &[Op], argument: i64) -> impl Fn() -> i64 {
 fn a_loop_keeps_its_frame_in_registers() {
     let ops = [Set(1, 0), Set(2, 1), Add(3, 3, 1), Add(1, 1, 2), JumpIfLess(1, 0, 2), Return(3)];
     let report = compare_on_heap(program(&ops, 1000));
-    report.body().has(&[("new", 0), ("raw_", 0), ("guard_value", 0), ("int_add", 2)]);
+    report.body().assert_counts(&[("new", 0), ("raw_", 0), ("guard_value", 0), ("int_add", 2)]);
 }
 
 #[test]
 fn gathering_slots_leaves_neither_frame_nor_array() {
     let ops = [Set(1, 0), Set(2, -1), Gather(1, [1, 2]), JumpIfLess(1, 0, 2), Return(1)];
     let report = compare_on_heap(program(&ops, 1000));
-    report.body().has(&[("new", 0), ("raw_", 0), ("call", 0)]);
+    report.body().assert_counts(&[("new", 0), ("raw_", 0), ("call", 0)]);
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn a_loop_whose_values_change_kind_stays_compiled() {
         Return(4),
     ];
     let report = compare_on_heap(program(&ops, 3000));
-    assert!(report.statistics.guard_exits < 20, "{:?}", report.statistics);
+    assert!(report.statistics().guard_exits < 20, "{:?}", report.statistics());
 }
 
 #[test]
@@ -143,8 +143,8 @@ fn a_position_with_too_many_shapes_takes_its_frame_in_memory() {
         };
         (0..256).map(with_mix).sum::<i64>()
     });
-    assert!(report.statistics.traces < 100, "{:?}", report.statistics);
-    assert!(report.statistics.entries >= 256, "{:?}", report.statistics);
+    assert!(report.statistics().traces < 100, "{:?}", report.statistics());
+    assert!(report.statistics().entries >= 256, "{:?}", report.statistics());
 }
 
 const FIBONACCI: [Op; 11] = [
@@ -166,10 +166,10 @@ fn recursion_goes_from_compiled_code_to_compiled_code() {
     let report = compare_on_heap(program(&FIBONACCI, 20));
     assert!(report.text().contains("compiled"), "{}", report.text());
     for trace in report.events("compiled") {
-        operations(trace).has(&[("new_array", 0)]);
+        trace.operations().assert_counts(&[("new_array", 0)]);
     }
     // There are 21,891 calls.
-    assert!(report.statistics.entries < 200, "{:?}", report.statistics);
+    assert!(report.statistics().entries < 200, "{:?}", report.statistics());
 }
 
 #[test]
@@ -221,5 +221,5 @@ fn a_borrowed_frame_and_a_listed_array_stay_out_of_memory() {
         assert_eq!(add_neighbours(Frame::new((), 3, Value::Integer(7))), 1001);
     });
     assert_eq!(report.events("pinned").len(), 0);
-    report.body().has(&[("new", 0), ("raw_", 0), ("call", 0)]);
+    report.body().assert_counts(&[("new", 0), ("raw_", 0), ("call", 0)]);
 }

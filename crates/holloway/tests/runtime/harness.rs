@@ -1,18 +1,21 @@
-//! Runs a program with and without the JIT, and reads what the JIT did from its log.
+//! What the tests add to `holloway::testing`: the tracer as the default tier, heaps, and small portals.
 
 use std::fmt::Debug;
-use std::path::Path;
+use std::ops::Deref;
 
 use holloway::gc::Heap;
-use holloway::{Config, Jit, Statistics};
-use serde_json::Value;
+use holloway::testing::{self, EAGER, Event, Log, Operations};
+use holloway::{Config, Jit};
 
 pub const TIERS: [&str; 3] = ["method", "auto", "trace"];
 
 /// Eager and strict settings for the tracer, and then these.
+fn eager_text(settings: &str) -> String {
+    format!("{EAGER},tier=trace,{settings}")
+}
+
 pub fn eager(settings: &str) -> Config {
-    let eager = "threshold=3,function_threshold=3,bridge_threshold=2,tier=trace,strict,check";
-    Config::default().with(eager).unwrap().with(settings).unwrap()
+    Config::default().with(&eager_text(settings)).unwrap()
 }
 
 /// Frees the thread's JIT, which ends its log, and leaves the interpreter alone.
@@ -20,117 +23,71 @@ pub fn switch_off() {
     Config::default().enabled(false).install();
 }
 
-/// Checks that `program` gives the same in the interpreter and in compiled code.
 #[track_caller]
 pub fn compare<T: PartialEq + Debug>(program: impl Fn() -> T) -> Report {
     compare_with("", program)
 }
 
-/// Like [`compare`], with more settings. Unless they name a tier it tries each, and reports on the tracer.
 #[track_caller]
 pub fn compare_with<T: PartialEq + Debug>(settings: &str, program: impl Fn() -> T) -> Report {
-    switch_off();
-    let expected = program();
-    let tiers: &[_] = if settings.contains("tier=") { &["trace"] } else { &TIERS };
-    let mut last = None;
-    for tier in tiers {
-        let (actual, report) = observe(&format!("tier={tier},{settings}"), &program);
-        assert_eq!(actual, expected, "with tier={tier} (left) and without\n{}", report.text());
-        assert!(report.statistics.entries > 0, "no compiled code ran: {:?}", report.events);
-        last = Some(report);
-    }
-    last.expect("there is a tier")
+    Report(testing::compare(settings, program).1)
+}
+
+/// Runs a program on a new heap with these settings.
+pub fn on_heap<T>(collector: &str, program: impl FnOnce() -> T) -> T {
+    // An emulator pays for each page that the limit reserves.
+    let config = Config::default().with_gc(&format!("limit=64m,{collector}")).unwrap();
+    // SAFETY: the programs keep their references on the stack.
+    let _heap = unsafe { Heap::new(&config) };
+    program()
 }
 
 /// Like [`compare`], with a new heap for each run, under each kind of collector. It reports on the default.
 #[track_caller]
 pub fn compare_on_heap<T: PartialEq + Debug>(program: impl Fn() -> T) -> Report {
-    let [.., report] = ["nursery=0,stress=97", "stress=7", "nursery=64k", ""].map(|collector| {
-        compare(|| {
-            // An emulator pays for each page that the limit reserves.
-            let config = Config::default().with_gc(&format!("limit=64m,{collector}")).unwrap();
-            // SAFETY: the programs keep their references on the stack.
-            let _heap = unsafe { Heap::new(&config) };
-            program()
-        })
-    });
+    let collectors = ["nursery=0,stress=97", "stress=7", "nursery=64k", ""];
+    let [.., report] = collectors.map(|collector| compare(|| on_heap(collector, &program)));
     report
 }
 
-/// Runs `program` once, under a new JIT.
+/// Runs `program` once, under [`eager`] settings.
 pub fn observe<T>(settings: &str, program: impl FnOnce() -> T) -> (T, Report) {
-    let log = tempfile::NamedTempFile::new().unwrap();
-    eager(settings).log(log.path()).install();
-    let (result, statistics) = (program(), holloway::statistics());
-    switch_off();
-    (result, Report { statistics, events: read_log(log.path()) })
+    let (result, log) = testing::observe(&eager_text(settings), program);
+    (result, Report(log))
 }
 
-pub fn read_log(path: &Path) -> Vec<Value> {
-    let text = std::fs::read_to_string(path).unwrap();
-    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-}
+/// A log, with the questions that only these tests ask.
+pub struct Report(Log);
 
-/// What the JIT did.
-pub struct Report {
-    pub statistics: Statistics,
-    pub events: Vec<Value>,
+impl Deref for Report {
+    type Target = Log;
+
+    fn deref(&self) -> &Log {
+        &self.0
+    }
 }
 
 impl Report {
-    pub fn events(&self, name: &str) -> Vec<&Value> {
-        self.events.iter().filter(|event| event["event"] == name).collect()
-    }
-
-    /// The compiled traces of this kind.
-    pub fn traces(&self, kind: &str) -> Vec<&Value> {
-        self.events.iter().filter(|event| event["kind"] == kind).collect()
-    }
-
     /// Every trace, as text.
     pub fn text(&self) -> String {
-        self.events.iter().filter_map(|event| event["trace"].as_str()).collect()
+        self.events("compiled").iter().map(|event| &*event["trace"]).collect()
     }
 
     /// The operations that each turn of the first loop runs.
     #[track_caller]
     pub fn body(&self) -> Operations {
-        let all = operations(self.traces("loop").first().expect("a loop was compiled"));
-        let start = all.0.iter().position(|name| name == "label").map_or(0, |label| label + 1);
-        Operations(all.0[start..].to_vec())
+        self.compiled("loop").first().expect("a loop was compiled").loop_body()
     }
 
     /// Whether a trace was given up for a reason that has these words.
     pub fn aborted_for(&self, words: &str) -> bool {
-        self.events("aborted").iter().any(|event| event["reason"].as_str().unwrap().contains(words))
+        self.events("aborted").iter().any(|event| event["reason"].contains(words))
     }
 }
 
-/// The names of the operations that make code, in a `compiled` event.
-pub fn operations(event: &Value) -> Operations {
-    let lines = event["trace"].as_str().unwrap().lines();
-    let is_operation =
-        |line: &&str| !["deferred ", "call ", "object "].iter().any(|word| line.starts_with(word));
-    let name = |line: &str| Some(line.split_once('(')?.0.rsplit(' ').next()?.to_owned());
-    Operations(lines.filter(is_operation).filter_map(name).collect())
-}
-
-#[derive(Debug)]
-pub struct Operations(pub Vec<String>);
-
-impl Operations {
-    /// How many have a name that starts like this.
-    pub fn count(&self, prefix: &str) -> usize {
-        self.0.iter().filter(|name| name.starts_with(prefix)).count()
-    }
-
-    /// Checks the [`count`](Self::count) of each prefix.
-    #[track_caller]
-    pub fn has(&self, counts: &[(&str, usize)]) {
-        for &(prefix, count) in counts {
-            assert_eq!(self.count(prefix), count, "the count of `{prefix}` in {:?}", self.0);
-        }
-    }
+/// Whether a bridge starts at a guard of that code.
+pub fn leaves(bridge: &Event, code: &Event) -> bool {
+    bridge["parent"].starts_with(&format!("[{},", code["id"]))
 }
 
 /// The memory of a [`repeat!`] loop.

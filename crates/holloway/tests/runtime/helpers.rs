@@ -30,20 +30,20 @@ fn a_marked_function_is_inlined_and_any_other_is_called() {
     let report = compare(repeat!(|state, turn| {
         state.sum += square(unmarked(turn));
     }));
-    report.body().has(&[("int_mul", 1), ("call", 1), ("guard_no_exception", 1)]);
+    report.body().assert_counts(&[("int_mul", 1), ("call", 1), ("guard_no_exception", 1)]);
 }
 
 #[test]
 fn an_indirect_call_is_guarded_and_inlined() {
     let report = compare(|| on_state(|state| apply(state, 0, 100, &[square, double])));
-    assert!(report.statistics.bridges > 0 && report.text().contains("guard_value"));
+    assert!(report.statistics().bridges > 0 && report.text().contains("guard_value"));
     assert!(!report.text().contains("call"), "{}", report.text());
 }
 
 #[test]
 fn an_indirect_call_of_an_unmarked_function_stays_a_call() {
     let report = compare(|| on_state(|state| apply(state, 0, 100, &[unmarked])));
-    report.body().has(&[("call", 1)]);
+    report.body().assert_counts(&[("call", 1)]);
     compare(|| on_state(|state| apply(state, 0, 100, &[unmarked, square, |value| -value])));
 }
 
@@ -68,11 +68,11 @@ fn a_function_with_a_loop_stays_a_call_unless_it_is_unroll_safe() {
     let report = compare(repeat!(|state, turn| {
         state.sum += power(turn, 4);
     }));
-    report.body().has(&[("call", 1), ("int_mul", 0)]);
+    report.body().assert_counts(&[("call", 1), ("int_mul", 0)]);
     let report = compare(repeat!(|state, turn| {
         state.sum += unrolled(turn, 4);
     }));
-    report.body().has(&[("call", 0), ("int_mul", 3)]);
+    report.body().assert_counts(&[("call", 0), ("int_mul", 3)]);
     compare(repeat!(|state, turn| {
         state.sum += unrolled(turn, turn % 5);
     }));
@@ -87,11 +87,11 @@ fn a_recursive_helper_is_inlined_to_a_bounded_depth() {
     let report = compare(repeat!(|state, turn| {
         state.sum += triangle(4) * turn;
     }));
-    report.body().has(&[("call", 0)]);
+    report.body().assert_counts(&[("call", 0)]);
     let report = compare(repeat!(|state, turn| {
         state.sum += triangle(turn + 30);
     }));
-    report.body().has(&[("call", 1)]);
+    report.body().assert_counts(&[("call", 1)]);
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn dont_look_inside_keeps_a_call() {
     let report = compare(repeat!(|state, turn| {
         state.sum += cube(turn);
     }));
-    report.body().has(&[("call", 1), ("int_mul", 0)]);
+    report.body().assert_counts(&[("call", 1), ("int_mul", 0)]);
 }
 
 #[test]
@@ -119,5 +119,5 @@ fn look_inside_if_decides_at_each_call() {
     let report = compare(repeat!(|state, turn| {
         state.sum += power(turn, 3) + power(2, turn & 7);
     }));
-    report.body().has(&[("call", 1), ("int_mul", 2)]);
+    report.body().assert_counts(&[("call", 1), ("int_mul", 2)]);
 }

@@ -11,11 +11,11 @@ fn a_promoted_integer_is_a_constant_with_a_bridge_for_each_value() {
         let factor = promote(state.factor);
         state.sum ^= factor * factor + turn;
     }));
-    report.body().has(&[("int_mul", 0)]);
+    report.body().assert_counts(&[("int_mul", 0)]);
     let report = compare(repeat!(|state, turn| {
         state.sum += promote((turn % 3) as i8 - 1) as i64 * turn;
     }));
-    assert!(report.statistics.bridges >= 2 && report.statistics.guard_exits < 15);
+    assert!(report.statistics().bridges >= 2 && report.statistics().guard_exits < 15);
 }
 
 #[test]
@@ -25,7 +25,7 @@ fn a_promoted_float_is_guarded_by_its_bits() {
         state.sum = state.sum * 3 % 1009 + inverse as i32 as i64;
     });
     let report = compare(|| on_state(|state| invert(state, 0, 200, &[0.0, -0.0, f64::NAN, 0.25])));
-    assert!(!report.text().contains("float_truediv") && report.statistics.guard_exits < 20);
+    assert!(!report.text().contains("float_truediv") && report.statistics().guard_exits < 20);
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn what_a_promoted_reference_leads_to_is_folded() {
     let shapes = [2, 5].map(|slot| Frozen::new(Shape { slots: vec![0, slot] }));
     let report = compare(|| on_state(|state| read(state, 0, 100, &shapes)));
     // The one load left is of the shape's identity.
-    assert!(report.body().count("raw_load") <= 1 && report.statistics.bridges > 0);
+    assert!(report.body().count("raw_load") <= 1 && report.statistics().bridges > 0);
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn a_promoted_string_is_guarded_by_its_text() {
     let copies = ["12"; 4].map(String::from);
     let report = compare(|| copies.each_ref().map(|copy| run(copy)));
     assert_eq!(report.text().matches("guard_no_exception").count(), 0, "`parse` is folded");
-    assert!(report.statistics.bridges <= 1, "only the loop's end has one");
+    assert!(report.statistics().bridges <= 1, "only the loop's end has one");
     compare(|| {
         let mut buffer = String::with_capacity(8);
         ["12", "34", "567", "", "12"].map(|text| {
@@ -119,7 +119,7 @@ fn a_value_that_is_kept_alive_is_computed() {
     let report = compare(repeat!(|state, turn| {
         keep_alive(turn.wrapping_mul(state.factor));
     }));
-    report.body().has(&[("int_mul", 1), ("keepalive", 1)]);
+    report.body().assert_counts(&[("int_mul", 1), ("keepalive", 1)]);
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn a_cold_path_is_never_compiled() {
         }
         state.sum += turn;
     }));
-    assert!(!report.text().contains("float_mul") && report.statistics.guard_exits >= 19);
+    assert!(!report.text().contains("float_mul") && report.statistics().guard_exits >= 19);
 }
 
 #[test]
@@ -142,7 +142,11 @@ fn markers_stay_in_the_trace() {
         state.sum += turn;
         leave_function(42);
     }));
-    report.body().has(&[("enter_portal_frame", 1), ("jit_debug", 1), ("leave_portal_frame", 1)]);
+    report.body().assert_counts(&[
+        ("enter_portal_frame", 1),
+        ("jit_debug", 1),
+        ("leave_portal_frame", 1),
+    ]);
 }
 
 #[test]
@@ -154,8 +158,8 @@ fn a_conditional_call_needs_no_bridge() {
         conditional_call(turn % 3 == 0, bump, &mut *state);
         state.sum += state.factor;
     }));
-    report.body().has(&[("cond_call", 1)]);
-    assert_eq!((report.statistics.bridges, report.statistics.guard_exits), (0, 1));
+    report.body().assert_counts(&[("cond_call", 1)]);
+    assert_eq!((report.statistics().bridges, report.statistics().guard_exits), (0, 1));
 }
 
 #[test]
@@ -167,8 +171,8 @@ fn nor_does_one_with_a_value() {
         state.sum += conditional_call_value(turn as usize % 3, compute, turn) as i64;
         state.sum += conditional_call_value(5, compute, turn) as i64;
     }));
-    report.body().has(&[("cond_call_value", 1)]);
-    assert_eq!((report.statistics.bridges, report.statistics.guard_exits), (0, 1));
+    report.body().assert_counts(&[("cond_call_value", 1)]);
+    assert_eq!((report.statistics().bridges, report.statistics().guard_exits), (0, 1));
 }
 
 #[test]
@@ -176,5 +180,5 @@ fn the_timestamp_is_read_in_each_turn_without_a_call() {
     let report = compare(repeat!(|state, turn| {
         state.sum += (timestamp() != 0) as i64;
     }));
-    report.body().has(&[("read_timestamp", 1), ("call", 0)]);
+    report.body().assert_counts(&[("read_timestamp", 1), ("call", 0)]);
 }

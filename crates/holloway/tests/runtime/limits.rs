@@ -28,17 +28,17 @@ fn a_long_loop_is_cut_into_pieces_that_bridges_join() {
     let report = compare_with("trace_limit=100", program(&code, 501));
     assert!(report.text().contains("guard_always_fails"));
     let lengths = report.events("compiled").into_iter().map(|event| &event["recorded_operations"]);
-    assert!(lengths.map(|length| length.as_u64().unwrap()).all(|length| length < 150));
-    assert!(report.statistics.bridges >= 2 && report.statistics.guard_exits < 40);
+    assert!(lengths.map(|length| length.parse::<u64>().unwrap()).all(|length| length < 150));
+    assert!(report.statistics().bridges >= 2 && report.statistics().guard_exits < 40);
 }
 
 #[test]
 fn a_callee_that_makes_a_trace_too_long_is_no_longer_inlined() {
     let code = sum_of(&[long_code(), vec![Return(4)]].concat());
-    compare(program(&code, 100)).body().has(&[("call", 0)]);
+    compare(program(&code, 100)).body().assert_counts(&[("call", 0)]);
     let report = compare_with("trace_limit=200", program(&code, 100));
     assert!(report.aborted_for("no longer be inlined"));
-    report.body().has(&[("call", 1), ("int_mul", 0)]);
+    report.body().assert_counts(&[("call", 1), ("int_mul", 0)]);
 }
 
 #[test]
@@ -70,25 +70,25 @@ fn a_trace_that_is_always_too_long_is_tried_ever_less_often() {
     let (state, report) = observe("trace_limit=100", || on_state(|state| long(state, 0, 1000)));
     assert_eq!(state, on_state(|state| long(state, 0, 1000)));
     assert!(report.aborted_for("too long"));
-    assert!((3..12).contains(&report.statistics.aborts), "{:?}", report.statistics);
+    assert!((3..12).contains(&report.statistics().aborts), "{:?}", report.statistics());
 }
 
 #[test]
 fn at_the_code_limit_the_program_goes_on_and_the_log_says_why() {
     let fibonacci = program(&FIBONACCI, 15);
     let unlimited = compare(&fibonacci);
-    let limit = unlimited.events("compiled")[0]["code_bytes"].as_u64().unwrap() + 64;
+    let limit = unlimited.events("compiled")[0]["code_bytes"].parse::<u64>().unwrap() + 64;
     let report = compare_with(&format!("code_limit={limit}"), &fibonacci);
     assert!(report.aborted_for(&format!("the code limit of {limit} bytes is reached")));
     assert_eq!(report.events("disabled").len(), 1);
-    assert!(report.statistics.bridges < unlimited.statistics.bridges);
+    assert!(report.statistics().bridges < unlimited.statistics().bridges);
 }
 
 #[test]
 fn with_no_room_for_code_or_with_the_jit_off_nothing_is_compiled() {
     for settings in ["code_limit=0", "off"] {
         let ((sum, _), report) = observe(settings, program(&SUM, 100));
-        assert_eq!((sum, report.statistics.traces, report.statistics.entries), (4950, 0, 0));
+        assert_eq!((sum, report.statistics().traces, report.statistics().entries), (4950, 0, 0));
     }
 }
 

@@ -28,8 +28,8 @@ fn a_local_keeps_its_address_and_its_value_when_a_guard_fails() {
         }
         state.sum += local;
     });
-    assert!(compare_with("bridge_threshold=1000", program).statistics.guard_exits > 20);
-    assert!(compare(program).statistics.bridges > 1);
+    assert!(compare_with("bridge_threshold=1000", program).statistics().guard_exits > 20);
+    assert!(compare(program).statistics().bridges > 1);
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn nested_entries_have_locals_of_their_own() {
         descend(4, &mut result);
         result
     });
-    assert!(report.statistics.entries > 100);
+    assert!(report.statistics().entries > 100);
 }
 
 #[test]

@@ -1,18 +1,31 @@
 //! The log, the statistics, and threads.
 
-use holloway::{jit, loop_header, merge_point};
-use serde_json::json;
+use std::path::Path;
 
-use crate::harness::{compare, compare_with, eager, read_log, switch_off};
+use holloway::{jit, loop_header, merge_point};
+use serde_json::{Value, json};
+
+use crate::harness::{compare, compare_with, eager, switch_off};
 use crate::machine::program;
 use crate::traces::{FIBONACCI, SUM};
 
+/// These tests are of the format, so they read it without `holloway::testing`.
+fn read_log(path: &Path) -> Vec<Value> {
+    let text = std::fs::read_to_string(path).unwrap();
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
 #[test]
 fn a_log_starts_with_its_version_and_ends_with_the_statistics() {
-    let report = compare(program(&SUM, 100));
-    let [start, compiled, summary] = &report.events[..] else { panic!("{:?}", report.events) };
+    let log = tempfile::NamedTempFile::new().unwrap();
+    eager("").log(log.path()).install();
+    program(&SUM, 100)();
+    switch_off();
+    let events = read_log(log.path());
+    let [start, between @ .., summary] = &events[..] else { panic!("{events:?}") };
     assert_eq!((&start["event"], &start["version"]), (&json!("start"), &json!(1)));
-    assert_eq!(compiled["location"], "instruction 0");
+    let compiled = between.iter().filter(|event| event["event"] == "compiled");
+    assert_eq!(compiled.map(|event| &event["location"]).collect::<Vec<_>>(), ["instruction 0"]);
     assert_eq!(
         summary["statistics"],
         json!({"traces": 1, "bridges": 0, "methods": 0, "aborts": 0, "entries": 1, "guard_exits": 1, "invalidations": 0})
@@ -36,7 +49,7 @@ fn a_location_gets_the_greens_in_the_order_that_they_are_listed() {
         format!("{wide} {scale} {letter} {small}")
     }
     let report = compare(|| count(0.5, 100, -3, 9, 'é'));
-    assert_eq!(report.traces("loop")[0]["location"], "9 0.5 é -3");
+    assert_eq!(report.compiled("loop")[0]["location"], "9 0.5 é -3");
 }
 
 #[test]
@@ -55,14 +68,14 @@ fn a_location_that_panics_gives_way_to_the_plain_one() {
     fn describe(mode: u32) -> &'static str {
         ["only one"][mode as usize]
     }
-    assert_eq!(compare(|| count(7, 100)).traces("loop")[0]["location"], "count[7]");
+    assert_eq!(compare(|| count(7, 100)).compiled("loop")[0]["location"], "count[7]");
 }
 
 #[test]
 fn runs_are_counted_on_request() {
     let report = compare_with("count_runs", program(&SUM, 1000));
     // The call and two turns made the loop hot, and one was traced.
-    assert_eq!(report.events("summary")[0]["runs"], json!([997]));
+    assert_eq!(report.events("summary")[0]["runs"], "[997]");
 }
 
 #[test]

@@ -34,4 +34,5 @@ mod objects;
 mod panics;
 mod portals;
 mod random;
+mod testing;
 mod traces;

@@ -47,7 +47,7 @@ fn a_temporary_object_is_never_made() {
             state.sum += outer.first * inner.first;
         }
     }));
-    report.body().has(&[("new", 0), ("call", 0), ("guard_no_poll", 1), ("int_mul", 1)]);
+    report.body().assert_counts(&[("new", 0), ("call", 0), ("guard_no_poll", 1), ("int_mul", 1)]);
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn a_removed_object_is_made_when_a_guard_fails() {
         on_state(|state| rarely_keep(state, 0, 500, &list.rest));
         numbers(list.rest.get())
     });
-    report.body().has(&[("new", 0)]);
+    report.body().assert_counts(&[("new", 0)]);
 }
 
 #[test]
@@ -76,10 +76,10 @@ fn what_compiled_code_makes_survives_collections() {
         on_state(|state| grow(state, 0, 3000, list));
         numbers(list.rest.get())
     });
-    report.body().has(&[("new", 2), ("call", 0)]);
+    report.body().assert_counts(&[("new", 2), ("call", 0)]);
 
-    let text = report.traces("loop")[0]["trace"].as_str().unwrap().to_owned();
-    assert_eq!(bumps_in_a_turn(&text), 1, "neighbours share a bump:\n{text}");
+    let text = &report.compiled("loop")[0]["trace"];
+    assert_eq!(bumps_in_a_turn(text), 1, "neighbours share a bump:\n{text}");
 }
 
 fn bumps_in_a_turn(text: &str) -> usize {
@@ -138,7 +138,7 @@ fn an_immutable_field_is_read_once_and_folds_on_a_constant() {
     let report = compare_on_heap(|| {
         on_state(|state| read(state, 0, 2000, pair(3, Value::Nil), pair(4, Value::Nil)))
     });
-    report.body().has(&[("raw_load", 0), ("call", 1)]);
+    report.body().assert_counts(&[("raw_load", 0), ("call", 1)]);
 }
 
 #[test]
@@ -158,7 +158,7 @@ fn arrays_are_filled_copied_and_removed() {
         on_state(|state| arrays(state, 0, 5000, all));
         all.iter().flat_map(|item| numbers(item.get())).collect::<Vec<_>>()
     });
-    report.body().has(&[("call", 0), ("copy_items", 1)]);
+    report.body().assert_counts(&[("call", 0), ("copy_items", 1)]);
     assert!(report.body().count("new_array") <= 2, "the array of constant length is removed");
 }
 
@@ -184,15 +184,15 @@ fn run_scaled(period: i64) -> i64 {
 #[test]
 fn a_write_to_a_quasi_immutable_field_invalidates_running_code() {
     let report = compare_on_heap(|| run_scaled(100));
-    report.body().has(&[("raw_load", 0)]);
-    assert!(report.statistics.invalidations >= 4, "{:?}", report.statistics);
-    assert_eq!(report.events("invalidated").len() as u64, report.statistics.invalidations);
+    report.body().assert_counts(&[("raw_load", 0)]);
+    assert!(report.statistics().invalidations >= 4, "{:?}", report.statistics());
+    assert_eq!(report.events("invalidated").len() as u64, report.statistics().invalidations);
 }
 
 #[test]
 fn a_quasi_immutable_field_that_keeps_changing_is_no_longer_folded() {
     let report = compare_on_heap(|| run_scaled(1));
     assert!(report.aborted_for("quasi-immutable"));
-    report.body().has(&[("guard_not_invalidated", 0)]);
-    assert!(report.statistics.guard_exits < 20, "{:?}", report.statistics);
+    report.body().assert_counts(&[("guard_not_invalidated", 0)]);
+    assert!(report.statistics().guard_exits < 20, "{:?}", report.statistics());
 }

@@ -26,9 +26,8 @@ fn one_portal_calls_another() {
     let steps = Frozen::new(vec![5]);
     let report = compare(|| on_state(|state| outer(state, 0, 200, &steps)));
     for name in ["outer", "add_steps"] {
-        let is_its =
-            |event: &&serde_json::Value| event["location"].as_str().unwrap().starts_with(name);
-        assert!(report.events("compiled").iter().any(is_its), "{name}");
+        let compiled = report.events("compiled");
+        assert!(compiled.iter().any(|event| event["location"].starts_with(name)), "{name}");
     }
 }
 
@@ -46,7 +45,7 @@ fn each_instance_of_a_generic_portal_has_its_own_code() {
         }
     }
     let report = compare(|| (last(&[3_u8; 50], 0, 0), last(&[0.5_f64; 50], 0, 0.0)));
-    assert_eq!(report.statistics.traces, 2);
+    assert_eq!(report.statistics().traces, 2);
 }
 
 #[test]
@@ -70,7 +69,7 @@ fn self_can_be_red() {
             }
         }
     }
-    compare(|| Counter { total: 0, left: 200 }.run(10)).body().has(&[("call", 0)]);
+    compare(|| Counter { total: 0, left: 200 }.run(10)).body().assert_counts(&[("call", 0)]);
 }
 
 #[test]
@@ -131,8 +130,8 @@ fn at_one_address<T>(run: impl Fn(&Frozen<Vec<i64>>) -> T) -> [T; 3] {
 #[test]
 fn a_green_frozen_is_not_mistaken_for_an_earlier_one_at_its_address() {
     let report = compare(|| at_one_address(|steps| add_steps(steps, 50, 0)));
-    report.body().has(&[("raw_load", 0)]);
-    assert_eq!(report.traces("loop").len(), 3);
+    report.body().assert_counts(&[("raw_load", 0)]);
+    assert_eq!(report.compiled("loop").len(), 3);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use holloway::jit;
 
-use crate::harness::{compare, compare_with, observe, operations};
+use crate::harness::{compare, compare_with, observe};
 use crate::machine::IntOp::*;
 use crate::machine::Op::{self, *};
 use crate::machine::Test::*;
@@ -32,13 +32,19 @@ pub fn sum_of(function: &[Op]) -> Vec<Op> {
 #[test]
 fn a_hot_loop_becomes_one_trace_without_its_dispatch() {
     let report = compare(program(&SUM, 1000));
-    assert_eq!((report.statistics.traces, report.statistics.entries), (1, 1));
-    report.body().has(&[("int_add", 2), ("guard", 1), ("raw_load", 0), ("call", 0), ("jump", 1)]);
+    assert_eq!((report.statistics().traces, report.statistics().entries), (1, 1));
+    report.body().assert_counts(&[
+        ("int_add", 2),
+        ("guard", 1),
+        ("raw_load", 0),
+        ("call", 0),
+        ("jump", 1),
+    ]);
 }
 
 #[test]
 fn nothing_is_traced_below_the_threshold() {
-    let traces = |turns| observe("threshold=50", program(&SUM, turns)).1.statistics.traces;
+    let traces = |turns| observe("threshold=50", program(&SUM, turns)).1.statistics().traces;
     assert_eq!([traces(45), traces(55)], [0, 1]);
 }
 
@@ -55,30 +61,33 @@ fn a_thread_that_installs_nothing_waits_for_the_default_threshold() {
 fn a_hot_function_is_traced_from_its_entry() {
     let square = program(&[Int(Multiply, 0, 0, 0), Return(0)], 9);
     let report = compare(|| (0..10).map(|_| square().0).sum::<i64>());
-    operations(report.traces("function")[0]).has(&[("int_mul", 1), ("finish", 1), ("guard", 0)]);
-    assert_eq!(report.statistics.guard_exits, 0);
+    report.compiled("function")[0].operations().assert_counts(&[
+        ("int_mul", 1),
+        ("finish", 1),
+        ("guard", 0),
+    ]);
+    assert_eq!(report.statistics().guard_exits, 0);
 }
 
 #[test]
 fn a_guest_call_is_inlined() {
     let report = compare(program(&sum_of(&[Int(Multiply, 0, 0, 0), Return(0)]), 100));
-    report.body().has(&[("int_mul", 1), ("call", 0), ("guard", 1)]);
+    report.body().assert_counts(&[("int_mul", 1), ("call", 0), ("guard", 1)]);
 }
 
 #[test]
 fn an_inlined_function_that_loops_is_finished_by_a_call() {
     let callee = [Int(Add, 2, 2, 1), Step(1, 1), Jump(Less, 1, 0, 5), Return(2)];
     let report = compare(program(&sum_of(&callee), 60));
-    let loops = report.traces("loop");
-    let at =
-        |location| operations(loops.iter().find(|event| event["location"] == location).unwrap());
+    let loops = report.compiled("loop");
+    let at = |location| loops.iter().find(|it| it["location"] == location).unwrap().operations();
     assert!(at("instruction 0").count("call") > 0);
     assert_eq!(at("instruction 5").count("call"), 0);
 }
 
 #[test]
 fn recursion_is_inlined_to_a_bounded_depth_even_across_bridges() {
-    let bridges = compare(program(&FIBONACCI, 19)).statistics.bridges;
+    let bridges = compare(program(&FIBONACCI, 19)).statistics().bridges;
     assert!((1..20).contains(&bridges), "{bridges} bridges");
 }
 
@@ -91,7 +100,7 @@ fn constants_fold_while_recording() {
             state.sum ^= if factor * factor > 40 { turn } else { 1 };
         }),
     );
-    report.body().has(&[("int_mul", 0), ("int_gt", 0), ("guard_value", 1)]);
+    report.body().assert_counts(&[("int_mul", 0), ("int_gt", 0), ("guard_value", 1)]);
 }
 
 #[test]
@@ -103,7 +112,7 @@ fn reads_are_cached_while_recording() {
             state.cells[0] = state.sum;
         }),
     );
-    report.body().has(&[("raw_load", 1)]);
+    report.body().assert_counts(&[("raw_load", 1)]);
 }
 
 #[test]
@@ -131,5 +140,5 @@ fn a_switch_guards_on_its_case_or_on_having_none() {
     let report = compare(repeat!(|state, turn| {
         state.sum += weight(turn % 10 - 4) * turn;
     }));
-    assert!(report.statistics.bridges >= 5);
+    assert!(report.statistics().bridges >= 5);
 }

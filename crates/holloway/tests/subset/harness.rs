@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
-use holloway::{Config, Tier};
+use holloway::Config;
 
 /// Makes a test of each function, which is marked and called from a portal.
 ///
@@ -87,17 +87,17 @@ pub fn outcome<T: Debug>(call: impl FnOnce() -> T) -> Result<String, String> {
 }
 
 /// Runs each case until it has been traced and compiled, and gives the traces.
-fn compare(cases: &[(&Case, Run)], tier: Tier, bridge_threshold: u32) -> Vec<String> {
-    let log = tempfile::NamedTempFile::new().unwrap();
-    let eager = Config::default().with("threshold=1,function_threshold=1,strict").unwrap();
-    eager.tier(tier).bridge_threshold(bridge_threshold).log(log.path()).install();
-    for (case, expected) in cases.iter().cycle().take(4 * cases.len()) {
-        assert_eq!(case(), *expected, "the JIT (left) differs from native code (right)");
-    }
-    assert!(holloway::statistics().entries > 0, "no compiled code ran");
-    let events = std::fs::read_to_string(log.path()).unwrap();
-    let events = events.lines().map(|line| line.parse::<serde_json::Value>().unwrap());
-    events.filter_map(|event| event["trace"].as_str().map(str::to_owned)).collect()
+fn compare(cases: &[(&Case, Run)], tier: &str, bridge_threshold: u32) -> Vec<String> {
+    let settings = format!(
+        "threshold=1,function_threshold=1,strict,tier={tier},bridge_threshold={bridge_threshold}"
+    );
+    let ((), log) = holloway::testing::observe(&settings, || {
+        for (case, expected) in cases.iter().cycle().take(4 * cases.len()) {
+            assert_eq!(case(), *expected, "the JIT (left) differs from native code (right)");
+        }
+    });
+    assert!(log.statistics().entries > 0, "no compiled code ran");
+    log.events("compiled").iter().map(|event| event["trace"].clone()).collect()
 }
 
 /// Compares every case, and gives the traces of those that do not panic.
@@ -107,12 +107,12 @@ fn traces(cases: &[Case]) -> Vec<String> {
     cases.sort_by_key(|(_, run)| run.outcome.is_err());
     let returning = cases.partition_point(|(_, run)| run.outcome.is_ok());
     // Without bridges, the blackhole finishes each call that leaves the first trace.
-    compare(&cases, Tier::Trace, u32::MAX);
-    compare(&cases, Tier::Method, 1);
+    compare(&cases, "trace", u32::MAX);
+    compare(&cases, "method", 1);
     if returning < cases.len() {
-        compare(&cases, Tier::Trace, 1);
+        compare(&cases, "trace", 1);
     }
-    compare(&cases[..returning], Tier::Trace, 1)
+    compare(&cases[..returning], "trace", 1)
 }
 
 fn native_call(traces: &[String]) -> Option<&String> {

@@ -119,7 +119,7 @@ fn every_way_out_keeps_the_output_and_finishes_the_log() {
             "x".repeat(50),
             "{ending}"
         );
-        assert!(run.count("entries") > Some(0), "{ending}");
+        assert!(run.log.statistics().entries > 0, "{ending}");
     }
 }
 
@@ -204,5 +204,5 @@ fn the_first_command_of_the_readme_runs_compiled_code() {
     let mut command = lua(&["programs/mandelbrot.lua", "24"]);
     let run = Run::of(command.current_dir(own("")).env("HOLLOWAY_JIT", "strict"));
     assert_eq!((run.status.code(), run.output.lines().count()), (Some(0), 9), "{run:?}");
-    assert!(run.output.contains("@@@") && run.count("entries") > Some(0), "{run:?}");
+    assert!(run.output.contains("@@@") && run.log.statistics().entries > 0, "{run:?}");
 }

@@ -1,6 +1,8 @@
 //! What is left of a hot loop once it is compiled.
 
-use crate::harness::{Run, lua};
+use holloway::testing::compare_command;
+
+use crate::harness::lua;
 
 /// Each line after the first has one loop, whose work needs no call and no object.
 const LOOPS: &str = "local sum, text, items = 0, ('x'):rep(50), {('x'):rep(50):byte(1, -1)}
@@ -18,21 +20,11 @@ print(sum)";
 
 #[test]
 fn calls_objects_and_library_functions_leave_nothing_behind() {
-    let settings = "strict,tier=trace,threshold=20";
-    let run = Run::with_input(lua(&["-"]).env("HOLLOWAY_JIT", settings), LOOPS);
-    run.prints("32904\n");
-    assert_eq!(run.events("pinned").len(), 0, "{:?}", run.events("pinned"));
-    let traces = run.events("compiled");
+    let settings = "tier=trace,threshold=20,function_threshold=400,bridge_threshold=100";
+    let (output, log) = compare_command(settings, || lua(&["-e", LOOPS]));
+    assert_eq!((output.status.code(), &*output.stdout), (Some(0), &b"32904\n"[..]), "{output:?}");
+    assert!(log.events("pinned").is_empty(), "{:?}", log.events("pinned"));
     for line in 2..LOOPS.lines().count() {
-        let location = format!("stdin:{line}");
-        let trace = traces.iter().find(|it| it["location"] == location.as_str());
-        let trace = trace.and_then(|it| it["trace"].as_str()).expect(&location);
-        let body = trace.rsplit("label(").next().unwrap_or(trace);
-        let is_costly = |text: &&str| {
-            let operation = text.rsplit(" = ").next().unwrap_or(text);
-            !text.starts_with("deferred")
-                && ["call_", "call(", "new"].iter().any(|it| operation.starts_with(it))
-        };
-        assert_eq!(body.lines().find(is_costly), None, "at {location}:\n{trace}");
+        log.hot_loop(&format!("(command line):{line}")).assert_counts(&[("call", 0), ("new", 0)]);
     }
 }

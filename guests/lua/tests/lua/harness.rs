@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
+use holloway::testing::{EAGER, Log};
 use tempfile::TempDir;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_holloway-lua");
-pub const EAGER: &str = "strict,threshold=3,function_threshold=3,bridge_threshold=2";
 /// What takes longer than this is taken to hang. An emulator on a busy machine needs much of it.
 pub const PATIENCE: Duration = Duration::from_secs(300);
 
@@ -60,7 +59,7 @@ pub struct Run {
     pub output: String,
     /// The command's path is shortened to `lua`.
     pub errors: String,
-    log: String,
+    pub log: Log,
 }
 
 impl Run {
@@ -77,20 +76,9 @@ impl Run {
         command.stdin(File::open(stdin).unwrap()).env("HOLLOWAY_LOG", &log);
         command.stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap());
         let status = finish(&mut command.spawn().unwrap());
-        let [output, errors, log] = [stdout, stderr, log]
-            .map(|it| String::from_utf8_lossy(&fs::read(it).unwrap()).into_owned());
-        Run { status, output, errors: errors.replace(PROGRAM, "lua"), log }
-    }
-
-    /// The events of the log that have this name.
-    pub fn events(&self, name: &str) -> Vec<Value> {
-        let events = self.log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        events.filter(|event| event["event"] == name).collect()
-    }
-
-    /// One of the statistics in the log's last summary, if it has one.
-    pub fn count(&self, name: &str) -> Option<u64> {
-        self.events("summary").last()?["statistics"][name].as_u64()
+        let [output, errors] =
+            [stdout, stderr].map(|it| String::from_utf8_lossy(&fs::read(it).unwrap()).into_owned());
+        Run { status, output, errors: errors.replace(PROGRAM, "lua"), log: Log::read(log) }
     }
 
     #[track_caller]

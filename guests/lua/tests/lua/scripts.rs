@@ -7,10 +7,11 @@ use std::path::Path;
 use std::rc::Rc;
 use std::{fs, thread};
 
+use holloway::testing::EAGER;
 use holloway::{Statistics, statistics};
 use holloway_lua::{Config, Lua, LuaOptions, MultiValue, StdLib, Value, configure_thread};
 
-use crate::harness::{EAGER, Run, heap_settings, lua, own};
+use crate::harness::{Run, heap_settings, lua, own};
 
 /// An eager JIT takes longer over these than over all the rest, so it gets them only when they are picked.
 const BRANCHY: [&str; 3] = ["tables.lua", "shapes.lua", "tampering.lua"];
@@ -110,6 +111,6 @@ fn in_both_tiers() {
 #[test]
 fn branchy_ones_at_the_default_thresholds() {
     for script in scripts().iter().filter(|script| is_branchy(script)) {
-        assert!(run_by_command(script, "strict").count("entries") > Some(0), "{script}");
+        assert!(run_by_command(script, "strict").log.statistics().entries > 0, "{script}");
     }
 }

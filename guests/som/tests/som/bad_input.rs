@@ -103,8 +103,7 @@ fn a_fault_in_compiled_code_names_its_methods() {
         share: count = ( ^ 100 / count )";
     let expected = "cannot divide by zero\n  in Main>>share:\n  in a block in Main>>run\n  \
         in Array>>doIndexes:\n  in Main>>run\n";
-    OFF.run_main(members).fails_with(expected);
-    EAGER.run_main(members).was_compiled().fails_with(expected);
+    EAGER.compare_main(members).fails_with(expected);
 }
 
 #[test]

@@ -1,19 +1,19 @@
 //! Which calls the method tier leaves in a method.
 
+use holloway::testing::Operations;
+
 use crate::harness::Mode;
 
 /// Runs a class `Main`, and gives the last code that was compiled for `Main>>hot:`.
-fn hot_method(members: &str, expected: &str) -> String {
+fn hot_method(members: &str, expected: &str) -> Operations {
     let run = "run = ( | sum | sum := 0. 1 to: 900 do: [ :i | sum := sum + (self hot: i) ].
         sum println )";
-    let mode = Mode("tier=method,threshold=5000,function_threshold=20,check", "");
-    let run = mode.run_main(&format!("{members} {run}"));
+    let mode = Mode("tier=method,threshold=5000,function_threshold=20,bridge_threshold=100", "");
+    let run = mode.compare_main(&format!("{members} {run}"));
     run.prints(expected);
-    let is_hot = |event: &&serde_json::Value| {
-        event["kind"] == "method" && event["location"] == "Main>>hot: at 0"
-    };
-    let event = run.events.iter().rfind(is_hot).expect("the method was compiled");
-    event["trace"].as_str().unwrap().to_owned()
+    let methods = run.log.compiled("method");
+    let hot = methods.iter().rfind(|method| method["location"] == "Main>>hot: at 0");
+    hot.expect("the method was compiled").operations()
 }
 
 #[test]
@@ -24,7 +24,7 @@ fn a_small_caller_of_a_large_method_is_inlined() {
         hot: i = ( ^ self small: i )"
     );
     let code = hot_method(&members, "7000200\n");
-    assert!(code.contains("call_i(") && code.contains("7777"), "{code}");
+    assert!(code.count("call") > 0 && code.to_string().contains("7777"), "{code}");
 }
 
 #[test]
@@ -32,9 +32,8 @@ fn a_loop_is_inlined_where_it_is_given_a_new_block() {
     let members = "upTo: n do: block = ( 1 to: n do: [ :k | block value: k ] )
         hot: i = ( | sum | sum := 0. self upTo: i % 5 do: [ :k | sum := sum + k ]. ^ sum )";
     let code = hot_method(members, "3600\n");
-    let is_made = |line: &str| line.contains("= new") && !line.starts_with("deferred ");
-    assert!(code.contains("guard_no_poll") && !code.contains("call_i("), "{code}");
-    assert!(!code.lines().any(is_made), "{code}");
+    assert!(code.count("guard_no_poll") > 0, "{code}");
+    code.assert_counts(&[("call", 0), ("new", 0)]);
 }
 
 #[test]
@@ -42,5 +41,6 @@ fn a_test_for_two_tags_is_one_guard() {
     let members = "| held | odd: i = ( 1 to: 2 do: [ :k | i % 2 = k ifTrue: [ ^ self ] ]. ^ nil )
         hot: i = ( held := self odd: i. ^ 1 )";
     let code = hot_method(members, "900\n");
-    assert!(code.contains("uint_rshift") && !code.contains("uint_le"), "{code}");
+    assert!(code.count("uint_rshift") > 0, "{code}");
+    code.assert_counts(&[("uint_le", 0)]);
 }

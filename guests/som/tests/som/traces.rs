@@ -1,40 +1,18 @@
 //! What is left in hot loops.
 
+use holloway::testing::Operations;
+
 use crate::harness::Mode;
 
-/// The names of the operations that each turn of a loop runs.
-#[derive(Debug)]
-struct Body {
-    names: Vec<String>,
-    /// The optimised trace that they are from.
-    #[allow(dead_code, reason = "a failure prints it")]
-    trace: Vec<String>,
-}
-
-/// Runs a class `Main`, and gives the first loop that was compiled in `method`.
-fn hot_loop(method: &str, members: &str, expected: &str) -> Body {
-    let run = Mode("tier=trace,threshold=20,function_threshold=1000,check", "").run_main(members);
+/// Runs a class `Main`, and gives each turn of the loop in `method`.
+#[track_caller]
+fn hot_loop(method: &str, members: &str, expected: &str) -> Operations {
+    let mode = Mode("tier=trace,threshold=20,function_threshold=1000,bridge_threshold=100", "");
+    let run = mode.compare_main(members);
     run.prints(expected);
-    let is_there = |event: &&serde_json::Value| {
-        event["kind"] == "loop" && event["location"].as_str().unwrap().starts_with(method)
-    };
-    let event = run.events.iter().find(is_there).expect("the loop was compiled");
-    let lines = event["trace"].as_str().unwrap().lines().filter(|it| !it.starts_with("deferred "));
-    let trace: Vec<String> = lines.map(str::to_owned).collect();
-    let name = |line: &String| Some(line.split_once('(')?.0.rsplit(' ').next()?.to_owned());
-    let names = trace.iter().filter_map(name).skip_while(|name| name != "label").skip(1).collect();
-    Body { names, trace }
-}
-
-impl Body {
-    /// Checks how many operations have a name that starts with each prefix.
-    #[track_caller]
-    fn has(&self, counts: &[(&str, usize)]) {
-        for &(prefix, count) in [("jump", 1)].iter().chain(counts) {
-            let found = self.names.iter().filter(|name| name.starts_with(prefix)).count();
-            assert_eq!(found, count, "the count of `{prefix}` in {self:#?}");
-        }
-    }
+    let body = run.log.hot_loop(method);
+    body.assert_counts(&[("jump", 1)]);
+    body
 }
 
 /// The loop neither allocates nor calls.
@@ -45,8 +23,8 @@ fn arithmetic_stays_in_registers() {
     let members = "run = ( | sum | sum := 0.0.
         1 to: 100 do: [ :i | sum := sum + (i * 0.5) ]. sum println )";
     let body = hot_loop("Main>>run", members, "2525.0\n");
-    body.has(&LEAN);
-    body.has(&[("raw_", 0), ("guard_value", 0), ("float_add", 1), ("float_mul", 1)]);
+    body.assert_counts(&LEAN);
+    body.assert_counts(&[("raw_", 0), ("guard_value", 0), ("float_add", 1), ("float_mul", 1)]);
 }
 
 #[test]
@@ -57,8 +35,8 @@ fn a_boxed_temporary_is_not_allocated() {
             1 to: 100 do: [ :i | sum := sum + (Main new x: i y: 1) ].
             (sum x + sum y) println )";
     let body = hot_loop("Main>>run", members, "5150\n");
-    body.has(&LEAN);
-    body.has(&[("raw_", 0), ("guard_value", 0)]);
+    body.assert_counts(&LEAN);
+    body.assert_counts(&[("raw_", 0), ("guard_value", 0)]);
 }
 
 #[test]
@@ -68,8 +46,8 @@ fn an_inlined_block_and_its_cells_are_not_allocated() {
         run = ( | total | total := 0.
             1 to: 100 do: [ :i | total := total + (self sumWith: i) ]. total println )";
     let body = hot_loop("Main>>run", members, "15150\n");
-    body.has(&LEAN);
-    body.has(&[("raw_", 0), ("guard_value", 0)]);
+    body.assert_counts(&LEAN);
+    body.assert_counts(&[("raw_", 0), ("guard_value", 0)]);
 }
 
 #[test]
@@ -78,8 +56,8 @@ fn a_non_local_return_costs_nothing() {
         run = ( | total | total := 0.
             1 to: 100 do: [ :i | total := total + (self same: i) ]. total println )";
     let body = hot_loop("Main>>run", members, "5050\n");
-    body.has(&LEAN);
-    body.has(&[("raw_", 0), ("guard_value", 0)]);
+    body.assert_counts(&LEAN);
+    body.assert_counts(&[("raw_", 0), ("guard_value", 0)]);
 }
 
 #[test]
@@ -88,9 +66,9 @@ fn a_monomorphic_send_leaves_one_guard_and_no_lookup() {
         run = ( | all total | all := Array new: 100 withAll: [ Main new ]. total := 0.
             1 to: 100 do: [ :i | total := total + ((all at: i) weigh: i) ]. total println )";
     let body = hot_loop("Main>>run", members, "10100\n");
-    body.has(&LEAN);
+    body.assert_counts(&LEAN);
     // They are the item's tag, the item, and its class.
-    body.has(&[("raw_load", 3), ("guard_value", 2)]);
+    body.assert_counts(&[("raw_load", 3), ("guard_value", 2)]);
 }
 
 #[test]
@@ -98,8 +76,8 @@ fn a_global_is_a_constant() {
     let members = "run = ( | total | system global: #Step put: 3. total := 0.
         100 timesRepeat: [ total := total + Step ]. total println )";
     let body = hot_loop("Main>>run", members, "300\n");
-    body.has(&LEAN);
-    body.has(&[("raw_", 0), ("guard_value", 0)]);
+    body.assert_counts(&LEAN);
+    body.assert_counts(&[("raw_", 0), ("guard_value", 0)]);
 }
 
 #[test]
@@ -107,11 +85,12 @@ fn each_caller_of_do_has_a_loop_with_its_block_inlined() {
     let members = "run = ( | ones total | ones := Array new: 100 withAll: 1. total := 0.
         ones do: [ :one | total := total + one ].
         ones do: [ :one | total := total - (3 * one) ]. total println )";
-    hot_loop("Array>>do:", members, "-200\n").has(&LEAN);
-    let run = Mode("tier=trace,threshold=20,bridge_threshold=20", "").run_main(members);
-    let is_in_do = |location: &str| location.starts_with("Array>>do:");
-    let compiled = run.events.iter().filter(|it| it["location"].as_str().is_some_and(is_in_do));
-    assert_eq!(compiled.map(|event| &event["kind"]).collect::<Vec<_>>(), ["loop", "loop"]);
+    hot_loop("Array>>do:", members, "-200\n").assert_counts(&LEAN);
+    let mode = Mode("tier=trace,threshold=20,function_threshold=400,bridge_threshold=20", "");
+    let run = mode.run_main(members);
+    let compiled = run.log.events("compiled").into_iter();
+    let in_do = compiled.filter(|event| event["location"].starts_with("Array>>do:"));
+    assert_eq!(in_do.map(|event| &event["kind"]).collect::<Vec<_>>(), ["loop", "loop"]);
 }
 
 #[test]
@@ -121,7 +100,7 @@ fn reading_a_text_allocates_nothing() {
         spacesIn: text = ( | count | count := 0.
             1 to: text length do: [ :i | (text charAt: i) = ' ' ifTrue: [ count := count + 1 ] ].
             ^ count )";
-    hot_loop("Main>>spacesIn:", members, "0\n").has(&LEAN);
+    hot_loop("Main>>spacesIn:", members, "0\n").assert_counts(&LEAN);
 }
 
 #[test]
@@ -131,5 +110,5 @@ fn an_object_that_escapes_is_one_allocation() {
         run = ( | all | all := Array new: 100.
             1 to: 100 do: [ :i | all at: i put: (Main new next: self value: i) ].
             all last value println )";
-    hot_loop("Main>>run", members, "100\n").has(&[("new", 1), ("call", 0)]);
+    hot_loop("Main>>run", members, "100\n").assert_counts(&[("new", 1), ("call", 0)]);
 }

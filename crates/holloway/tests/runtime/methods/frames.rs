@@ -3,10 +3,10 @@
 use holloway::gc::{Frame, Gc, Trace};
 use holloway::{Jit, jit, loop_header, merge_point};
 
+use super::compare_methods;
 use super::graphs::{looping, unless_multiple};
 use super::guest::Op::*;
 use super::guest::program;
-use super::{compare_methods, in_loops};
 
 const TURNS: i64 = 300;
 
@@ -41,7 +41,7 @@ macro_rules! slots {
                 let frame = run(0, 0, Frame::new($first, 3, $first));
                 [frame.head(), frame.get(0), frame.get(1), frame.get(2)].map($number)
             });
-            in_loops(report.last_method()).has(&[("new_array", 0)]);
+            report.last_method().loop_body().assert_counts(&[("new_array", 0)]);
         }
     };
 }
@@ -321,7 +321,7 @@ fn a_change_that_goes_from_slot_to_slot_does_not_multiply_the_graph() {
     let size = |moved| {
         let report =
             compare_methods(|| shift(moved, 0, 0, Frame::new((), moved + 1, Inner::Empty)));
-        report.traces("method")[0]["recorded_operations"].as_u64().unwrap()
+        report.compiled("method")[0]["recorded_operations"].parse::<u64>().unwrap()
     };
     let (short, long) = (size(5), size(20));
     assert!(long < 4 * short, "{short} and {long} operations");
@@ -331,6 +331,6 @@ fn a_change_that_goes_from_slot_to_slot_does_not_multiply_the_graph() {
 fn the_longest_frame_stays_in_values_and_a_longer_one_in_memory() {
     for (length, is_in_memory) in [(256, false), (257, true)] {
         let report = compare_methods(|| shift(2, 0, 0, Frame::new((), length, Inner::Number(1))));
-        assert_eq!(in_loops(report.last_method()).count("raw_load") > 0, is_in_memory);
+        assert_eq!(report.last_method().loop_body().count("raw_load") > 0, is_in_memory);
     }
 }

@@ -3,10 +3,10 @@
 use holloway::gc::{Array, Class, Object, Trace};
 use holloway::{Jit, jit, promote};
 
+use super::compare_methods;
 use super::guest::Op::{self, *};
 use super::guest::{Label, program};
-use super::{compare_methods, in_loops};
-use crate::harness::{on_state, operations};
+use crate::harness::on_state;
 
 pub const TURNS: i64 = 1100;
 
@@ -29,9 +29,9 @@ fn paths_that_part_meet_again_in_one_graph() {
     let report = compare_methods(program(&looping(&body, &[]), TURNS));
     report.has_settled();
     // There are 64 ways through the body.
-    let turn = in_loops(report.method_at(1));
-    turn.has(&[("branch", 6), ("int_add_ovf", 6), ("call", 0), ("raw_load", 0)]);
-    assert_eq!((report.statistics.traces, report.statistics.bridges), (0, 0));
+    let turn = report.method_at(1).loop_body();
+    turn.assert_counts(&[("branch", 6), ("int_add_ovf", 6), ("call", 0), ("raw_load", 0)]);
+    assert_eq!((report.statistics().traces, report.statistics().bridges), (0, 0));
 }
 
 #[jit(elidable)]
@@ -48,7 +48,7 @@ fn a_promotion_that_saw_a_few_values_has_a_constant_for_each() {
     for count in [1, 3] {
         let report = compare_methods(|| on_state(|state| sum_cubes(state, 0, TURNS, count)));
         report.has_settled();
-        in_loops(report.last_method()).has(&[("call", 0), ("guard_value", 1)]);
+        report.last_method().loop_body().assert_counts(&[("call", 0), ("guard_value", 1)]);
     }
 }
 
@@ -56,7 +56,7 @@ fn a_promotion_that_saw_a_few_values_has_a_constant_for_each() {
 fn a_promotion_that_saw_many_values_goes_generic() {
     let report = compare_methods(|| on_state(|state| sum_cubes(state, 0, TURNS, 50)));
     report.has_settled();
-    in_loops(report.last_method()).has(&[("call", 1), ("guard_value", 0)]);
+    report.last_method().loop_body().assert_counts(&[("call", 1), ("guard_value", 0)]);
 }
 
 #[derive(Jit, Trace)]
@@ -78,7 +78,7 @@ fn a_class_guard_is_an_inline_cache_for_a_few_classes_and_generic_for_many() {
             on_state(|state| sum_scales(state, 0, TURNS, objects))
         });
         report.has_settled();
-        in_loops(report.last_method()).has(&[("call", calls)]);
+        report.last_method().loop_body().assert_counts(&[("call", calls)]);
     }
 }
 
@@ -87,9 +87,9 @@ fn what_never_ran_is_an_exit() {
     // Only the last turn multiplies.
     let body = [Set(3, TURNS - 1), JumpIfLess(1, 3, 4), Multiply(2, 2, 1), Add(2, 2, 3)];
     let report = compare_methods(program(&looping(&body, &[]), TURNS));
-    operations(report.method_at(1)).has(&[("int_mul", 0)]);
-    in_loops(report.method_at(1)).has(&[("branch", 0), ("int_add_ovf", 1)]);
-    assert_eq!(report.statistics.methods, 1);
+    report.method_at(1).operations().assert_counts(&[("int_mul", 0)]);
+    report.method_at(1).loop_body().assert_counts(&[("branch", 0), ("int_add_ovf", 1)]);
+    assert_eq!(report.statistics().methods, 1);
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn a_variable_whose_variant_varies_stays_unboxed_across_blocks() {
     let body = [&[Move(4, 1)], &change[..], &[Add(2, 2, 4)]].concat();
     let report = compare_methods(program(&looping(&body, &[]), TURNS));
     report.has_settled();
-    in_loops(report.method_at(1)).has(&[("new", 0), ("raw_", 0), ("call", 0)]);
+    report.method_at(1).loop_body().assert_counts(&[("new", 0), ("raw_", 0), ("call", 0)]);
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn objects_that_meet_at_a_join_are_never_made() {
     let body = [&either[..], &[Multiply(4, 4, 1), Add(2, 2, 4)]].concat();
     let report = compare_methods(program(&looping(&body, &[]), TURNS));
     report.has_settled();
-    in_loops(report.method_at(1)).has(&[("new", 0), ("raw_", 0), ("call", 0)]);
+    report.method_at(1).loop_body().assert_counts(&[("new", 0), ("raw_", 0), ("call", 0)]);
 }
 
 #[test]
@@ -116,7 +116,7 @@ fn a_cell_that_one_path_writes_is_never_made() {
     let body = [&[Make(4, 1, 4)], &write[..], &[Open(4, 4), Add(2, 2, 4)]].concat();
     let report = compare_methods(program(&looping(&body, &[]), TURNS));
     report.has_settled();
-    in_loops(report.method_at(1)).has(&[("new", 0), ("raw_", 0)]);
+    report.method_at(1).loop_body().assert_counts(&[("new", 0), ("raw_", 0)]);
 }
 
 #[test]
@@ -139,7 +139,7 @@ fn a_load_and_its_guard_are_not_repeated_after_a_join() {
     let [twice, once] = [twice, once].map(|portal| {
         let numbers = || Array::from_slice((), &[3, 1, 4, 1]);
         let report = compare_methods(|| on_state(|state| portal(state, 0, TURNS, numbers())));
-        let turn = in_loops(report.last_method());
+        let turn = report.last_method().loop_body();
         [turn.count("raw_load"), turn.count("guard")]
     });
     assert_eq!(twice, once);
@@ -150,8 +150,8 @@ fn what_is_invariant_leaves_the_loop() {
     let add = unless_multiple(2, 2, Add(2, 2, 4));
     let body = [&[Multiply(4, 0, 0)], &add[..]].concat();
     let report = compare_methods(program(&looping(&body, &[]), TURNS));
-    in_loops(report.method_at(1)).has(&[("int_mul", 0)]);
-    operations(report.method_at(1)).has(&[("int_mul", 1)]);
+    report.method_at(1).loop_body().assert_counts(&[("int_mul", 0)]);
+    report.method_at(1).operations().assert_counts(&[("int_mul", 1)]);
 }
 
 /// Sums what this function, at instruction 5, gives for each count.
@@ -164,7 +164,7 @@ fn a_small_callee_is_inlined_with_its_branches() {
     let function = [Modulo(1, 0, 3), JumpIfLess(2, 1, 8), Multiply(0, 0, 0), Return(0)];
     let report = compare_methods(program(&sum_of(&function), TURNS));
     report.has_settled();
-    in_loops(report.method_at(1)).has(&[("call", 0), ("new", 0), ("branch", 1)]);
+    report.method_at(1).loop_body().assert_counts(&[("call", 0), ("new", 0), ("branch", 1)]);
 }
 
 #[test]
@@ -172,8 +172,8 @@ fn a_large_callee_is_called_directly() {
     let function = [[Multiply(1, 0, 0), Modulo(0, 1, 1009)].repeat(150), vec![Return(0)]].concat();
     let report = compare_methods(program(&sum_of(&function), 1000));
     report.has_settled();
-    in_loops(report.method_at(1)).has(&[("call", 1), ("new", 0), ("int_mul", 0)]);
-    assert!(operations(report.method_at(5)).count("int_mul") >= 150);
+    report.method_at(1).loop_body().assert_counts(&[("call", 1), ("new", 0), ("int_mul", 0)]);
+    assert!(report.method_at(5).operations().count("int_mul") >= 150);
 }
 
 #[test]
@@ -181,7 +181,7 @@ fn a_callee_with_a_loop_is_called_directly() {
     let function = [Modulo(0, 0, 5), Add(2, 2, 1), Next(1, 0, 6), Return(2)];
     let report = compare_methods(program(&sum_of(&function), TURNS));
     report.has_settled();
-    in_loops(report.method_at(1)).has(&[("call", 1), ("new", 0)]);
+    report.method_at(1).loop_body().assert_counts(&[("call", 1), ("new", 0)]);
 }
 
 #[test]
@@ -199,5 +199,5 @@ fn a_recursive_function_calls_itself_directly() {
     ];
     let report = compare_methods(program(&fibonacci, 17));
     report.has_settled();
-    operations(report.method_at(0)).has(&[("call", 2), ("new", 0)]);
+    report.method_at(0).operations().assert_counts(&[("call", 2), ("new", 0)]);
 }

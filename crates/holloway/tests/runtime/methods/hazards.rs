@@ -8,7 +8,7 @@ use holloway::{Frozen, Jit, jit, loop_header, merge_point, promote};
 use super::graphs::looping;
 use super::guest::Op::*;
 use super::guest::program;
-use super::{compare_methods, in_loops, on_heap};
+use super::{compare_methods, on_heap};
 use crate::harness::{compare_with, observe, on_state};
 
 const TURNS: i64 = 400;
@@ -182,7 +182,7 @@ fn the_objects_of_an_inline_cache_may_move_while_they_are_profiled() {
         let boxes = Array::from_slice((), &[1, 20, 300].map(Gc::new));
         on_state(|state| read(state, 0, TURNS, boxes))
     });
-    assert!(report.statistics.guard_exits < 100, "{:?}", report.statistics);
+    assert!(report.statistics().guard_exits < 100, "{:?}", report.statistics());
 }
 
 #[test]
@@ -231,7 +231,7 @@ fn a_long_loop_of_the_interpreter_becomes_a_loop_of_the_method() {
     let body = [Make(4, 4, 5), Move(3, 4), Walk(3), Add(2, 2, 3)];
     let report = compare_methods(program(&looping(&body, &[]), TURNS));
     report.has_settled();
-    assert!(in_loops(report.method_at(1)).count("int_add") < 40);
+    assert!(report.method_at(1).loop_body().count("int_add") < 40);
 }
 
 #[test]
@@ -254,7 +254,7 @@ fn a_loop_header_is_not_lost_where_paths_meet_in_a_loop_of_the_interpreter() {
     }
     for marked in [0, 1] {
         let report = compare_methods(|| run(0, marked, 0));
-        in_loops(report.last_method()).has(&[("guard_no_poll", 1)]);
+        report.last_method().loop_body().assert_counts(&[("guard_no_poll", 1)]);
     }
 }
 

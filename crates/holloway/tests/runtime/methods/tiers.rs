@@ -5,8 +5,8 @@ use holloway::{Config, jit, merge_point};
 use super::graphs::{TURNS, looping, sum_of, unless_multiple};
 use super::guest::Op::{self, *};
 use super::guest::program;
-use super::{compare_methods, compare_under, in_loops, on_heap};
-use crate::harness::{Report, compare_with, observe, on_state, operations};
+use super::{compare_methods, compare_under, on_heap};
+use crate::harness::{Report, compare_with, leaves, observe, on_state};
 
 /// A loop in which one more of so many sums starts to run after each period.
 fn in_phases(phases: usize, period: i64) -> impl Fn() -> [i64; 2] {
@@ -21,9 +21,9 @@ fn a_hot_exit_has_the_method_made_again() {
     let report = compare_methods(in_phases(1, 1000));
     report.has_settled();
     let outgrown = report.events("outgrown");
-    assert_eq!(outgrown[0]["id"], report.traces("method")[0]["id"]);
-    in_loops(report.traces("method")[0]).has(&[("int_add_ovf", 0)]);
-    in_loops(report.method_at(1)).has(&[("int_add_ovf", 1)]);
+    assert_eq!(outgrown[0]["id"], report.compiled("method")[0]["id"]);
+    report.compiled("method")[0].loop_body().assert_counts(&[("int_add_ovf", 0)]);
+    report.method_at(1).loop_body().assert_counts(&[("int_add_ovf", 1)]);
 }
 
 #[test]
@@ -31,7 +31,7 @@ fn a_method_is_made_again_only_so_often() {
     let [some, more] = [24, 32].map(|phases| compare_under("tier=method", in_phases(phases, 60)));
     assert!(some.events("outgrown").len() > 1);
     assert_eq!(some.events("outgrown").len(), more.events("outgrown").len());
-    assert_eq!(some.statistics.methods, more.statistics.methods);
+    assert_eq!(some.statistics().methods, more.statistics().methods);
 }
 
 #[test]
@@ -40,9 +40,9 @@ fn a_write_to_a_quasi_immutable_field_invalidates_a_running_method() {
     let body = [&[GetGlobal(4), Add(2, 2, 4)], &write[..], &[GetGlobal(4), Add(2, 2, 4)]].concat();
     let report = compare_methods(program(&looping(&body, &[]), TURNS));
     report.has_settled();
-    assert!(report.statistics.invalidations >= 2, "{:?}", report.statistics);
-    let turn = in_loops(report.traces("method")[0]);
-    turn.has(&[("raw_load", 0)]);
+    assert!(report.statistics().invalidations >= 2, "{:?}", report.statistics());
+    let turn = report.compiled("method")[0].loop_body();
+    turn.assert_counts(&[("raw_load", 0)]);
 }
 
 #[test]
@@ -58,8 +58,8 @@ fn a_callee_may_invalidate_the_method_that_called_it() {
         Return(0),
     ];
     let report = compare_methods(program(&looping(&body, &function), TURNS));
-    in_loops(report.method_at(1)).has(&[("call", 1)]);
-    assert!(report.statistics.invalidations >= 2, "{:?}", report.statistics);
+    report.method_at(1).loop_body().assert_counts(&[("call", 1)]);
+    assert!(report.statistics().invalidations >= 2, "{:?}", report.statistics());
 }
 
 /// So many pairs of instructions that change register 2.
@@ -77,9 +77,9 @@ fn branchy() -> Vec<Op> {
 #[track_caller]
 fn has_moved_for(report: &Report, words: &str) {
     let moved = report.events("moved");
-    assert!(moved.iter().any(|it| it["reason"].as_str().unwrap().contains(words)), "{moved:?}");
+    assert!(moved.iter().any(|it| it["reason"].contains(words)), "{moved:?}");
     let is_compiled =
-        |location| report.traces("method").iter().any(|it| it["location"] == location);
+        |location| report.compiled("method").iter().any(|it| it["location"] == location);
     assert!(moved.iter().any(|it| is_compiled(it["location"].clone())), "{moved:?}");
 }
 
@@ -107,7 +107,7 @@ fn a_place_moves_if_its_trace_is_too_long() {
 fn a_place_moves_if_its_trace_spends_its_bridges() {
     let report = compare_under("tier=auto", program(&branchy(), 4 * TURNS));
     has_moved_for(&report, "bridges");
-    assert!(report.statistics.guard_exits < 1000, "{:?}", report.statistics);
+    assert!(report.statistics().guard_exits < 1000, "{:?}", report.statistics());
 }
 
 #[test]
@@ -127,7 +127,7 @@ fn a_function_moves_once_its_thread_has_spent_its_bridges() {
     let program = |guests: u8| {
         move || (0..guests).flat_map(|guest| (0..99).map(move |it| weigh(guest, it))).sum::<u32>()
     };
-    assert_eq!(compare_with("tier=auto", program(4)).statistics.methods, 0);
+    assert_eq!(compare_with("tier=auto", program(4)).statistics().methods, 0);
     has_moved_for(&compare_with("tier=auto", program(12)), "the thread has spent its bridges");
 }
 
@@ -141,7 +141,7 @@ fn a_place_moves_if_its_traces_abort_but_is_not_compiled_while_it_is_forced() {
     has_moved_for(&meddling_until(200), "abort: a callee reached one of its frames");
     let forced = meddling_until(2000);
     let moved = &forced.events("moved")[0]["location"];
-    assert!(forced.traces("method").iter().all(|it| it["location"] != *moved));
+    assert!(forced.compiled("method").iter().all(|it| it["location"] != *moved));
 }
 
 #[test]
@@ -150,7 +150,7 @@ fn a_tier_that_is_named_is_the_only_one() {
         let [traced, specialised] = ["trace", "method"].map(|tier| {
             let report = compare_under(&format!("tier={tier},trace_limit=100"), program(&ops, 200));
             assert!(report.events("moved").is_empty());
-            report.statistics
+            report.statistics()
         });
         assert!(traced.traces > 0 && traced.methods == 0, "{traced:?}");
         assert!(specialised.methods > 0, "{specialised:?}");
@@ -162,7 +162,7 @@ fn a_tier_that_is_named_is_the_only_one() {
 fn kind_at(report: &Report, instruction: usize) -> &str {
     let location = format!("instruction {instruction}");
     let roots = report.events("compiled").into_iter().filter(|it| it["kind"] != "bridge");
-    roots.rev().find(|it| it["location"] == *location).unwrap()["kind"].as_str().unwrap()
+    &roots.rev().find(|it| it["location"] == location).unwrap()["kind"]
 }
 
 #[test]
@@ -201,21 +201,21 @@ fn bridges_from_a_method_take_each_variant_that_its_slots_may_have() {
     let ops = looping(&[&start[..], &long_code(40), &end].concat(), &[]);
     let run = || on_heap("stress=7", program(&ops, 200));
     let report = compare_with("tier=auto,trace_limit=120", run);
-    let is_method = |id: &_| report.traces("method").iter().any(|it| it["id"] == *id);
-    let mut bridges = report.traces("bridge").into_iter().filter(|it| is_method(&it["parent"][0]));
-    assert!(bridges.any(|it| operations(it).count("guard_value") > 0), "{:?}", report.events);
+    let leaves_a_method = |bridge| report.compiled("method").iter().any(|it| leaves(bridge, it));
+    let mut bridges = report.compiled("bridge").into_iter().filter(|it| leaves_a_method(it));
+    assert!(bridges.any(|it| it.operations().count("guard_value") > 0), "{}", *report);
 }
 
 #[test]
 fn a_function_past_the_size_limit_stays_interpreted() {
     let ops = looping(&long_code(60), &[]);
     let expected = compare_under("tier=method", program(&ops, 300));
-    assert!(expected.method_at(1)["recorded_operations"].as_u64().unwrap() > 100);
+    assert!(expected.method_at(1)["recorded_operations"].parse::<u64>().unwrap() > 100);
     let run = || on_heap("", program(&ops, 300));
     let (result, report) = observe("tier=method,method_limit=100", run);
     assert_eq!(result, run());
     assert!(report.aborted_for("too large"));
-    assert_eq!((report.events("compiled").len(), report.statistics.aborts), (0, 1));
+    assert_eq!((report.events("compiled").len(), report.statistics().aborts), (0, 1));
 }
 
 #[test]
@@ -227,7 +227,7 @@ fn the_size_limit_holds_for_a_portal_without_a_loop() {
     }
     let methods = |limit| {
         let settings = format!("tier=method,method_limit={limit}");
-        observe(&settings, || (0..300).map(straight).sum::<i64>()).1.statistics.methods
+        observe(&settings, || (0..300).map(straight).sum::<i64>()).1.statistics().methods
     };
     assert_eq!([methods(4), methods(100)], [0, 1]);
 }
@@ -236,7 +236,7 @@ fn the_size_limit_holds_for_a_portal_without_a_loop() {
 fn under_auto_what_is_too_large_for_a_method_goes_back_to_the_tracer() {
     let ops = looping(&long_code(60), &[]);
     let report = compare_under("tier=auto,trace_limit=100,method_limit=100", program(&ops, 1000));
-    assert!(report.aborted_for("too large") && report.statistics.methods == 0);
+    assert!(report.aborted_for("too large") && report.statistics().methods == 0);
     assert_eq!(report.events("moved").len(), 1);
     report.has_settled();
 }
@@ -254,5 +254,5 @@ fn an_endless_unrolling_ends_at_the_size_limit() {
     let (state, report) = observe("tier=method,method_limit=200", run);
     assert_eq!(state, run());
     assert!(report.aborted_for("too large"));
-    assert_eq!(report.statistics.methods, 0);
+    assert_eq!(report.statistics().methods, 0);
 }

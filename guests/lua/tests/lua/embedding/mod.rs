@@ -15,11 +15,10 @@ use std::fmt::Debug;
 use std::rc::Rc;
 use std::thread;
 
+use holloway::testing::EAGER;
 use holloway_lua::{
     Config, ErrorKind, FromLuaMulti, IntoLuaMulti, Lua, Result, UserData, configure_thread,
 };
-
-const EAGER: &str = "threshold=3,function_threshold=3,bridge_threshold=2,strict";
 
 /// Runs a test on a new thread, whose stack has Rust's default size.
 fn on_thread(jit: &str, heap: &str, test: impl FnOnce() -> Result<()> + Send) {
