@@ -28,7 +28,7 @@ fn every_kind_of_number_is_one_access() {
         buffer.write(at + 1, turn as f32);
         sum += (buffer.read::<f64>(17).to_bits() >> 40) as i64 + i64::from(buffer.cells()[at].get());
     }));
-    report.body().has(&[("call", 0), ("raw_store", 2), ("raw_load", 8)]);
+    report.body().assert_counts(&[("call", 0), ("raw_store", 2), ("raw_load", 8)]);
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn a_buffer_that_stays_in_the_trace_is_never_allocated() {
             + i64::from(buffer.read::<i16>(9))
             + i64::from(buffer.read::<u32>(12));
     }));
-    report.body().has(&[("new", 0), ("raw_store", 0), ("raw_load", 0), ("call", 0)]);
+    report.body().assert_counts(&[("new", 0), ("raw_store", 0), ("raw_load", 0), ("call", 0)]);
 }
 
 #[test]

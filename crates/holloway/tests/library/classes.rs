@@ -109,7 +109,7 @@ fn reading_the_class_is_one_guard_with_the_null_check_and_its_method_is_inlined(
             sum += area(shape) + area(shape);
         }
     }));
-    report.body().has(&[
+    report.body().assert_counts(&[
         ("guard_nonnull_class", 1),
         ("guard_nonnull", 1),
         ("guard_class", 0),
@@ -126,7 +126,7 @@ fn each_class_gets_a_bridge() {
         }
     }));
     assert!(
-        report.statistics.bridges >= 3 && !report.text().contains("= call_"),
+        report.statistics().bridges >= 3 && !report.text().contains("= call_"),
         "{}",
         report.text()
     );
@@ -138,8 +138,12 @@ fn one_subclass_guard_serves_all_the_classes_below() {
         let shape = world.shape(turn).expect("none is missing");
         sum += i64::from(shape.is_instance_of(promote(world).rectangle));
     }));
-    report.body().has(&[("guard_subclass", 1), ("guard_class", 0), ("guard_nonnull_class", 0)]);
-    assert_eq!(report.statistics.bridges, 0);
+    report.body().assert_counts(&[
+        ("guard_subclass", 1),
+        ("guard_class", 0),
+        ("guard_nonnull_class", 0),
+    ]);
+    assert_eq!(report.statistics().bridges, 0);
 }
 
 #[test]
@@ -161,7 +165,7 @@ fn tests_on_a_known_class_fold() {
         sum += i64::from(shape.class() == world.square);
         sum += i64::from(shape.is_instance_of(world.rectangle) && !shape.is_instance_of(world.circle));
     }));
-    report.body().has(&[
+    report.body().assert_counts(&[
         ("guard_nonnull_class", 1),
         ("guard_subclass", 0),
         ("raw_load", 1),
@@ -178,7 +182,7 @@ fn a_class_that_is_assumed_needs_no_guard() {
         unsafe { shape.assume_class(world.circle) };
         sum += area(shape);
     }));
-    report.body().has(&[("guard_class", 0), ("guard_nonnull_class", 0), ("call", 0)]);
+    report.body().assert_counts(&[("guard_class", 0), ("guard_nonnull_class", 0), ("call", 0)]);
 }
 
 #[test]
@@ -189,7 +193,7 @@ fn an_object_that_stays_in_the_trace_is_never_allocated() {
         shape.downcast::<Sides>().expect("it has sides").1.set(turn);
         sum += area(shape) + i64::from(shape.is_instance_of(world.rectangle));
     }));
-    report.body().has(&[
+    report.body().assert_counts(&[
         ("new", 0),
         ("guard_class", 0),
         ("guard_subclass", 0),

@@ -23,7 +23,7 @@ fn note_end(number: Gc<i64>) {
 fn compiled<T>(heap: &str, program: impl FnOnce() -> T) -> (T, gc::Statistics) {
     on_heap(heap, || {
         let (result, report) = observe("", program);
-        assert!(report.statistics.entries > 0, "no compiled code ran: {:?}", report.events);
+        assert!(report.statistics().entries > 0, "no compiled code ran: {}", *report);
         gc::collect();
         (result, gc::statistics())
     })

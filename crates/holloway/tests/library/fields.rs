@@ -21,8 +21,8 @@ fn an_item_of_a_quasi_immutable_array_folds_until_it_is_written() {
             globals[1].set(Value::boxed(turn));
         }
     }));
-    report.body().has(&[("raw_load", 0), ("int_mul", 0), ("call", 0)]);
-    assert_eq!(report.events("invalidated").len(), 1, "{:?}", report.events);
+    report.body().assert_counts(&[("raw_load", 0), ("int_mul", 0), ("call", 0)]);
+    assert_eq!(report.events("invalidated").len(), 1, "{}", *report);
 }
 
 #[test]
@@ -32,7 +32,7 @@ fn a_write_to_another_item_throws_nothing_away() {
         sum += globals[0].get().number();
         globals[2].set(Value::Int(turn));
     }));
-    assert_eq!((report.events("invalidated").len(), report.statistics.traces), (0, 1));
+    assert_eq!((report.events("invalidated").len(), report.statistics().traces), (0, 1));
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn the_fields_of_an_array_of_structs_are_reached_one_by_one() {
         body.name.set(Value::boxed(turn));
         body.charge.set(body.charge.get() - 1);
     }));
-    report.body().has(&[("call", 0), ("new", 1), ("raw_load", 5)]);
+    report.body().assert_counts(&[("call", 0), ("new", 1), ("raw_load", 5)]);
 }
 
 /// The guest's code is a field of its red frame.
@@ -83,7 +83,7 @@ fn a_promoted_field_of_the_frame_is_as_good_as_green() {
     }
     let start = |code: &[i64]| run(0, Frame::new(Array::from_slice((), code), 1, 0));
     let report = compare_on_heap(|| [start(&[1, 2, 3]), start(&[5, 4])]);
-    report.body().has(&[("raw_load", 0), ("guard_value", 0), ("new", 0)]);
+    report.body().assert_counts(&[("raw_load", 0), ("guard_value", 0), ("new", 0)]);
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn a_green_list_keeps_its_code_when_it_moves_and_is_still_read_afresh() {
         let holder = Gc::new(GcCell::new([Gc::new(1)].into_iter().collect()));
         [(); 3].map(|()| (run_again(holder), holloway::gc::collect()).0)
     });
-    assert_eq!(report.traces("loop").len(), 1);
+    assert_eq!(report.compiled("loop").len(), 1);
 }
 
 #[test]
@@ -121,5 +121,5 @@ fn a_new_quasi_immutable_field_need_not_be_allocated() {
         second.set(Value::Int(turn + step));
         sum += variable.get().number();
     }));
-    report.body().has(&[("new", 0), ("raw_load", 0), ("call", 0)]);
+    report.body().assert_counts(&[("new", 0), ("raw_load", 0), ("call", 0)]);
 }

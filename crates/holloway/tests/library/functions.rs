@@ -50,8 +50,8 @@ fn a_call_guards_on_its_target_and_inlines_it() {
         let result = steps[turn as usize % 2].call(&mut sum, turn);
         sum += result % 100;
     }));
-    report.body().has(&[("call", 0), ("guard_value", 1), ("guard_gc_type", 1)]);
-    assert_eq!(report.statistics.bridges, 0);
+    report.body().assert_counts(&[("call", 0), ("guard_value", 1), ("guard_gc_type", 1)]);
+    assert_eq!(report.statistics().bridges, 0);
 }
 
 #[test]
@@ -61,7 +61,12 @@ fn a_closure_that_is_made_to_be_called_is_never_allocated() {
         let result = Function::new(twice, Gc::new(inner)).call(&mut sum, 3);
         sum += result % 100;
     }));
-    report.body().has(&[("call", 0), ("new", 0), ("guard_value", 0), ("guard_gc_type", 0)]);
+    report.body().assert_counts(&[
+        ("call", 0),
+        ("new", 0),
+        ("guard_value", 0),
+        ("guard_gc_type", 0),
+    ]);
 }
 
 #[test]
@@ -74,7 +79,7 @@ fn each_target_gets_a_bridge_and_one_that_is_not_marked_is_called() {
         let result = steps[turn as usize % 3].call(&mut sum, turn);
         sum += result % 100;
     }));
-    assert!((2..=4).contains(&report.statistics.bridges), "{:?}", report.statistics);
+    assert!((2..=4).contains(&report.statistics().bridges), "{:?}", report.statistics());
     assert!(report.text().contains("= call_"), "{}", report.text());
 }
 

@@ -60,7 +60,7 @@ fn push_pop_get_and_set_are_inline() {
             sum += top.number();
         }),
     );
-    report.body().has(&[("call", 0), ("new", 1)]);
+    report.body().assert_counts(&[("call", 0), ("new", 1)]);
 }
 
 #[test]
@@ -70,8 +70,8 @@ fn growth_is_a_call_in_a_bridge() {
             list.push(Value::boxed(turn));
             sum += list.get(turn as usize / 2).expect("it has been pushed").number();
         }));
-    report.body().has(&[("call", 0)]);
-    assert_eq!(crate::harness::operations(report.traces("bridge")[0]).count("call"), 1);
+    report.body().assert_counts(&[("call", 0)]);
+    assert_eq!(report.compiled("bridge")[0].operations().count("call"), 1);
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn a_list_that_stays_in_the_trace_is_never_allocated() {
         numbers.extend(numbers);
         sum += numbers.remove(1).expect("it has four items") * numbers.pop().expect("it has three");
     }));
-    report.body().has(&[("new", 0), ("call", 0), ("copy", 0), ("raw_store", 0)]);
+    report.body().assert_counts(&[("new", 0), ("call", 0), ("copy", 0), ("raw_store", 0)]);
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn lists_compare_by_identity_without_a_call() {
         let other = if turn < 90 { list } else { List::new() };
         sum += i64::from(other == list) + 2 * i64::from(list != List::new());
     }));
-    report.body().has(&[("call", 0), ("new", 0)]);
+    report.body().assert_counts(&[("call", 0), ("new", 0)]);
 }
 
 #[test]
@@ -132,7 +132,7 @@ fn an_overlapping_copy_keeps_young_objects_alive_in_an_old_array() {
         GcCell::copy_slice(&cells[40..], &cells[..4960]);
         sum += cells[4000].get().number() + cells[400].get().number();
     }));
-    report.body().has(&[("call", 0), ("copy_items", 1)]);
+    report.body().assert_counts(&[("call", 0), ("copy_items", 1)]);
 }
 
 #[test]

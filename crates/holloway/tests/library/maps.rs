@@ -94,7 +94,7 @@ fn lookups_of_one_key_share_one_search() {
         }
         sum += map.get(key).expect("it is there").number();
     }));
-    report.body().has(&[("call", 1)]);
+    report.body().assert_counts(&[("call", 1)]);
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn the_search_for_a_fixed_key_leaves_the_loop() {
         sum += map.get(3).expect("it is there").number();
         map.set(3, Value::Int(turn));
     }));
-    report.body().has(&[("call", 0)]);
+    report.body().assert_counts(&[("call", 0)]);
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn a_search_is_repeated_once_a_key_has_come_or_gone() {
         map.set(3, Value::boxed(turn));
         sum += map.get(3).expect("it is back").number();
     }));
-    assert_eq!(report.statistics.bridges, 0);
+    assert_eq!(report.statistics().bridges, 0);
 }
 
 #[test]
@@ -122,7 +122,7 @@ fn a_map_that_stays_empty_is_never_allocated() {
         let fresh = Map::new();
         sum += turn + fresh.len() as i64 + i64::from(fresh == map);
     }));
-    report.body().has(&[("call", 0), ("new", 0)]);
+    report.body().assert_counts(&[("call", 0), ("new", 0)]);
 }
 
 #[test]

@@ -47,7 +47,7 @@ fn a_string_that_is_made_to_be_read_is_never_allocated() {
         sum += i64::from(middle.units()[1]) + joined.len() as i64;
         sum += i64::from(middle == Str::from("b\x07"));
     }));
-    report.body().has(&[("new", 0), ("call", 0), ("copy", 0)]);
+    report.body().assert_counts(&[("new", 0), ("call", 0), ("copy", 0)]);
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn a_wide_string_is_removed_too() {
         sum +=
             i64::from(twice.units()[1]) + i64::from(twice.slice(0..1).expect("in range") == unit);
     }));
-    report.body().has(&[("new", 0), ("call", 0), ("copy", 0)]);
+    report.body().assert_counts(&[("new", 0), ("call", 0), ("copy", 0)]);
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn joining_and_slicing_strings_of_any_length_makes_no_call() {
             sum += i64::from(words[0].get().get(turn as usize).expect("it is long enough")) + joined.len() as i64;
         }),
     );
-    report.body().has(&[("call", 0), ("new_array", 2), ("copy_items", 3)]);
+    report.body().assert_counts(&[("call", 0), ("new_array", 2), ("copy_items", 3)]);
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn bytes_are_copied_in_and_out() {
            bytes[0] = 0;
            sum += i64::from(words[0].get().get(0).expect("it has four bytes")) + i64::from(bytes[1]);
        }));
-    report.body().has(&[("call", 0)]);
+    report.body().assert_counts(&[("call", 0)]);
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn a_hash_is_a_load_and_a_conditional_call_that_keeps_other_loads() {
     let report = compare_on_heap(looping!(state: State = state(), |turn, sum| {
         sum ^= state.0[turn as usize % 2].get().hash_code() as i64 % 1000 + state.1[0].get();
     }));
-    report.body().has(&[("cond_call_value", 1), ("call", 0), ("raw_load", 2)]);
+    report.body().assert_counts(&[("cond_call_value", 1), ("call", 0), ("raw_load", 2)]);
 }
 
 #[jit(elidable)]
@@ -120,8 +120,8 @@ fn promotion_goes_by_content_and_lets_calls_fold() {
         let name = words[turn as usize % 3].get().promote();
         sum += weigh(name) + (name.hash_code() % 7) as i64;
     }));
-    report.body().has(&[("call", 1), ("cond_call", 0)]);
-    assert_eq!(report.statistics.bridges, 0);
+    report.body().assert_counts(&[("call", 1), ("cond_call", 0)]);
+    assert_eq!(report.statistics().bridges, 0);
 }
 
 #[test]
@@ -130,7 +130,7 @@ fn each_promoted_content_gets_a_bridge_in_which_it_is_constant() {
         compare_on_heap(looping!(words: Words = words(&["if", "or", "else"]), |turn, sum| {
             sum += weigh(words[turn as usize % 3].get().promote());
         }));
-    assert!((2..=4).contains(&report.statistics.bridges), "{:?}", report.statistics);
+    assert!((2..=4).contains(&report.statistics().bridges), "{:?}", report.statistics());
     assert!(!report.text().contains("= call_"), "{}", report.text());
 }
 
