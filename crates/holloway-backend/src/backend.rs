@@ -7,7 +7,7 @@ use std::rc::Weak;
 
 use holloway_ir::{Cfg, Descrs, Trace, Type};
 
-use crate::announce::Audience;
+use crate::announce::{Audience, Registration};
 use crate::compiler::Compiler;
 use crate::constants::Constants;
 use crate::data::{DataWord, Routine};
@@ -68,6 +68,8 @@ impl Options {
 /// was one.
 pub struct Backend {
     pub(crate) compiler: RefCell<Compiler<native::Target>>,
+    /// These are dropped first, so that a debugger never knows of code that is gone.
+    pub(crate) registrations: RefCell<Vec<Registration>>,
     pub(crate) memory: RefCell<CodeMemory>,
     pub(crate) constants: RefCell<Constants>,
     pub(crate) handler: RefCell<Option<Weak<dyn Handler>>>,
@@ -81,6 +83,7 @@ impl Backend {
         let target = native::target(options.features)?;
         Ok(Backend {
             compiler: RefCell::new(Compiler::new(target, options)),
+            registrations: RefCell::default(),
             memory: RefCell::new(CodeMemory::new(options.reachable_limit::<native::Target>())),
             constants: RefCell::new(Constants::new(options.keeps_constants)),
             handler: RefCell::default(),
@@ -123,7 +126,7 @@ impl Backend {
         nominator: &mut dyn Nominator,
     ) -> Result<CodeId, BackendError> {
         let (mut compiler, mut memory) = (self.compiler.borrow_mut(), self.memory.borrow_mut());
-        memory.map().map_err(BackendError::MemoryRefused)?;
+        memory.map(compiler.options.audience.gdb).map_err(BackendError::MemoryRefused)?;
         let environment =
             Environment::current(memory.address(0)).ok_or(BackendError::ThreadLocalsOutOfReach)?;
         let mut constants = self.constants.borrow_mut();

@@ -4,6 +4,7 @@
 
 use holloway_ir::{Target as Destination, Value};
 
+use crate::announce::Unwinding;
 use crate::entries::Passing;
 use crate::exits::Exits;
 use crate::listing::Line;
@@ -72,6 +73,7 @@ pub struct Code {
     pub exits: Exits,
     pub exit_sites: Vec<ExitSite>,
     pub invalidations: Vec<Invalidation>,
+    pub unwinding: Unwinding,
 }
 
 impl Code {

@@ -327,6 +327,7 @@ impl<T: Target> Compiler<T> {
             exits: guards(input, &function, &allocation, &machine.exits),
             exit_sites: machine.exit_sites,
             invalidations: machine.invalidations,
+            unwinding: machine.unwinding,
         };
         let MachineCode { call_entry, safepoints, mut finishes, .. } = machine;
         finishes.iter_mut().for_each(|at| *at = input.origin(*at));
@@ -355,6 +356,7 @@ impl<T: Target> Compiler<T> {
             first_finish: self.finishes.len() as u32,
             wants_listing: self.options.listing,
             is_sampled: self.options.is_sampled,
+            is_debugged: self.options.audience.gdb,
         };
         if let Some((cfg, nominations)) = input.flow {
             let graph = &Graph::new(input.trace, cfg);

@@ -23,8 +23,9 @@
 //! | `helper` | what a 32-bit target does to 64-bit integers by a call |
 //! | `host` | real memory and real calls, for the evaluator |
 //! | `listing`, `interleave` | machine code as text, alone and under its operations |
+//! | `announce` | names and unwind information, for `perf` and `gdb` |
 //!
-//! Only `memory`, `stack`, `native` and `host` hold `unsafe` code.
+//! Only `memory`, `stack`, `native`, `host` and `announce::gdb` hold `unsafe` code.
 
 mod aarch64;
 mod addressed;

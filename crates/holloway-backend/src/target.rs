@@ -5,6 +5,7 @@ use std::ops::DerefMut;
 use holloway_ir::{Descrs, Scalar, Value};
 
 use crate::BackendError;
+use crate::announce::{Description, Unwinding};
 use crate::buffer::{Buffer, Site};
 use crate::convention::Convention;
 use crate::emit::function::{Compiled, Guidance};
@@ -36,6 +37,7 @@ pub trait Target: Sized {
     const JUMP_BYTES: u32;
     /// The most code memory that such a jump can cover.
     const CODE_REACH: usize;
+    const DESCRIPTION: Description;
 
     /// The class of the registers that hold a scalar before it is extended.
     fn class_of(scalar: Scalar) -> Class {
@@ -112,6 +114,8 @@ pub struct Unit<'a, T: Target> {
     pub first_finish: u32,
     pub wants_listing: bool,
     pub is_sampled: bool,
+    /// Whether a debugger must be able to unwind the frame at any instruction.
+    pub is_debugged: bool,
 }
 
 /// A branch that goes to an exit's stub until a bridge takes its place.
@@ -163,6 +167,8 @@ pub struct MachineCode {
     pub invalidations: Vec<Invalidation>,
     pub safepoints: Vec<Safepoint>,
     pub listing: Vec<Line>,
+    /// It is complete only if the code [is debugged](Unit::is_debugged).
+    pub unwinding: Unwinding,
 }
 
 impl MachineCode {

@@ -118,7 +118,7 @@ impl Emit for Emitter<'_> {
     fn stub_tail(&mut self, id: u32) {
         self.asm.constant(ADDRESS, id.into());
         self.asm.access_data(Direction::Load, SCRATCH, DataWord::routine(Routine::Leave));
-        self.asm.jump_to(SCRATCH);
+        if self.unit.is_debugged { self.asm.call(SCRATCH) } else { self.asm.jump_to(SCRATCH) }
     }
 
     fn drop_anchor(&mut self) {

@@ -28,6 +28,7 @@ mod tests;
 use holloway_ir::Value;
 
 use crate::BackendError;
+use crate::announce::Description;
 use crate::convention::Convention;
 use crate::emit::function::{self, Compiled, Guidance};
 use crate::location::Registers;
@@ -51,6 +52,13 @@ impl Target for AArch64 {
     const RESERVED_BYTES: u32 = 8;
     const JUMP_BYTES: u32 = encoding::INSTRUCTION_BYTES;
     const CODE_REACH: usize = 1 << encoding::JUMP_REACH;
+    const DESCRIPTION: Description = Description {
+        elf_machine: 183,
+        stack_pointer: 31,
+        return_column: 30,
+        link: Some(registers::SCRATCH.0),
+        frame_address: 0,
+    };
 
     fn frame_bytes(least: usize) -> usize {
         least.next_multiple_of(16)

@@ -1,6 +1,20 @@
-//! Tells profilers and debuggers of new code.
+//! Tells profilers and debuggers of new code. `docs/profilers.md` says how to use them.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `perf` | the process's map file |
+//! | `gdb` | the process's list of object files |
+//! | `elf`, `dwarf` | the object file of one piece of code, and how to unwind its frame |
 
-use crate::{Backend, CodeId};
+mod dwarf;
+mod elf;
+mod gdb;
+mod perf;
+
+pub use self::dwarf::{Description, Unwinding};
+pub use self::gdb::Registration;
+use crate::target::Target;
+use crate::{Backend, CodeId, native};
 
 /// The outside tools that are told of code.
 #[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
@@ -13,5 +27,34 @@ pub struct Audience {
 
 impl Backend {
     /// Gives new code a name for the [`Audience`], before it first runs.
-    pub fn announce(&self, _code: CodeId, _name: &str) {}
+    pub fn announce(&self, code: CodeId, name: &str) {
+        let compiler = self.compiler.borrow();
+        let Audience { perf, gdb } = compiler.options.audience;
+        let start = self.base() + self.extent(code).start as usize;
+        let addresses = start..start + self.code_size(code);
+        if perf {
+            perf::record(&addresses, &printable(name));
+            // The map has no way to say that code is gone.
+            self.memory.borrow_mut().reserve_for_ever();
+        }
+        if gdb {
+            let target = &native::Target::DESCRIPTION;
+            let frames = dwarf::debug_frame(target, &addresses, &compiler.code(code).unwinding);
+            let file = elf::object_file(target.elf_machine, &addresses, &printable(name), &frames);
+            self.registrations.borrow_mut().push(Registration::new(file));
+        }
+    }
+}
+
+/// A name that is not empty, and cannot end a line or a C string, or steer a terminal.
+fn printable(name: &str) -> String {
+    let mut text = String::with_capacity(name.len());
+    for character in name.chars() {
+        if character.is_control() {
+            text.extend(character.escape_debug());
+        } else {
+            text.push(character);
+        }
+    }
+    if text.is_empty() { "unnamed".to_owned() } else { text }
 }

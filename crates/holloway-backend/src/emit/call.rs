@@ -227,6 +227,10 @@ where
     /// Where a compiled call returns to if it does not end as usual. This repeats what lies between the
     /// call and the guard, which is nothing unless some results have no register.
     pub(super) fn landing(&mut self, path: &SlowPath, leaves_on: Return) {
+        if self.unit.is_debugged {
+            // A debugger looks just before a return address, where the frame must be the same.
+            self.pad(T::JUMP_BYTES);
+        }
         let address = self.asm.position();
         let safepoint = &mut self.code.safepoints[path.safepoints - 1];
         let Callee::Compiled { on_panic, on_force, .. } = &mut safepoint.callee else {

@@ -76,13 +76,14 @@ pub trait Emit: Expand<Self::Own> + Dispatch<Self::Cond> + Bump {
     fn prologue(&mut self) {}
     /// Returns, once the frame is gone, and tells native code the number of the `finish`.
     fn epilogue(&mut self, id: u32);
-    /// Adds to the stack pointer.
+    /// Adds to the stack pointer. Whatever changes that must then call [`Emitter::note_depth`].
     fn move_stack(&mut self, bytes: i32);
     /// Writes anything at the stack pointer.
     fn touch_stack(&mut self);
     /// Notes an exit's number and goes on to `tail`. Where branches are short, a jump fits over it.
     fn stub(&mut self, exit: u32, tail: u32);
-    /// Notes the trace's number, and goes on to the routine that leaves.
+    /// Notes the trace's number, and goes on to the routine that leaves. Debugged code calls that, so
+    /// that its frame can be found from there. Other code jumps, since the call would never return.
     fn stub_tail(&mut self, id: u32);
 
     /// Stores the stack pointer in the anchor.
@@ -347,6 +348,7 @@ where
     /// Native code enters a root first, a compiled call next, and a jump last.
     fn entry(&mut self, args: &[Arg], inputs: &[Loc]) {
         if self.unit.frames.inherited.is_some() {
+            self.note_depth(0);
             return self.resize_frame(self.unit.frames.own);
         }
         for (index, input) in (0..).zip(inputs) {
@@ -354,6 +356,7 @@ where
         }
         self.code.call_entry = self.asm.join();
         self.prologue();
+        self.code.unwinding.stored_from = self.asm.position();
         self.resize_frame(self.unit.frames.own);
         for (arg, &to) in args.iter().zip(inputs) {
             if let Loc::Slot(slot) = to {
@@ -377,28 +380,44 @@ where
                 self.finish(self.unit.first_finish);
             }
         }
-        self.frame = self.unit.frames.own;
+        self.resume_frame();
     }
 
     fn finish(&mut self, number: u32) {
         self.resize_frame(0);
         self.epilogue(number);
+        self.resume_frame();
+    }
+
+    /// What follows a jump or a return is reached with the trace's own frame.
+    fn resume_frame(&mut self) {
         self.frame = self.unit.frames.own;
+        self.note_depth(0);
+    }
+
+    /// Notes for a debugger that from here on the stack pointer is so many bytes below the frame.
+    pub fn note_depth(&mut self, pushed: u32) {
+        if self.unit.is_debugged {
+            let depth = self.frame - self.provisional_frame + pushed;
+            self.code.unwinding.depths.push((self.asm.position(), depth));
+        }
     }
 
     pub fn resize_frame(&mut self, bytes: u32) {
         if bytes < self.frame {
             self.move_stack((self.frame - bytes) as i32);
+            self.frame = bytes;
+            self.note_depth(0);
         }
         while self.frame < bytes {
             let step = (bytes - self.frame).min(PROBE_BYTES);
             self.move_stack(-(step as i32));
             self.frame += step;
+            self.note_depth(0);
             if bytes - self.provisional_frame >= PROBE_BYTES {
                 self.touch_stack();
             }
         }
-        self.frame = bytes;
     }
 
     /// How far above the stack pointer a slot is.

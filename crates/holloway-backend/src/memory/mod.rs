@@ -127,8 +127,9 @@ impl CodeMemory {
         self.entries
     }
 
-    /// Reserves the addresses, unless that has been done.
-    pub fn map(&mut self) -> io::Result<()> {
+    /// Reserves the addresses, unless that has been done. Code that `is_debugged` calls the routine
+    /// that leaves, to which other code jumps.
+    pub fn map(&mut self, is_debugged: bool) -> io::Result<()> {
         if self.is_mapped() {
             return Ok(());
         }
@@ -138,7 +139,16 @@ impl CodeMemory {
         for routine in Routine::ALL {
             self.data().set_address(DataWord::routine(routine), native::routine(routine));
         }
+        if is_debugged {
+            self.data().set_address(DataWord::routine(Routine::Leave), native::called_leave());
+        }
         Ok(())
+    }
+
+    /// Sees that no other code ever gets the addresses of the code so far, even after this is dropped.
+    pub fn reserve_for_ever(&mut self) {
+        let mapping = self.mapping.as_mut().expect("code has been installed");
+        mapping.reserve_for_ever(pages(DataWord::BYTES, self.end));
     }
 
     fn protect(&self, pages: &Range<usize>, protection: Protection) -> io::Result<()> {

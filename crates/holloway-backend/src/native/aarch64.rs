@@ -126,9 +126,12 @@ pub unsafe extern "C" fn enter(
     results: Saved,
 ) -> u32 {
     naked_asm!(
+        ".cfi_startproc",
+        ".cfi_remember_state",
         "hint #34 // bti c",
         // The lowest word is for the return address.
         "sub sp, sp, #176",
+        ".cfi_def_cfa_offset 176",
         "str x3, [sp, #8]",
         "stp x19, x20, [sp, #16]",
         "stp x21, x22, [sp, #32]",
@@ -140,6 +143,14 @@ pub unsafe extern "C" fn enter(
         "stp d12, d13, [sp, #128]",
         "stp d14, d15, [sp, #144]",
         "stp x29, x30, [sp, #160]",
+        ".irp n, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28",
+        ".cfi_rel_offset x\\n, 16 + 8 * (\\n - 19)",
+        ".endr",
+        ".irp n, 8, 9, 10, 11, 12, 13, 14, 15",
+        ".cfi_rel_offset d\\n, 96 + 8 * (\\n - 8)",
+        ".endr",
+        ".cfi_rel_offset x29, 160",
+        ".cfi_rel_offset x30, 168",
         "add x29, sp, #160",
         "mrs x28, tpidr_el0",
         "mov x16, sp",
@@ -166,7 +177,9 @@ pub unsafe extern "C" fn enter(
         "ldp d14, d15, [sp, #144]",
         "ldp x29, x30, [sp, #160]",
         "add sp, sp, #176",
+        ".cfi_restore_state",
         "ret",
+        ".cfi_endproc",
     )
 }
 
@@ -188,18 +201,23 @@ macro_rules! each_pair {
 /// Defines code that does what comes `first`, saves every register, calls one of the [`routines`],
 /// loads them all again, and does what comes `last`.
 macro_rules! keeping_registers {
-    ($name:ident, first: [$($first:literal),*], last: [$($last:literal),*]) => {
+    ($name:ident => $routine:ident, first: [$($first:expr),*], last: [$($last:literal),*]) => {
         #[unsafe(naked)]
         unsafe extern "C" fn $name() {
             naked_asm!(
+                ".cfi_startproc",
                 "hint #38 // bti jc",
                 $($first,)*
+                ".cfi_remember_state",
                 "sub sp, sp, #{bytes}",
+                ".cfi_def_cfa_offset {bytes}",
                 each_pair!("stp"),
                 "add x0, sp, #{bytes}",
                 "stp x30, x0, [sp, #8 * 30]",
+                ".cfi_rel_offset x30, 8 * 30",
                 // Native code would keep these on its stack, and so pin what they point to.
                 ".irp n, 19, 20, 21, 22, 23, 24, 25, 26, 27",
+                ".cfi_rel_offset x\\n, 8 * \\n",
                 "mov x\\n, #0",
                 ".endr",
                 "mov x0, sp",
@@ -207,21 +225,24 @@ macro_rules! keeping_registers {
                 each_pair!("ldp"),
                 "ldp x30, x16, [sp, #8 * 30]",
                 "mov sp, x16",
+                ".cfi_restore_state",
                 $($last,)*
+                ".cfi_endproc",
                 bytes = const REGISTERS * size_of::<u64>(),
-                routine = sym routines::$name,
+                routine = sym routines::$routine,
             )
         }
     };
 }
 
-keeping_registers!(leave, first: [], last: ["ldr x30, [sp]", "ret"]);
-keeping_registers!(handle, first: ["str x30, [sp]"], last: ["ldr x30, [sp]", "ret"]);
-keeping_registers!(allocate, first: ["str x30, [sp]"], last: ["ret"]);
+keeping_registers!(leave => leave, first: [no_caller!()], last: ["ldr x30, [sp]", "ret"]);
+keeping_registers!(leave_called => leave, first: [], last: [".cfi_offset x30, 0", "ldr x30, [sp]", "ret"]);
+keeping_registers!(handle => handle, first: ["str x30, [sp]"], last: ["ldr x30, [sp]", "ret"]);
+keeping_registers!(allocate => allocate, first: ["str x30, [sp]"], last: ["ret"]);
 // A barrier's trace may have no frame, and then the word at the stack pointer is its own return address.
-keeping_registers!(remember, first: [], last: ["ret"]);
+keeping_registers!(remember => remember, first: [], last: ["ret"]);
 // It goes on by a jump, so that the processor's stack of return addresses stays in step.
-keeping_registers!(pass_watermark, first: [], last: ["br x17"]);
+keeping_registers!(pass_watermark => pass_watermark, first: [no_caller!()], last: ["br x17"]);
 
 pub fn routine(routine: Routine) -> usize {
     let code: unsafe extern "C" fn() = match routine {
@@ -231,6 +252,11 @@ pub fn routine(routine: Routine) -> usize {
         Routine::Remember => remember,
     };
     code as usize
+}
+
+/// [`Routine::Leave`], for code that calls it.
+pub fn called_leave() -> usize {
+    leave_called as *const () as usize
 }
 
 /// What stands for the return address of a call whose caller has a watermark.
@@ -248,9 +274,15 @@ pub(super) unsafe extern "C" fn call_with(
     bytes: usize,
 ) {
     naked_asm!(
+        ".cfi_startproc",
+        ".cfi_remember_state",
         "hint #34 // bti c",
         "stp x29, x30, [sp, #-32]!",
+        ".cfi_def_cfa_offset 32",
+        ".cfi_rel_offset x29, 0",
+        ".cfi_rel_offset x30, 8",
         "mov x29, sp",
+        ".cfi_def_cfa_register x29",
         "str x1, [x29, #16]",
         "add x2, x2, x3",
         "cbz x3, 3f",
@@ -272,7 +304,9 @@ pub(super) unsafe extern "C" fn call_with(
         "str d0, [x17, #256]",
         "mov sp, x29",
         "ldp x29, x30, [sp], #32",
+        ".cfi_restore_state",
         "ret",
+        ".cfi_endproc",
     )
 }
 

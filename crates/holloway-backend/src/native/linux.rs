@@ -18,17 +18,25 @@ pub fn page_bytes() -> usize {
 pub struct Mapping {
     base: *mut u8,
     length: usize,
+    /// The pages whose addresses stay taken when it is dropped.
+    kept: Range<usize>,
 }
+
+const FLAGS: i32 = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
 
 impl Mapping {
     pub fn reserve(length: usize) -> io::Result<Mapping> {
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: a new mapping, at an address of the system's choosing, disturbs nothing.
-        let base = unsafe { libc::mmap(std::ptr::null_mut(), length, libc::PROT_NONE, flags, -1, 0) };
+        let base = unsafe { libc::mmap(std::ptr::null_mut(), length, libc::PROT_NONE, FLAGS, -1, 0) };
         if base == libc::MAP_FAILED {
             return Err(io::Error::last_os_error());
         }
-        Ok(Mapping { base: base.cast(), length })
+        Ok(Mapping { base: base.cast(), length, kept: 0..0 })
+    }
+
+    pub fn reserve_for_ever(&mut self, pages: Range<usize>) {
+        assert!(pages.end <= self.length, "the pages are in the mapping");
+        self.kept = pages;
     }
 
     pub fn at(&self, offset: usize) -> *mut u8 {
@@ -51,8 +59,16 @@ impl Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        // SAFETY: the mapping is ours, and running code borrows its owner.
-        unsafe { libc::munmap(self.base.cast(), self.length) };
+        let Range { start, end } = self.kept;
+        for pages in [0..start, end..self.length].into_iter().filter(|pages| !pages.is_empty()) {
+            // SAFETY: the mapping is ours, and running code borrows its owner.
+            unsafe { libc::munmap(self.at(pages.start).cast(), pages.len()) };
+        }
+        if start < end {
+            let flags = FLAGS | libc::MAP_FIXED;
+            // SAFETY: likewise. New pages in their place free their memory.
+            unsafe { libc::mmap(self.at(start).cast(), end - start, libc::PROT_NONE, flags, -1, 0) };
+        }
     }
 }
 

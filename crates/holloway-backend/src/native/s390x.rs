@@ -92,6 +92,18 @@ pub fn return_address(bottom: usize) -> *mut usize {
     ptr::with_exposed_provenance_mut(bottom)
 }
 
+/// Starts a function, and saves the integer registers that it must preserve. Its end restores the state.
+macro_rules! open_frame {
+    () => {
+        ".cfi_startproc
+        .cfi_remember_state
+        stmg %r6, %r15, 48(%r15)
+        .irp n, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+        .cfi_offset %r\\n, 8 * \\n - 160
+        .endr"
+    };
+}
+
 /// Runs a root trace. If it ends at a `finish`, this gives the number of the trace that has that,
 /// and leaves the registers that results can be in at `results`.
 ///
@@ -106,12 +118,14 @@ pub unsafe extern "C" fn enter(
     results: Saved,
 ) -> u32 {
     naked_asm!(
-        "stmg %r6, %r15, 48(%r15)",
+        open_frame!(),
         // The frame has the code's return address, `results`, and eight float registers.
         "aghi %r15, -80",
+        ".cfi_def_cfa_offset 160 + 80",
         "stg %r5, 8(%r15)",
         ".irp n, 8, 9, 10, 11, 12, 13, 14, 15",
         "std %f\\n, 8 * \\n - 48(%r15)",
+        ".cfi_rel_offset %f\\n, 8 * \\n - 48",
         ".endr",
         "stg %r15, 0(%r4)",
         "ear %r13, %a0",
@@ -129,20 +143,28 @@ pub unsafe extern "C" fn enter(
         "ld %f\\n, 8 * \\n - 48(%r15)",
         ".endr",
         "lmg %r6, %r15, 128(%r15)",
+        ".cfi_restore_state",
         "br %r14",
+        ".cfi_endproc",
     )
 }
 
 /// Defines code that saves every register, calls one of the [`routines`], loads them all again,
 /// and goes on to the address in `r1`.
 macro_rules! keeping_registers {
-    ($name:ident, before: $before:literal, after: $after:literal) => {
+    ($name:ident => $routine:ident, before: $before:expr, after: $after:literal) => {
         #[unsafe(naked)]
         unsafe extern "C" fn $name() {
             naked_asm!(
+                ".cfi_startproc",
+                ".cfi_register %r14, %r1",
+                ".cfi_val_offset %r15, -{saved}",
                 $before,
+                ".cfi_remember_state",
                 "lay %r15, -{frame}(%r15)",
+                ".cfi_def_cfa_offset {saved} + {frame}",
                 "stmg %r0, %r14, {saved}(%r15)",
+                ".cfi_rel_offset %r14, {saved} + 8",
                 "la %r0, {frame}(%r15)",
                 "stg %r0, {saved} + 120(%r15)",
                 ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15",
@@ -150,6 +172,7 @@ macro_rules! keeping_registers {
                 ".endr",
                 // Native code would keep these on its stack, and so pin what they point to.
                 ".irp n, 6, 7, 8, 9, 10, 11, 12",
+                ".cfi_rel_offset %r\\n, {saved} + 8 * \\n",
                 "lghi %r\\n, 0",
                 ".endr",
                 "la %r2, {saved}(%r15)",
@@ -158,22 +181,25 @@ macro_rules! keeping_registers {
                 "ld %f\\n, {saved} + 128 + 8 * \\n(%r15)",
                 ".endr",
                 "lmg %r0, %r15, {saved}(%r15)",
+                ".cfi_restore_state",
                 $after,
                 "br %r1",
+                ".cfi_endproc",
                 saved = const SAVE_AREA_BYTES,
                 frame = const SAVE_AREA_BYTES as usize + 8 * REGISTERS,
-                routine = sym routines::$name,
+                routine = sym routines::$routine,
             )
         }
     };
 }
 
 // Where a routine can see frames, the return address is in the frame, and may be changed there.
-keeping_registers!(leave, before: "", after: "lg %r1, 0(%r15)");
-keeping_registers!(handle, before: "stg %r1, 0(%r15)", after: "lg %r1, 0(%r15)");
-keeping_registers!(allocate, before: "stg %r1, 0(%r15)", after: "");
-keeping_registers!(remember, before: "", after: "");
-keeping_registers!(pass_watermark, before: "", after: "lgr %r1, %r0");
+keeping_registers!(leave => leave, before: no_caller!(), after: "lg %r1, 0(%r15)");
+keeping_registers!(leave_called => leave, before: "", after: ".cfi_offset %r14, -160\nlg %r1, 0(%r15)");
+keeping_registers!(handle => handle, before: "stg %r1, 0(%r15)", after: "lg %r1, 0(%r15)");
+keeping_registers!(allocate => allocate, before: "stg %r1, 0(%r15)", after: "");
+keeping_registers!(remember => remember, before: "", after: "");
+keeping_registers!(pass_watermark => pass_watermark, before: no_caller!(), after: "lgr %r1, %r0");
 
 pub fn routine(routine: Routine) -> usize {
     let code: unsafe extern "C" fn() = match routine {
@@ -183,6 +209,11 @@ pub fn routine(routine: Routine) -> usize {
         Routine::Remember => remember,
     };
     code as usize
+}
+
+/// [`Routine::Leave`], for code that calls it.
+pub fn called_leave() -> usize {
+    leave_called as *const () as usize
 }
 
 /// What stands for the return address of a call whose caller has a watermark.
@@ -200,8 +231,9 @@ pub(super) unsafe extern "C" fn call_with(
     bytes: usize,
 ) {
     naked_asm!(
-        "stmg %r6, %r15, 48(%r15)",
+        open_frame!(),
         "lgr %r11, %r15",
+        ".cfi_def_cfa_register %r11",
         "lgr %r12, %r3",
         "lgr %r1, %r2",
         "sgr %r15, %r5",
@@ -221,7 +253,9 @@ pub(super) unsafe extern "C" fn call_with(
         "stg %r2, 16(%r12)",
         "std %f0, 128(%r12)",
         "lmg %r6, %r15, 48(%r11)",
+        ".cfi_restore_state",
         "br %r14",
+        ".cfi_endproc",
         saved = const SAVE_AREA_BYTES,
     )
 }

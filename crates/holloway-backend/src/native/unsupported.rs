@@ -45,6 +45,10 @@ impl Mapping {
         match *self {}
     }
 
+    pub fn reserve_for_ever(&mut self, _: Range<usize>) {
+        match *self {}
+    }
+
     pub fn protect(&self, _: Range<usize>, _: Protection) -> io::Result<()> {
         match *self {}
     }
@@ -95,6 +99,16 @@ pub fn routine(routine: Routine) -> usize {
     };
     function as usize
 }
+
+pub fn called_leave() -> usize {
+    no_code()
+}
+
+pub fn debugger_descriptor() -> *mut () {
+    no_code()
+}
+
+pub fn notify_debugger() {}
 
 pub fn watermark() -> usize {
     routines::pass_watermark as *const () as usize

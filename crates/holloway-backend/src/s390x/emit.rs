@@ -113,7 +113,11 @@ impl Emit for Emitter<'_> {
 
     fn stub_tail(&mut self, id: u32) {
         put!(self.asm, Iihf, SCRATCH, i64::from(id));
-        self.asm.relative_to(Lgrl, ADDRESS, Input::Data(DataWord::routine(Routine::Leave)));
+        let leave = DataWord::routine(Routine::Leave);
+        if self.unit.is_debugged {
+            return self.call_through(leave);
+        }
+        self.asm.relative_to(Lgrl, ADDRESS, Input::Data(leave));
         put!(self.asm, Br, ADDRESS);
     }
 

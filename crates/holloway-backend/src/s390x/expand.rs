@@ -112,9 +112,11 @@ impl Expand<Op> for Emitter<'_> {
                 // The clock can only be stored, and a signal may overwrite what is below the stack pointer.
                 let word = Memory::at(STACK, 0);
                 self.move_stack(-(Slot::BYTES as i32));
+                self.note_depth(Slot::BYTES);
                 put!(self.asm, Stckf, word);
                 put!(self.asm, Lg, reg(0), word);
                 self.move_stack(Slot::BYTES as i32);
+                self.note_depth(0);
             }
             Kind::Barrier => self.barrier(position, reg(0), memory(op, &locs[1..])),
 

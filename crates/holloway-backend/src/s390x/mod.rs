@@ -32,6 +32,7 @@ use self::assembler::SITE_OFFSET;
 use self::encoding::Cond;
 use self::mnemonic::Mnemonic;
 use crate::BackendError;
+use crate::announce::Description;
 use crate::convention::Convention;
 use crate::emit::function::{self, Compiled, Guidance};
 use crate::location::{Registers, Slot};
@@ -55,6 +56,13 @@ impl Target for S390x {
     const RESERVED_BYTES: u32 = Slot::BYTES;
     const JUMP_BYTES: u32 = 6;
     const CODE_REACH: usize = 1 << 30;
+    const DESCRIPTION: Description = Description {
+        elf_machine: 22,
+        stack_pointer: registers::STACK.0,
+        return_column: registers::LINK.0,
+        link: Some(registers::ADDRESS.0),
+        frame_address: registers::SAVE_AREA_BYTES,
+    };
 
     fn frame_bytes(least: usize) -> usize {
         least.next_multiple_of(Slot::BYTES as usize)

@@ -150,10 +150,12 @@ impl Activation<'_> {
         let end = if relocator.is_marking() { usize::MAX } else { marked };
         self.watermarks.borrow_mut().relocate_beyond(end, relocator);
 
+        // A debugger cannot unwind past a mark.
+        let may_mark = !compiler.options.audience.gdb;
         let (mut young, mut unmarked) = (Vec::new(), Vec::new());
         let frames = self.frames(&compiler, anchor).take_while(|frame| frame.bottom < end);
         for (depth, frame) in (1_usize..).zip(frames) {
-            if depth.is_multiple_of(FRAMES_BETWEEN_MARKS) && frame.bottom < marked {
+            if depth.is_multiple_of(FRAMES_BETWEEN_MARKS) && frame.bottom < marked && may_mark {
                 unmarked.push(frame.bottom);
             }
             if frame.is_conservative {

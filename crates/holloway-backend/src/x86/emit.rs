@@ -100,13 +100,18 @@ impl<const W: u32> Emit for Emitter<'_, W> {
 
     /// Every branch reaches its bridge, so no jump is written here.
     fn stub(&mut self, exit: u32, tail: u32) {
+        self.note_depth(0);
         self.asm.push(exit as i32);
+        self.note_depth(W);
         self.asm.branch_back(None, tail);
     }
 
     fn stub_tail(&mut self, id: u32) {
+        self.note_depth(W);
         self.asm.push(id as i32);
-        self.asm.jump_through(Rm::Data(DataWord::routine(Routine::Leave)));
+        self.note_depth(2 * W);
+        let leave = Rm::Data(DataWord::routine(Routine::Leave));
+        if self.unit.is_debugged { self.asm.call(leave) } else { self.asm.jump_through(leave) }
     }
 
     fn drop_anchor(&mut self) {

@@ -87,8 +87,10 @@ impl<const W: u32> Emitter<'_, W> {
         let temp = register(locs[0]);
         self.asm.lea(Self::WORD, temp, self.operand(op, &locs[2..]));
         self.asm.push_register(temp);
+        self.note_depth(W);
         self.asm.call(Rm::Data(DataWord::routine(Routine::Remember)));
         self.asm.pop_register(temp);
+        self.note_depth(0);
         self.asm.branch_back(None, path.resume);
     }
 }

@@ -28,6 +28,7 @@ mod tests;
 use holloway_ir::Value;
 
 use crate::BackendError;
+use crate::announce::Description;
 use crate::convention::Convention;
 use crate::emit::function::{self, Compiled, Guidance};
 use crate::location::Registers;
@@ -74,6 +75,11 @@ impl<const W: u32> Target for X86<W> {
     const JUMP_BYTES: u32 = 5;
     /// x86-32 reaches everywhere, but its threads have few addresses to share.
     const CODE_REACH: usize = if W == 8 { 1 << 30 } else { 64 << 20 };
+    const DESCRIPTION: Description = {
+        let (elf_machine, stack_pointer, return_column) =
+            if W == 8 { (62, 7, 16) } else { (3, 4, 8) };
+        Description { elf_machine, stack_pointer, return_column, link: None, frame_address: W }
+    };
 
     fn frame_bytes(least: usize) -> usize {
         // With the return address, it keeps the stack aligned.

@@ -12,6 +12,7 @@
 
 mod aarch64;
 mod calls;
+mod debugger;
 mod entries;
 mod forcing;
 mod functions;

@@ -3,12 +3,12 @@
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 
-use holloway_backend::{Backend, CodeId, EntryId, ExitId, Features, Handler, Linkage, Words};
+use holloway_backend::{Backend, CodeId, EntryId, ExitId, Handler, Linkage, Options, Words};
 use holloway_gc::{Pins, Relocator, Roots};
 use holloway_ir::eval::Panicked;
 use holloway_ir::{Type, verify};
 
-use crate::{backend, parse, run};
+use crate::{parse, run};
 
 /// Why Rust code is running.
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -39,8 +39,12 @@ pub struct Code {
 
 impl World {
     pub fn new() -> Rc<World> {
+        World::with(Options { check: true, ..Options::default() })
+    }
+
+    pub fn with(options: Options) -> Rc<World> {
         let world = Rc::new(World {
-            backend: backend(Features::ALL),
+            backend: Backend::for_host(options).unwrap(),
             reaction: RefCell::new(Rc::new(|_, event, _| panic!("{event:?} was not expected"))),
             events: RefCell::default(),
         });

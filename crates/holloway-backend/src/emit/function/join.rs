@@ -79,10 +79,12 @@ where
         let (bytes, lines) = self.asm.start_again();
         // Until these are moved, an assembler could take one for part of what it has just written.
         let data_sites = std::mem::take(&mut self.asm.data_sites);
+        let depths = std::mem::take(&mut self.code.unwinding.depths);
         let (placements, entry) = (pieces.placements(), pieces.fragment_of(0));
         let entry_start = pieces.fragments[entry as usize].bytes.start;
         self.code.call_entry -= entry_start;
         self.code.jump_entry -= entry_start;
+        self.code.unwinding.stored_from -= entry_start;
 
         let mut starts = scratch!(u32).filled(UNPLACED, pieces.fragments.len());
         let mut jumps = scratch!((Site, u32));
@@ -112,6 +114,9 @@ where
         };
         self.asm.data_sites = data_sites;
         self.relocate(moved);
+        let all_depths = &mut self.code.unwinding.depths;
+        all_depths.extend(depths.into_iter().map(|(offset, depth)| (moved(offset), depth)));
+        all_depths.sort_by_key(|&(offset, _)| offset);
         for &(edge, pointer) in &self.pointers {
             let block = pieces.blocks[self.unit.function.edges[edge as usize].to as usize].stand_in;
             let to =

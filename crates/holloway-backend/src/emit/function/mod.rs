@@ -169,6 +169,8 @@ where
     let unit = Unit { allocation: &allocation, frames, ..*unit };
     let mut emitter = emitter.reading(&unit);
     (emitter.frame, emitter.provisional_frame) = (0, 0);
+    // So far they count from the bottom of the frame.
+    emitter.code.unwinding.depths.iter_mut().for_each(|(_, depth)| *depth += own);
     emitter.block(0, &mut pieces);
     emitter.settle_safepoints(&pieces.safepoints);
     emitter.join(&pieces);

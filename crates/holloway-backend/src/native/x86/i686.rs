@@ -26,9 +26,16 @@ pub unsafe extern "C" fn enter(
     results: Saved,
 ) -> u32 {
     naked_asm!(
-        // The last three align the stack, and leave no stale word on it.
-        ".irp saved, ebp, ebx, esi, edi, 0, 0, 0",
+        ".cfi_startproc",
+        ".irp saved, ebp, ebx, esi, edi",
         "push \\saved",
+        ".cfi_adjust_cfa_offset 4",
+        ".cfi_rel_offset \\saved, 0",
+        ".endr",
+        // These align the stack, and leave no stale word on it.
+        ".rept 3",
+        "push 0",
+        ".cfi_adjust_cfa_offset 4",
         ".endr",
         "mov eax, [esp + 40]",
         "mov [eax], esp",
@@ -50,21 +57,29 @@ pub unsafe extern "C" fn enter(
         "movsd [ecx + 128 + 8 * \\n], xmm\\n",
         ".endr",
         "add esp, 12",
+        ".cfi_adjust_cfa_offset -12",
         ".irp saved, edi, esi, ebx, ebp",
         "pop \\saved",
+        ".cfi_adjust_cfa_offset -4",
+        ".cfi_restore \\saved",
         ".endr",
         "ret",
+        ".cfi_endproc",
     )
 }
 
 /// Defines code that saves every register, calls one of the routines, loads them all again,
 /// and returns. The stack need not be aligned.
 macro_rules! keeping_registers {
-    ($name:ident) => {
+    ($name:ident => $routine:ident, $bytes:expr $(, $first:expr)?) => {
         #[unsafe(naked)]
         unsafe extern "C" fn $name() {
             naked_asm!(
+                ".cfi_startproc",
+                $($first,)?
+                ".cfi_remember_state",
                 "sub esp, {bytes}",
+                ".cfi_adjust_cfa_offset {bytes}",
                 "movd xmm7, eax",
                 "movq [esp + 0], xmm7",
                 "movd xmm7, ecx",
@@ -84,17 +99,23 @@ macro_rules! keeping_registers {
                 ".irp n, 0, 1, 2, 3, 4, 5, 6",
                 "movsd [esp + 128 + 8 * \\n], xmm\\n",
                 ".endr",
+                ".cfi_rel_offset ebx, 24",
+                ".cfi_rel_offset ebp, 40",
+                ".cfi_rel_offset esi, 48",
+                ".cfi_rel_offset edi, 56",
                 // Native code would keep these on its stack, and so pin what they point to.
                 ".irp r, ebp, esi, edi",
                 "xor \\r, \\r",
                 ".endr",
                 "mov ebx, esp",
+                ".cfi_def_cfa_register ebx",
                 "and esp, -16",
                 ".irp word, 0, 0, 0, ebx",
                 "push \\word",
                 ".endr",
                 "call {routine}",
                 "mov esp, ebx",
+                ".cfi_def_cfa_register esp",
                 ".irp n, 0, 1, 2, 3, 4, 5, 6",
                 "movsd xmm\\n, [esp + 128 + 8 * \\n]",
                 ".endr",
@@ -106,9 +127,11 @@ macro_rules! keeping_registers {
                 "mov esi, [esp + 48]",
                 "mov edi, [esp + 56]",
                 "mov esp, [esp + 32]",
+                ".cfi_restore_state",
                 "ret",
-                bytes = const REGISTERS * 8,
-                routine = sym routines::$name,
+                ".cfi_endproc",
+                bytes = const $bytes,
+                routine = sym routines::$routine,
             )
         }
     };
@@ -126,8 +149,13 @@ pub(super) unsafe extern "C" fn marked_return() {
 #[unsafe(naked)]
 unsafe extern "C" fn forward(function: usize, words: *const u32, count: usize) {
     naked_asm!(
+        ".cfi_startproc",
+        ".cfi_remember_state",
         "push ebp",
+        ".cfi_adjust_cfa_offset 4",
+        ".cfi_rel_offset ebp, 0",
         "mov ebp, esp",
+        ".cfi_def_cfa_register ebp",
         "and esp, -16",
         "mov edx, [ebp + 12]",
         "mov ecx, [ebp + 16]",
@@ -139,7 +167,9 @@ unsafe extern "C" fn forward(function: usize, words: *const u32, count: usize) {
         "jae 2b",
         "call dword ptr [ebp + 8]",
         "leave",
+        ".cfi_restore_state",
         "ret",
+        ".cfi_endproc",
     )
 }
 

@@ -98,11 +98,16 @@ pub fn return_address(bottom: usize) -> *mut usize {
     ptr::with_exposed_provenance_mut(bottom - WORD)
 }
 
-mode::keeping_registers!(leave);
-mode::keeping_registers!(handle);
-mode::keeping_registers!(allocate);
-mode::keeping_registers!(remember);
-mode::keeping_registers!(pass_watermark);
+/// The stack that a routine takes for its registers.
+const ROOM: usize = REGISTERS * 8;
+
+// A call of `leave` puts its return address in the place of the last register, which is never saved.
+mode::keeping_registers!(leave => leave, ROOM, no_caller!());
+mode::keeping_registers!(leave_called => leave, ROOM - WORD);
+mode::keeping_registers!(handle => handle, ROOM);
+mode::keeping_registers!(allocate => allocate, ROOM);
+mode::keeping_registers!(remember => remember, ROOM);
+mode::keeping_registers!(pass_watermark => pass_watermark, ROOM, no_caller!());
 
 pub fn routine(routine: Routine) -> usize {
     let code: unsafe extern "C" fn() = match routine {
@@ -112,6 +117,11 @@ pub fn routine(routine: Routine) -> usize {
         Routine::Remember => remember,
     };
     code as usize
+}
+
+/// [`Routine::Leave`], for code that calls it.
+pub fn called_leave() -> usize {
+    leave_called as *const () as usize
 }
 
 /// What stands for the return address of a call whose caller has a watermark.

@@ -24,14 +24,19 @@ pub unsafe extern "C" fn enter(
     results: Saved,
 ) -> u32 {
     naked_asm!(
+        ".cfi_startproc",
         ".irp saved, rbp, rbx, r12, r13, r14, r15, rcx",
         "push \\saved",
+        ".cfi_adjust_cfa_offset 8",
+        ".cfi_rel_offset \\saved, 0",
         ".endr",
         "mov [rdx], rsp",
         // The prologue finds its arguments through `rax`.
         "mov rax, rsi",
         "call rdi",
         "pop rcx",
+        ".cfi_adjust_cfa_offset -8",
+        ".cfi_restore rcx",
         "mov [rcx + 24], rbx",
         "mov [rcx + 40], rbp",
         "mov [rcx + 48], rsi",
@@ -44,19 +49,26 @@ pub unsafe extern "C" fn enter(
         ".endr",
         ".irp saved, r15, r14, r13, r12, rbx, rbp",
         "pop \\saved",
+        ".cfi_adjust_cfa_offset -8",
+        ".cfi_restore \\saved",
         ".endr",
         "ret",
+        ".cfi_endproc",
     )
 }
 
 /// Defines code that saves every register, calls one of the [`routines`], loads them all again,
 /// and returns. The stack need not be aligned.
 macro_rules! keeping_registers {
-    ($name:ident) => {
+    ($name:ident => $routine:ident, $bytes:expr $(, $first:expr)?) => {
         #[unsafe(naked)]
         unsafe extern "C" fn $name() {
             naked_asm!(
+                ".cfi_startproc",
+                $($first,)?
+                ".cfi_remember_state",
                 "sub rsp, {bytes}",
+                ".cfi_adjust_cfa_offset {bytes}",
                 "mov [rsp], rax",
                 "mov [rsp + 8], rcx",
                 "mov [rsp + 16], rdx",
@@ -72,15 +84,22 @@ macro_rules! keeping_registers {
                 ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14",
                 "movsd [rsp + 128 + 8 * \\n], xmm\\n",
                 ".endr",
+                ".cfi_rel_offset rbx, 24",
+                ".cfi_rel_offset rbp, 40",
+                ".irp n, 12, 13, 14, 15",
+                ".cfi_rel_offset r\\n, 8 * \\n",
+                ".endr",
                 // Native code would keep these on its stack, and so pin what they point to.
                 ".irp r, ebp, r12d, r13d, r14d, r15d",
                 "xor \\r, \\r",
                 ".endr",
                 "mov rbx, rsp",
+                ".cfi_def_cfa_register rbx",
                 "mov rdi, rsp",
                 "and rsp, -16",
                 "call {routine}",
                 "mov rsp, rbx",
+                ".cfi_def_cfa_register rsp",
                 ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14",
                 "movsd xmm\\n, [rsp + 128 + 8 * \\n]",
                 ".endr",
@@ -95,9 +114,11 @@ macro_rules! keeping_registers {
                 "mov rsi, [rsp + 48]",
                 "mov rdi, [rsp + 56]",
                 "mov rsp, [rsp + 32]",
+                ".cfi_restore_state",
                 "ret",
-                bytes = const REGISTERS * 8,
-                routine = sym routines::$name,
+                ".cfi_endproc",
+                bytes = const $bytes,
+                routine = sym routines::$routine,
             )
         }
     };
@@ -109,6 +130,31 @@ pub(super) use keeping_registers;
 #[unsafe(naked)]
 pub(super) unsafe extern "C" fn marked_return() {
     naked_asm!("push rcx", "call {}", "pop rcx", "jmp rcx", sym super::pass_watermark)
+}
+
+/// Calls `r11` with the `r12` words at `r10` on the stack. No register of an argument or a result changes.
+#[unsafe(naked)]
+unsafe extern "C" fn forward() {
+    naked_asm!(
+        ".cfi_startproc",
+        ".cfi_remember_state",
+        "push rbp",
+        ".cfi_adjust_cfa_offset 8",
+        ".cfi_rel_offset rbp, 0",
+        "mov rbp, rsp",
+        ".cfi_def_cfa_register rbp",
+        "jmp 3f",
+        "2:",
+        "push qword ptr [r10 + 8 * r12]",
+        "3:",
+        "sub r12, 1",
+        "jae 2b",
+        "call r11",
+        "leave",
+        ".cfi_restore_state",
+        "ret",
+        ".cfi_endproc",
+    )
 }
 
 /// Calls a C function whose signature is known only now.
@@ -131,21 +177,13 @@ pub unsafe fn call_c(descr: &CallDescr, function: u64, args: &[u64], outputs: &m
     stack.resize(stack.len().next_multiple_of(2), 0);
     let (int, float): (u64, u64);
     let errno = (descr.abi == Abi::CErrno).then(errno);
-    // SAFETY: the arguments are where the convention wants them, the stack pointer is put back from
-    // a register that the callee preserves, and `errno` is this thread's.
+    // SAFETY: the arguments are where the convention and `forward` want them, and `errno` is this thread's.
     let errno = unsafe {
         errno.inspect(|errno| errno.write(0));
         asm!(
-            "mov r12, rsp",
-            "jmp 3f",
-            "2:",
-            "push qword ptr [r10 + 8 * r13]",
-            "3:",
-            "sub r13, 1",
-            "jae 2b",
-            "call r11",
-            "mov rsp, r12",
-            in("r10") stack.as_ptr(), in("r11") function, out("r12") _, inout("r13") stack.len() => _,
+            "call {}",
+            sym forward,
+            in("r10") stack.as_ptr(), in("r11") function, inout("r12") stack.len() => _,
             in("rdi") ints[0], in("rsi") ints[1], in("rdx") ints[2],
             in("rcx") ints[3], in("r8") ints[4], in("r9") ints[5],
             inout("rax") floats.len() as u64 => int, inout("xmm0") floats[0] => float,
