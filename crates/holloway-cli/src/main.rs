@@ -1,5 +1,7 @@
 //! The `holloway` command.
 
+mod report;
+
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -18,6 +20,9 @@ use holloway_runtime::{Config, ConfigError};
 
 const EXAMPLES: &str = "\
 Examples:
+  HOLLOWAY_LOG=jit.jsonl holloway-lua main.lua
+  holloway report jit.jsonl                say where the time went, and what would help
+  holloway report jit.jsonl --html jit.html
   holloway run sum.trace 10 -3             run once, with two arguments
   seq 5 | holloway run square.trace        run once for each line
   holloway opt sum.trace                   show what the optimiser leaves
@@ -30,7 +35,7 @@ HOLLOWAY_JIT is a comma-separated list. `no-PASS` switches one optimisation off.
 all of them off, and makes `run` use the evaluator instead of machine code.
 HOLLOWAY_GC sets up the heap: with `nursery=0` nothing moves, and there is no barrier.";
 
-/// Runs, optimises and compiles Holloway's trace text.
+/// Explains the log of a guest's JIT, and runs, optimises and compiles Holloway's trace text.
 #[derive(Parser)]
 #[command(name = "holloway", version, after_help = EXAMPLES)]
 struct Cli {
@@ -40,6 +45,14 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Report(report::Arguments),
+    #[command(flatten)]
+    Text(TextCommand),
+}
+
+/// The commands that take trace text.
+#[derive(Subcommand)]
+enum TextCommand {
     /// Optimise, compile and run a trace or function, and print `finish V...` or `guard N V...`
     ///
     /// It runs as native code, and may touch any address that it names.
@@ -122,17 +135,21 @@ fn main() -> ExitCode {
 }
 
 fn execute(command: Command, out: &mut impl Write) -> Result<(), Error> {
+    let command = match command {
+        Command::Report(arguments) => return report::report(&arguments, out),
+        Command::Text(command) => command,
+    };
     let config = Config::from_env()?;
     let passes = if config.is_enabled() { config.passes() } else { Passes::NONE };
     let unlinked = |file| read(file, &mut Placeholders::default());
     let text = match &command {
-        Command::Run { file, args, nominator } => return run(file, args, *nominator, &config, out),
-        Command::Opt { file } => text::print(&optimise_module(&unlinked(file)?, passes)),
-        Command::Lower { file } => {
+        TextCommand::Run { file, args, nominator } => return run(file, args, *nominator, &config, out),
+        TextCommand::Opt { file } => text::print(&optimise_module(&unlinked(file)?, passes)),
+        TextCommand::Lower { file } => {
             let optimised = optimise_module(&unlinked(file)?, passes);
             text::print(&lower_module(&optimised, Layout::x86_64(None), nursery(&config).as_ref()))
         }
-        Command::Asm { file, target, nominator } => {
+        TextCommand::Asm { file, target, nominator } => {
             let lister = lister(target.as_deref(), &config)?;
             listing(&unlinked(file)?, passes, lister, &mut *nominator.maker()())?
         }

@@ -4,6 +4,7 @@
 use holloway_ir::{Class, Const, Kind};
 use rustc_hash::FxHashMap;
 
+use crate::Source;
 use crate::graph::{Action, Arg, Block, BlockId, Exit, Graph, Hint, Var};
 use crate::jitcode::{Insn, JitCode, Pc, Reg, Step, SwitchTable};
 use crate::liveness::Liveness;
@@ -25,8 +26,8 @@ pub fn flatten(graph: &Graph) -> Result<JitCode, TooLarge> {
         live_lists: vec![Reg(0)],
         ..JitCode::default()
     };
-    let mut flattener =
-        Flattener { code, colours, constants: FxHashMap::default(), lists: FxHashMap::default() };
+    let (constants, lists, source) = Default::default();
+    let mut flattener = Flattener { code, colours, constants, lists, source };
     let mut starts = vec![0; graph.blocks.len()];
     for (position, id) in order.iter().enumerate() {
         starts[id.index()] = flattener.code.insns.len() as Pc;
@@ -125,6 +126,8 @@ struct Flattener {
     colours: Vec<usize>,
     constants: FxHashMap<Const, usize>,
     lists: FxHashMap<Vec<Reg>, u32>,
+    /// That of the next instruction.
+    source: Option<Source>,
 }
 
 impl Flattener {
@@ -167,6 +170,7 @@ impl Flattener {
         let count = |length: usize| u8::try_from(length).map_err(|_| TooLarge);
         let (arg_count, result_count, live) =
             (count(args.len())?, count(results.len())?, self.live_list(live)?);
+        self.code.sources.push(self.source);
         self.code.insns.push(Insn {
             step,
             arg_count,
@@ -202,9 +206,11 @@ impl Flattener {
             let is_idle = inst.action == Action::Move
                 && self.register(inst.args[0])? == self.register(Arg::Var(inst.results[0]))?;
             if !is_idle {
+                self.source = inst.source;
                 self.emit(Step::Do(inst.action), &inst.args, &inst.results, &live, target)?;
             }
         }
+        self.source = block.source;
         match &block.exit {
             Exit::Goto | Exit::Overflow | Exit::Panic => {}
             Exit::Branch(test) => {

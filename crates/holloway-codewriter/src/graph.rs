@@ -3,7 +3,7 @@
 use holloway_ir::{CallId, Const, MemId, NewId, Opcode, Type};
 use smallvec::SmallVec;
 
-use crate::{EnumId, FunctionId};
+use crate::{EnumId, FunctionId, Source};
 
 /// What an instruction does, in a graph and in jitcode alike.
 ///
@@ -202,6 +202,7 @@ pub struct Inst {
     pub action: Action,
     pub args: Args,
     pub results: SmallVec<[Var; 2]>,
+    pub source: Option<Source>,
 }
 
 /// How a block ends.
@@ -230,6 +231,8 @@ pub struct Block {
     /// The exit's operands.
     pub args: Args,
     pub targets: SmallVec<[BlockId; 2]>,
+    /// That of the exit.
+    pub source: Option<Source>,
 }
 
 impl Default for Block {
@@ -239,6 +242,7 @@ impl Default for Block {
             exit: Exit::Unreachable,
             args: Args::new(),
             targets: SmallVec::new(),
+            source: None,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use holloway_ir::text::format_number;
 use holloway_ir::{Const, Kind, Opcode};
 
-use crate::{Action, Hint};
+use crate::{Action, Hint, Source};
 
 /// A register, or past the last register a constant. Parameters are the first registers.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Debug)]
@@ -75,6 +75,8 @@ pub struct JitCode {
     pub merge_point: Pc,
     /// Whether some integer may be a word of an opaque value, and so a heap reference.
     pub may_hide_references: bool,
+    /// The line of each instruction, unless that is in Holloway's own code.
+    pub sources: Vec<Option<Source>>,
     pub(crate) constants: Vec<Const>,
     pub(crate) operands: Vec<Reg>,
     /// Lists of registers, each after its length.

@@ -209,9 +209,11 @@ impl Codewriter {
             MemDescr::plain(Type::WORD.into(), scale as u32, offset as i32, class)
         };
         let length = MemDescr { is_immutable: true, ..at(1, frame.layout.length) };
+        let new = self.array_descr(frame, true);
+        self.names.types.insert(new, params[index]);
         Some(FrameLayout {
             position: self.packed_position(params, index),
-            new: self.array_descr(frame, true),
+            new,
             length: self.descrs.memory(length),
             head: self.parts_at(frame.head, at(1, 0)),
             slot: self.parts_at(item, at(self.types.facts(item).size, frame.layout.items)),

@@ -11,6 +11,7 @@
 //! | `rewrite`, `simplify`, `liveness` | propagation, fusion, switches and dead code |
 //! | `flatten` | a graph to [`JitCode`], with registers and their liveness |
 //! | `effects` | what a call that is not traced may do |
+//! | `names` | lines, callees and types, for the log |
 //! | `writer` | the table of functions |
 
 mod build;
@@ -21,6 +22,7 @@ mod helpers;
 mod jitcode;
 mod layout;
 mod liveness;
+mod names;
 pub mod reflect;
 mod rewrite;
 mod simplify;
@@ -31,4 +33,5 @@ pub use graph::{Action, Hint, ObjectHint};
 pub use helpers::{CSignature, same_bytes};
 pub use jitcode::{Insn, JitCode, Pc, Reg, Step};
 pub use layout::{EnumAccess, EnumId, FrameLayout, Part, Payload};
+pub use names::{NativeCallee, Opacity, Source};
 pub use writer::{Codewriter, Function, FunctionId, GreenLeaf, Pin, Refusal, Residual};

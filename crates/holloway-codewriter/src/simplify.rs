@@ -42,11 +42,12 @@ fn join_blocks(graph: &mut Graph) {
             && let next = targets[0]
             && edges[next.index()] == 1
         {
-            let Block { insts, exit, args, targets } =
+            let Block { insts, exit, args, targets, source } =
                 std::mem::take(&mut graph.blocks[next.index()]);
             let block = &mut graph.blocks[id.index()];
             block.insts.extend(insts);
             block.end(exit, &args, &targets);
+            block.source = source;
         }
     }
 }

@@ -11,6 +11,7 @@ use holloway_syntax::{self as tree, SiteId, Treatment};
 use rustc_hash::FxHashMap;
 
 use crate::flatten::flatten;
+use crate::names::{Called, Names};
 use crate::reflect::{Entry, Native, REGISTRY, Site, Twin};
 use crate::simplify::simplify;
 use crate::types::{Kind, Ty, Types};
@@ -98,6 +99,20 @@ impl Function {
         &self.tree.name
     }
 
+    /// The file that holds it.
+    pub fn file(&self) -> &'static str {
+        self.twin.file
+    }
+
+    /// The line on which it starts.
+    pub fn line(&self) -> u32 {
+        self.tree.line
+    }
+
+    pub(crate) fn is_refused(&self) -> bool {
+        matches!(self.code, Some(None))
+    }
+
     /// Whether the tracer should follow calls into it.
     pub fn is_inlined(&self) -> bool {
         self.tree.treatment == Treatment::Unroll
@@ -134,6 +149,7 @@ pub struct Codewriter {
     /// Likewise, the locals that live in memory.
     pub pins: Vec<Pin>,
     pub(crate) types: Types,
+    pub(crate) names: Names,
     pub(crate) enums: Vec<Rc<EnumAccess>>,
     pub(crate) enum_ids: FxHashMap<EnumPlace, Option<EnumId>>,
     functions: Vec<Function>,
@@ -163,6 +179,7 @@ impl Default for Codewriter {
             enums: Vec::new(),
             enum_ids: FxHashMap::default(),
             types: Types::new(),
+            names: Names::default(),
             functions,
             identities,
             entries,
@@ -189,6 +206,7 @@ impl Codewriter {
         let greens = tree.portal.as_ref().map(|portal| {
             portal.greens.iter().map(|&green| self.green(&params, green as usize)).collect()
         });
+        self.names.note_call(native, Called::Marked(id));
         let param_leaves = self.packed(&params).into();
         let result_leaves = self.packed(&[result]).into();
         let frame = tree.portal.as_ref().and_then(|_| self.frame_layout(&params)).map(Rc::new);

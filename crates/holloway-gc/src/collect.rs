@@ -156,7 +156,9 @@ pub(crate) fn pause(stack: &Stack, request: Request, frames: Option<&[Object]>) 
             poll::request();
         }
     }
+    roots::hook().inspect(|hook| hook.pause_begins());
     heap::with(|heap| timed(heap, stack, request, frames));
+    roots::hook().inspect(|hook| hook.pause_ends());
     stack::scrub();
 }
 

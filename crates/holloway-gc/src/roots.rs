@@ -37,6 +37,12 @@ pub trait Roots {
     /// Called at a poll, after [`has_weak_objects`](crate::has_weak_objects) has become true. From then
     /// on a guest may wait for a collection, so loops must call [`idle`](crate::compiled::idle).
     fn weak_objects_appeared(&self) {}
+
+    /// Called just before each pause.
+    fn pause_begins(&self) {}
+
+    /// Called just after.
+    fn pause_ends(&self) {}
 }
 
 thread_local! {

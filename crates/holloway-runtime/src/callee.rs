@@ -7,6 +7,7 @@ use holloway_ir::eval::Panicked;
 use holloway_ir::{Abi, CallDescr, CallId, Effects, Type};
 
 use crate::jit::Jit;
+use crate::log::Activity;
 use crate::machine::End;
 use crate::places::PlaceId;
 use crate::portal::Portal;
@@ -46,6 +47,7 @@ impl Jit {
         let Residual { shim, target, .. } = self.writer.borrow_mut().residual(portal.id);
         words.push(target);
         words.resize(words.len().max(portal.results.len()), 0);
+        let _interpreting = self.doing(Activity::Interpreting);
         // SAFETY: the shim takes the parameters and then the target, and there is room for the result.
         // It moves them to the native stack before anything can collect.
         let status =
@@ -71,6 +73,8 @@ impl Handler for Jit {
         let place = self.compiled.borrow()[exit.code.index()].place;
         let portal = self.places.borrow()[place].convention.portal.clone();
         let (mut machine, mut end) = (self.take_machine(), End::Panic);
+        let _entering = self.doing(Activity::Entering);
+        self.log_counts_if_due();
         machine.delivered.clear();
         machine.delivered.extend(words.drain(..));
         // The caller holds no memory for locals, so the callee goes on using the same.

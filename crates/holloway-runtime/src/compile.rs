@@ -5,15 +5,16 @@ use std::time::{Duration, Instant};
 
 use holloway_backend::{BackendError, CodeId, ExitId, Linkage};
 use holloway_codewriter::reflect;
-use holloway_ir::text::Printer;
 use holloway_ir::{Const, Detail, ExitPlan, Opcode, Trace, Type, Value, verify};
 use holloway_opt::{Optimised, optimise};
 use rustc_hash::FxHashMap;
 
+use crate::abort::Abort;
 use crate::heat::Heat;
 use crate::jit::{BRIDGE_BUDGET, Jit};
-use crate::log::{Compilation, Event};
-use crate::places::PlaceId;
+use crate::log::{Activity, Event};
+use crate::places::{Key, PlaceId};
+use crate::portal::Portal;
 use crate::profile::Maturity;
 use crate::retire::Life;
 use crate::tiers::Method;
@@ -86,9 +87,11 @@ impl Recorded {
         }
     }
 
-    /// Has the code count its runs from here, if the settings say so.
+    /// Has the code count its runs from here, if the settings say so. A log has that done for bridges, where it
+    /// costs little.
     pub fn count_runs(&mut self, config: &Config) {
-        self.runs = config.count_runs.then(|| Box::new(Cell::new(0)));
+        let is_counted = config.count_runs || config.log.is_some() && self.origin.guard().is_some();
+        self.runs = is_counted.then(|| Box::new(Cell::new(0)));
         if let Some(runs) = &self.runs {
             let counter = self.trace.intern(Const::new(Type::Ref, runs.as_ptr() as u64));
             self.trace.push(Opcode::IncrementDebugCounter, None, &[counter], Detail::None);
@@ -130,7 +133,7 @@ pub(crate) struct Compiled {
 }
 
 impl Jit {
-    /// The guest's name for a place, if there is a log to tell.
+    /// The guest's name for a place, if anything is to be told.
     pub fn locate(&self, place: PlaceId) -> String {
         if !self.config.names_code() {
             return String::new();
@@ -139,6 +142,11 @@ impl Jit {
             let place = &self.places.borrow()[place];
             (place.convention.portal.clone(), place.key.clone())
         };
+        self.describe(&portal, &key)
+    }
+
+    /// Asks the guest for its name for some greens.
+    pub fn describe(&self, portal: &Portal, key: &Key) -> String {
         let (name, locator) = {
             let writer = self.writer.borrow();
             (writer[portal.id].name().to_owned(), writer[portal.id].locator())
@@ -163,23 +171,20 @@ impl Jit {
     /// Compiles a trace whose jump, unless it is a loop's, goes to `jump_to`.
     pub fn compile(&self, mut recorded: Recorded, jump_to: Option<CodeId>) -> Option<CodeId> {
         if !self.settle_watches(&mut recorded) {
-            let reason = "a quasi-immutable field changed while it was traced";
-            self.abort(recorded.origin, &recorded.location, reason, false);
+            self.abort(&recorded, &Abort::Invalidated);
             return None;
         }
         if !self.settle_premises(&mut recorded) {
-            let reason = "an object that it was for died while it was traced";
-            self.abort(recorded.origin, &recorded.location, reason, false);
+            self.abort(&recorded, &Abort::Died);
             return None;
         }
         self.report_refusals();
-        let tracing = recorded.began.elapsed();
-        let (optimised, result, times) = self.assemble(&recorded, jump_to);
+        let (_compiling, tracing) = (self.doing(Activity::Compiling), recorded.began.elapsed());
+        let (optimised, result, [optimising, assembling]) = self.assemble(&recorded, jump_to);
         let code = match result {
             Ok(code) => code,
             Err(error) => {
-                self.abort(recorded.origin, &recorded.location, &error.to_string(), true);
-                self.refused_by_backend(&error);
+                self.refused_by_backend(&recorded, error);
                 return None;
             }
         };
@@ -187,26 +192,7 @@ impl Jit {
             let name = format!("{} {} {}", recorded.location, recorded.kind(), code.index());
             self.backend().announce(code, &name);
         }
-        let parent = recorded.origin.guard();
-        self.log(|| {
-            let writer = self.writer.borrow();
-            let mut printer = Printer::new(&writer.descrs, &[]);
-            printer.trace(&optimised.trace, None);
-            Event::Compiled(Box::new(Compilation {
-                id: code.index(),
-                kind: recorded.kind(),
-                location: &recorded.location,
-                parent: parent.map(|exit| (exit.code.index(), exit.at.index())),
-                jumps_to: jump_to.map(CodeId::index),
-                recorded_operations: recorded.trace.len(),
-                code_bytes: self.backend().code_size(code),
-                tracing_us: tracing.as_micros() as u64,
-                optimising_us: times[0].as_micros() as u64,
-                assembling_us: times[1].as_micros() as u64,
-                trace: printer.finish(),
-            }))
-        });
-
+        self.log_compiled((code, &optimised.trace), &recorded, jump_to, [tracing, optimising, assembling]);
         self.register(code, optimised, recorded, jump_to);
         Some(code)
     }
@@ -338,30 +324,18 @@ impl Jit {
         (optimised, code, [optimising, began.elapsed() - optimising])
     }
 
-    fn refused_by_backend(&self, error: &BackendError) {
+    fn refused_by_backend(&self, recorded: &Recorded, error: BackendError) {
         let is_limit = matches!(error, BackendError::CodeLimit { .. });
-        if is_limit || matches!(error, BackendError::MemoryRefused { .. }) {
+        let is_full = is_limit || matches!(error, BackendError::MemoryRefused { .. });
+        let why = Abort::Backend(error);
+        self.abort(recorded, &why);
+        if is_full {
             self.is_full.set(true);
             self.log(|| Event::Disabled { reason: "no more code memory is to be had" });
         }
         // Reaching a limit that the user set is no failure of the compiler's.
         if !is_limit {
-            self.give_up(&error.to_string());
-        }
-    }
-
-    /// Gives a trace up. With a `penalty` its origin must become much hotter before the next.
-    pub fn abort(&self, origin: Origin, location: &str, reason: &str, penalty: bool) {
-        self.count(|statistics| &mut statistics.aborts);
-        self.log(|| Event::Aborted { location, reason });
-        match origin {
-            Origin::Place(place, _) => {
-                self.places.borrow_mut()[place].heat.settle(penalty);
-                if penalty && !self.places.borrow_mut()[place].aborts.spend() {
-                    self.move_to_methods(place, location, &format!("its traces abort: {reason}"));
-                }
-            }
-            Origin::Guard(exit) => self.failed_guard(exit, |guard| guard.heat.settle(penalty)),
+            self.give_up(&why.to_string());
         }
     }
 

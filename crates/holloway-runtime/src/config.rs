@@ -31,6 +31,7 @@ pub struct Config {
     pub(crate) strict: bool,
     pub(crate) check: bool,
     pub(crate) count_runs: bool,
+    pub(crate) is_sampled: bool,
     pub(crate) audience: Audience,
     pub(crate) log: Option<Arc<LogFile>>,
     heap: holloway_gc::Settings,
@@ -70,6 +71,7 @@ impl Default for Config {
             strict: false,
             check: cfg!(debug_assertions),
             count_runs: false,
+            is_sampled: true,
             audience: Audience::default(),
             log: None,
             heap: holloway_gc::Settings::default(),
@@ -81,7 +83,7 @@ const MAX_GROWTH: u64 = 256;
 
 const KEYS: &str = "off, threshold=N, function_threshold=N, bridge_threshold=N, growth_step=N, \
     trace_limit=N, method_limit=N, code_limit=SIZE, tier=auto|trace|method, strict, check, count_runs, \
-    perf, gdb";
+    unsampled, perf, gdb";
 
 impl Config {
     /// The defaults, changed by the variables `HOLLOWAY_JIT`, `HOLLOWAY_GC` and `HOLLOWAY_LOG`.
@@ -128,9 +130,10 @@ impl Config {
             ("strict", None) => self.strict(true),
             ("check", None) => Config { check: true, ..self },
             ("count_runs", None) => Config { count_runs: true, ..self },
+            ("unsampled", None) => Config { is_sampled: false, ..self },
             ("perf", None) => self.perf(true),
             ("gdb", None) => self.gdb(true),
-            ("off" | "strict" | "check" | "count_runs" | "perf" | "gdb", Some(_)) => {
+            ("off" | "strict" | "check" | "count_runs" | "unsampled" | "perf" | "gdb", Some(_)) => {
                 return Err(bad("no value"));
             }
             ("threshold", _) => self.threshold(count()?),

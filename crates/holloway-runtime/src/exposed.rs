@@ -132,6 +132,7 @@ impl Jit {
     }
 
     fn force(&self, frame: &CompiledFrame, guard: ExitId) {
+        let _leaving = self.leaving(guard);
         let words = self.at_guard(guard, |trace, snapshot| {
             let (mut delivered, plan) = (Words::new(), trace.exit_plan(snapshot));
             frame.read(&mut delivered);

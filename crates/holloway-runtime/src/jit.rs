@@ -13,7 +13,7 @@ use holloway_ir::{Detail, NewId, Opcode, eval};
 use rustc_hash::FxHashMap;
 
 use crate::compile::{Compiled, FailedGuard};
-use crate::log::Event;
+use crate::log::{Activity, Event, Observer};
 use crate::machine::{End, Machine, host};
 use crate::pacing::Pacing;
 use crate::places::{Key, PlaceId, Places, Verdict};
@@ -52,7 +52,7 @@ pub(crate) struct Jit {
     entered: RefCell<FxHashMap<usize, Option<Rc<Portal>>>>,
     #[expect(clippy::vec_box, reason = "a machine in use stays off the native stack")]
     idle_machines: RefCell<Vec<Box<Machine>>>,
-    log_number: u32,
+    pub observer: Option<Box<Observer>>,
 }
 
 impl Jit {
@@ -61,6 +61,8 @@ impl Jit {
             code_limit: config.code_limit,
             check: config.check,
             audience: config.audience,
+            listing: config.log.is_some(),
+            is_sampled: config.log.is_some() && config.is_sampled,
             // They are kept with the traces, for as long as those can run.
             keeps_constants: false,
             ..Options::default()
@@ -77,7 +79,7 @@ impl Jit {
         let (backend, failure) =
             backend.map_or_else(|reason| (None, Some(reason)), |backend| (Some(backend), None));
         let jit = Rc::new(Jit {
-            log_number: config.log.as_ref().map_or(0, |log| log.join()),
+            observer: config.log.clone().map(|log| Observer::new(log, &config)),
             config,
             bridges: Cell::new(0),
             backend,
@@ -103,12 +105,6 @@ impl Jit {
             jit.give_up(&reason);
         }
         jit
-    }
-
-    pub fn log<'a>(&self, event: impl FnOnce() -> Event<'a>) {
-        if let Some(log) = &self.config.log {
-            log.write(self.log_number, &event());
-        }
     }
 
     pub fn count(&self, field: impl FnOnce(&mut Statistics) -> &mut u64) {
@@ -140,6 +136,7 @@ impl Jit {
         if let Some(portal) = self.entered.borrow().get(&(twin as usize)) {
             return portal.clone();
         }
+        let _building = self.doing(Activity::Tracing);
         let id = twin().filter(|_| self.config.enabled).and_then(|twin| {
             let mut writer = self.writer.borrow_mut();
             let id = writer.function(twin);
@@ -277,13 +274,17 @@ impl Jit {
             }
         }
         self.count(|statistics| &mut statistics.entries);
+        self.log_entry(code);
+        let running = self.doing(Activity::Running);
         // SAFETY: the code was compiled for this place, and takes these arguments.
         let exit = unsafe { self.backend().run(code, args, delivered) };
+        drop(running);
         self.leave(portal, exit, machine)
     }
 
     /// Goes on from an exit, whose values the machine has, to a merge point or the portal's end.
     pub fn leave(&self, portal: &Rc<Portal>, exit: ExitId, machine: &mut Machine) -> End {
+        let _leaving = self.leaving(exit);
         self.resume(exit, machine);
         if machine.is_idle() { End::Return } else { machine.run(self, portal) }
     }
@@ -301,6 +302,7 @@ impl Jit {
             return std::mem::swap(&mut machine.words, &mut machine.delivered);
         };
         self.count(|statistics| &mut statistics.guard_exits);
+        self.log_exit(exit);
         let FailedGuard { plan, heat, maturity } = guards.entry(exit.at).or_insert_with(|| {
             let (heat, maturity) = Default::default();
             FailedGuard { plan: trace.exit_plan(snapshot), heat, maturity }
@@ -344,6 +346,7 @@ impl Jit {
     }
 
     fn start_bridge(&self, exit: ExitId, words: &[u64], machine: &mut Machine) {
+        let _tracing = self.doing(Activity::Tracing);
         let Compiled { optimised, location, .. } = &self.compiled.borrow()[exit.code.index()];
         let (mut bridge, operands) = optimised.open_bridge(exit.at);
         let Detail::Exit(snapshot) = optimised.trace[exit.at].detail else {
@@ -356,13 +359,6 @@ impl Jit {
 
 impl Drop for Jit {
     fn drop(&mut self) {
-        let runs = || {
-            self.compiled
-                .borrow()
-                .iter()
-                .filter_map(|compiled| Some(compiled.runs.as_ref()?.get()))
-                .collect()
-        };
-        self.log(|| Event::Summary { statistics: self.statistics.get(), runs: runs() });
+        self.close_log();
     }
 }

@@ -15,7 +15,7 @@
 //! | `tracked`, `following`, `recipes`, `pacing` | what the tracer and the specialiser share |
 //! | `position`, `slots` | what a snapshot says |
 //! | `tiers` | which compiler a place gets, and when a method is made again |
-//! | `compile` | optimising and installing traces and methods |
+//! | `compile`, `abort` | optimising and installing traces and methods, or giving them up |
 //! | `places`, `heat` | what is known of each guest position, and when it is traced |
 //! | `frames`, `callee` | guest frames and guest calls at the edges of compiled code |
 //! | [`exposed`] | guest frames that their callees can reach, and forcing |
@@ -23,8 +23,9 @@
 //! | [`watch`], `retire` | quasi-immutable cells, and what becomes of stale code |
 //! | `roots`, `weak` | the references that the JIT holds, and the code that dies with their objects |
 //! | `scratch` | memory for locals whose address is taken |
-//! | `log` | statistics and JSON Lines |
+//! | `statistics`, `log` | counts, and JSON Lines of what was done and what it cost |
 
+mod abort;
 mod callee;
 mod compile;
 mod config;
@@ -48,6 +49,7 @@ mod roots;
 mod scratch;
 mod slots;
 mod specialiser;
+mod statistics;
 mod thread;
 mod tiers;
 mod tracked;
@@ -56,5 +58,5 @@ mod weak;
 
 pub use config::{Config, ConfigError, Tier};
 pub use counters::{Visit, tick};
-pub use log::Statistics;
+pub use statistics::Statistics;
 pub use thread::{Outcome, enter, install, jitcode_text, statistics};

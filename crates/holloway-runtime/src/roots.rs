@@ -7,6 +7,7 @@ use holloway_gc::{Census, Pins, Relocator, Roots};
 
 use crate::exposed::Forced;
 use crate::jit::Jit;
+use crate::log::Observer;
 use crate::thread;
 
 /// What one JIT holds, other than in its places and its machine code.
@@ -74,6 +75,11 @@ impl<'a, 'b> Follower<'a, 'b> {
     }
 }
 
+/// Visits the thread's JIT, if it has a log.
+fn observe(visit: impl FnOnce(&Jit, &Observer)) {
+    thread::current().and_then(|jit| jit.observer.as_ref().map(|observer| visit(&jit, observer)));
+}
+
 pub(crate) struct JitRoots;
 
 impl Roots for JitRoots {
@@ -121,8 +127,20 @@ impl Roots for JitRoots {
         thread::each_jit(|jit| jit.pacing.weak_objects_appeared());
     }
 
+    fn pause_begins(&self) {
+        observe(|_, observer| observer.pause_begins());
+    }
+
+    fn pause_ends(&self) {
+        observe(|jit, observer| {
+            observer.pause_ends();
+            jit.log_counts_if_due();
+        });
+    }
+
     /// Code is made for one heap, so the thread starts afresh, with the same settings and counts.
     fn heap_changed(&self) {
+        observe(|_, observer| observer.heap_changed());
         thread::each_jit(|jit| {
             let is_used = !jit.places.borrow().is_empty();
             jit.held.is_void.set(is_used);

@@ -8,6 +8,7 @@ use holloway_codewriter::reflect::MaybeTwin;
 use smallvec::SmallVec;
 
 use crate::jit::Jit;
+use crate::log::Activity;
 use crate::machine::End;
 use crate::roots::JitRoots;
 use crate::{Config, Statistics, Visit};
@@ -25,6 +26,16 @@ thread_local! {
     static JIT: RefCell<Option<Rc<Jit>>> = const { RefCell::new(None) };
     /// That one, and any that was replaced while it was running.
     static LIVING: RefCell<Vec<Weak<Jit>>> = const { RefCell::new(Vec::new()) };
+    static FAREWELL: Farewell = const { Farewell(RefCell::new(Weak::new())) };
+}
+
+/// Ends the log of a JIT that is never dropped, because the process exits from inside it.
+struct Farewell(RefCell<Weak<Jit>>);
+
+impl Drop for Farewell {
+    fn drop(&mut self) {
+        self.0.get_mut().upgrade().inspect(|jit| jit.close_log());
+    }
 }
 
 /// Gives the current thread a new JIT.
@@ -36,6 +47,7 @@ pub fn install(config: Config) {
             living.borrow_mut().retain(|jit| jit.strong_count() > 0);
             living.borrow_mut().push(Rc::downgrade(&jit));
         });
+        let _ = FAREWELL.try_with(|farewell| farewell.0.replace(Rc::downgrade(&jit)));
         holloway_gc::set_roots(Some(Rc::new(JitRoots)));
         current.replace(Some(jit))
     });
@@ -84,6 +96,7 @@ pub unsafe fn enter(twin: fn() -> MaybeTwin, seed: u64, visit: Visit, words: *mu
         install(Config::default());
         return Outcome::Continue;
     };
+    let _entering = jit.doing(Activity::Entering);
     let Some(portal) = jit.portal_for(twin, seed) else { return Outcome::Continue };
     let Some(_claim) = jit.scratch.claim() else { return Outcome::Continue };
     let mut machine = jit.take_machine();

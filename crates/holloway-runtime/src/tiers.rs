@@ -9,15 +9,16 @@ use std::rc::Rc;
 use holloway_backend::CodeId;
 use rustc_hash::FxHashMap;
 
-use crate::compile::{Compiled, Origin};
+use crate::abort::Abort;
+use crate::compile::Compiled;
 use crate::jit::Jit;
-use crate::log::Event;
+use crate::log::{Activity, Event};
 use crate::machine::{End, Machine};
 use crate::places::{Callee, PlaceId};
 use crate::portal::Portal;
 use crate::profile::{Maturity, PointId, Trail};
 use crate::retire::Life;
-use crate::specialiser::{Failure, specialise};
+use crate::specialiser::specialise;
 use crate::{Tier, Visit};
 
 /// The budgets of bridges under [`Tier::Auto`]: for one trace, and for all of a thread's. Loops gain
@@ -107,17 +108,19 @@ impl Jit {
             return end;
         }
         let mut hints = std::mem::take(&mut self.places.borrow_mut()[place].hints);
-        let (location, specialised) = self.holding(machine.words.iter().copied(), || {
+        let (location, (recorded, outcome)) = self.holding(machine.words.iter().copied(), || {
+            let _tracing = self.doing(Activity::Tracing);
             (self.locate(place), specialise(self, (place, visit), point, &mut hints))
         });
         self.places.borrow_mut()[place].hints = hints;
-        let code = match specialised {
-            Ok(recorded) => self.compile(recorded.at(location), None),
-            Err(failure) => {
-                if failure == Failure::TooLarge {
+        let recorded = recorded.at(location);
+        let code = match outcome {
+            Ok(()) => self.compile(recorded, None),
+            Err(why) => {
+                if let Abort::TooLarge = why {
                     self.places.borrow_mut()[place].standing = Standing::TooLarge;
                 }
-                self.abort(Origin::Place(place, visit), &location, &failure.to_string(), true);
+                self.abort(&recorded, &why);
                 None
             }
         };

@@ -5,8 +5,9 @@
 
 use std::cell::Cell;
 
+use holloway_ir::Provenance;
+
 use crate::jit::Jit;
-use crate::log::Event;
 use crate::thread;
 
 /// The bit of a watcher that says that a write must call [`fire`]. Above it are strikes, then the number.
@@ -21,6 +22,12 @@ const EARLY_STRIKES: u32 = 4;
 /// Names one arming of one watcher. No number is used twice on a thread.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Debug)]
 pub(crate) struct WatchId(u32);
+
+impl WatchId {
+    pub fn number(self) -> u32 {
+        self.0
+    }
+}
 
 thread_local! {
     static NEXT: Cell<u32> = const { Cell::new(0) };
@@ -41,7 +48,7 @@ pub fn fire(watcher: &Cell<u32>) {
 
 impl Jit {
     /// Arms a watcher, unless its cell changes too often.
-    pub(crate) fn watch(&self, watcher: &Cell<u32>) -> Option<WatchId> {
+    pub(crate) fn watch(&self, watcher: &Cell<u32>, fold: Provenance) -> Option<WatchId> {
         let word = watcher.get();
         if word & ARMED == 0 {
             if strikes(word) >= MAX_STRIKES {
@@ -53,6 +60,7 @@ impl Jit {
         }
         let id = WatchId(watcher.get() >> NUMBER_SHIFT);
         self.dependents.borrow_mut().entry(id).or_default();
+        self.observer.as_ref().inspect(|observer| observer.note_fold(id, fold));
         Some(id)
     }
 
@@ -66,10 +74,10 @@ impl Jit {
         codes.retain(|code| !std::mem::replace(&mut all[code.index()].is_invalid, true));
         drop(all);
         backend.invalidate(&codes).expect("stale code must not run, and cannot be patched");
-        for &code in &codes {
+        for _ in &codes {
             self.count(|statistics| &mut statistics.invalidations);
-            self.log(|| Event::Invalidated { id: code.index() });
         }
+        self.log_invalidated(id, &codes);
         self.retire(&codes);
         1
     }

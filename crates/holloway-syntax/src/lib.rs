@@ -138,6 +138,8 @@ nodes! {
         pub has_loops: bool,
         /// Whether it is the default body of a trait's method.
         pub is_default: bool,
+        /// Whether it is Holloway's own, so that its lines mean nothing to a guest's author.
+        pub is_library: bool,
         /// The operator that it implements, and whether in the assigning form.
         pub operator: Option<(Operator, bool)>,
         pub portal: Option<Portal>,

@@ -7,6 +7,7 @@ use super::place::Place;
 use super::{Builder, Flow, Stop, Value};
 use crate::FunctionId;
 use crate::graph::{Action, Arg, Hint};
+use crate::names::Called;
 use crate::reflect::{Native, PointerKind, Site};
 use crate::types::{Kind, Ty};
 
@@ -182,6 +183,7 @@ impl Builder<'_> {
             let value = self.call_function(function, args, node)?;
             return self.coerce(value, result);
         }
+        self.writer.names.note_call(native, Called::Path(path));
         let known = match path.strip_prefix("holloway::gc::").map(last_name) {
             Some(name) => self.heap_function(name, native, &args, result)?,
             None => self.standard_function(path, &args, result)?,
@@ -205,6 +207,7 @@ impl Builder<'_> {
             Value::new(params[0], self.emit(Action::Hint(Hint::Promote), &[pointer], &[Type::Ref]));
         let pointer = self.writer.packed_position(&params, 0) as u16;
         let signature = self.writer.pointer_signature(native);
+        self.writer.names.note_call(native, Called::Pointer);
         self.call_native_as(
             native,
             args,

@@ -4,11 +4,18 @@ use holloway_ir::{Abi, CallDescr, Effects, Kind, Opcode, Scalar, Type};
 use smallvec::SmallVec;
 
 use super::{Builder, Flow, Leaf, Stop, Value};
+use crate::Source;
 use crate::graph::{Action, Arg, Args, BlockId, Exit, Inst, Var};
 
 impl Builder<'_> {
+    /// The line that is being built. In Holloway's own functions, it is that of the call.
+    fn source(&self) -> Option<Source> {
+        let frame = self.frames.iter().rfind(|frame| !frame.tree.is_library)?;
+        Some(Source { function: frame.id, line: frame.line })
+    }
+
     pub(super) fn emit_into(&mut self, action: Action, args: &[Arg], results: &[Var]) {
-        let inst = Inst { action, args: args.into(), results: results.into() };
+        let inst = Inst { action, args: args.into(), results: results.into(), source: self.source() };
         self.graph.blocks[self.current.index()].insts.push(inst);
     }
 
@@ -88,7 +95,10 @@ impl Builder<'_> {
     }
 
     pub(super) fn end(&mut self, exit: Exit, args: &[Arg], targets: &[BlockId]) {
-        self.graph.blocks[self.current.index()].end(exit, args, targets);
+        let source = self.source();
+        let block = &mut self.graph.blocks[self.current.index()];
+        block.end(exit, args, targets);
+        block.source = source;
     }
 
     pub(super) fn goto(&mut self, target: BlockId) {

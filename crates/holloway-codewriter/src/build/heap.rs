@@ -71,6 +71,7 @@ impl Builder<'_> {
             }
             (Kind::Managed(ty, header), "new", [value]) if self.writer.types.is_transparent(ty) => {
                 let descr = self.writer.object_descr(ty, header);
+                self.writer.names.types.insert(descr, ty);
                 let payload = self.emit(Action::New(descr), &[], &[Type::Ref])[0];
                 let memory = Memory { tracing: Tracing::Barrier, ..Memory::at(payload, None) };
                 self.store(&memory, value)?;
@@ -130,6 +131,7 @@ impl Builder<'_> {
         too_large: BlockId,
     ) -> Flow<Memory> {
         let descr = self.writer.array_descr(array, is_cleared);
+        self.writer.names.types.insert(descr, ty);
         let payload = self.emit(Action::New(descr), &[length], &[Type::Ref])[0];
         self.fork(Exit::Overflow, &[], too_large);
         let inside = Self::inside(ty, array, Memory::at(payload, None));

@@ -199,6 +199,7 @@ impl Lowering {
             has_loops: self.has_loops,
 
             is_default: owner.is_trait,
+            is_library: std::env::var_os("CARGO_CRATE_NAME").is_some_and(|name| name == "holloway"),
             operator: owner.operator,
             portal,
         };

@@ -81,7 +81,7 @@ impl Machine {
 
     /// Makes the trace invalid once this watcher fires, unless it does so too often.
     pub(super) fn rely_on(&mut self, jit: &Jit, watcher: &Cell<u32>) -> bool {
-        let Some(id) = jit.watch(watcher) else { return false };
+        let Some(id) = jit.watch(watcher, self.recorder().trace().provenance) else { return false };
         self.recorder().recorded.watches.push(id);
         if !std::mem::replace(&mut self.recorder().is_known_valid, true) {
             self.guard(Opcode::GuardNotInvalidated, &[]);

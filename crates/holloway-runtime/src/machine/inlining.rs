@@ -7,6 +7,7 @@
 use holloway_codewriter::FunctionId;
 
 use super::{Frame, Machine, Tracked};
+use crate::abort::Abort;
 use crate::compile::Origin;
 use crate::counters::Slot;
 use crate::jit::Jit;
@@ -92,7 +93,7 @@ impl Machine {
             return false;
         };
         jit.places.borrow_mut().lengths.insert(callee, usize::MAX);
-        self.abort(jit, "an inlined call made it too long, and will no longer be inlined", false);
+        self.abort(jit, Abort::LongCallee);
         true
     }
 }

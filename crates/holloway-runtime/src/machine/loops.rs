@@ -11,6 +11,7 @@ use holloway_ir::{Detail, Opcode, Operand, Target, Trace};
 
 use super::recording::Recording;
 use super::{Context, End, Machine, Next, Tracked, splice};
+use crate::abort::Abort;
 use crate::Visit;
 use crate::compile::Origin;
 use crate::jit::Jit;
@@ -166,7 +167,7 @@ impl Machine {
         };
         let has_moved = jit.move_to_methods(place, &recorded.location, "its trace is too long");
         if has_moved {
-            self.abort(jit, "it is too long", false);
+            self.abort(jit, Abort::LeftToMethods);
         }
         has_moved
     }
@@ -186,7 +187,7 @@ impl Machine {
         let Origin::Place(place, Visit::Loop) = recorded.origin else { return false };
         let is_retried = jit.places.borrow_mut()[place].retries.spend();
         if is_retried {
-            self.abort(jit, "it may have left its loop", false);
+            self.abort(jit, Abort::Strayed);
         }
         is_retried
     }
@@ -234,19 +235,19 @@ impl Machine {
             && !self.blame_callee(jit)
             && !self.leave_to_methods(jit)
         {
-            self.abort(jit, "it is too long", true);
+            self.abort(jit, Abort::TooLong);
         }
     }
 
     /// Gives up the recording, if there is one, and any that wait for it.
-    pub(super) fn abort(&mut self, jit: &Jit, reason: &str, penalty: bool) {
-        abandon(jit, self.recording.take(), reason, penalty);
+    pub(super) fn abort(&mut self, jit: &Jit, why: Abort) {
+        abandon(jit, self.recording.take(), why);
     }
 }
 
-fn abandon(jit: &Jit, mut recording: Option<Box<Recording>>, reason: &str, penalty: bool) {
+fn abandon(jit: &Jit, mut recording: Option<Box<Recording>>, why: Abort) {
     while let Some(abandoned) = recording {
-        jit.abort(abandoned.recorded.origin, &abandoned.recorded.location, reason, penalty);
+        jit.abort(&abandoned.recorded, &why);
         recording = abandoned.waiting;
     }
 }
@@ -257,7 +258,7 @@ fn compile(jit: &Jit, recording: Box<Recording>, mut jump_to: Option<CodeId>) {
     while let Some(recording) = next {
         (jump_to, next) = (jit.compile(recording.recorded, jump_to), recording.waiting);
         if jump_to.is_none() {
-            return abandon(jit, next, "the loop that it leads to was not compiled", true);
+            return abandon(jit, next, Abort::Orphaned);
         }
     }
 }

@@ -16,6 +16,7 @@ mod memory;
 mod objects;
 mod panics;
 mod profiling;
+mod provenance;
 mod recording;
 mod residual;
 mod resume;
@@ -35,6 +36,7 @@ pub(crate) use self::residual::{blank_results, native_call, perform};
 pub(crate) use self::resume::exposed_values;
 use crate::counters::Slot;
 use crate::jit::Jit;
+use crate::log::{Activity, GuestId};
 use crate::places::Callee;
 use crate::portal::Portal;
 use crate::profile::Trail;
@@ -64,6 +66,8 @@ struct Frame {
     /// Where its sites are in the profile, while that is kept.
     trail: Trail,
     lap: Option<Lap>,
+    /// For the log: the guest's location at its last merge point.
+    location: Option<GuestId>,
 }
 
 impl Frame {
@@ -175,6 +179,7 @@ impl Machine {
             guest: Slot::default(),
             trail: Trail::default(),
             lap: None,
+            location: None,
         });
     }
 
@@ -223,6 +228,8 @@ impl Machine {
 
     /// Runs until the outermost frame reaches a merge point at which nothing is being recorded, or ends.
     pub fn run(&mut self, jit: &Jit, portal: &Rc<Portal>) -> End {
+        let is_tracing = self.recording.is_some() || self.profiling.is_some();
+        let _tracing = is_tracing.then(|| jit.doing(Activity::Tracing));
         let mut has_panicked = std::mem::take(&mut self.is_unwinding);
         while !has_panicked || self.catch(jit, portal) {
             match self.run_until_panic(jit, portal) {
@@ -239,6 +246,9 @@ impl Machine {
             loop {
                 let insn = &code.insns[self.top().pc as usize];
                 let context = Context { jit, portal, code: &code, insn, base };
+                if let (Some(observer), Some(_)) = (&jit.observer, &self.recording) {
+                    self.note_provenance(observer, context);
+                }
                 match self.step(context) {
                     Next::On => self.top().pc += 1,
                     Next::Goto(target) => self.goto(context, target),

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use holloway_codewriter::{Step, reflect};
 
 use super::{End, Machine};
+use crate::abort::Abort;
 use crate::jit::Jit;
 use crate::portal::Portal;
 
@@ -32,7 +33,7 @@ impl Machine {
         // A method leaves each panic to an exit.
         self.stop_profiling(jit);
         if !is_plain {
-            self.abort(jit, "a panic", true);
+            self.abort(jit, Abort::Panic);
         }
         let catcher = self.frames.iter().rposition(|frame| frame.code.catches(frame.insn()));
         let Some(depth) = catcher.map(|catcher| catcher + 1) else { return false };

@@ -7,8 +7,10 @@ use holloway_ir::{Abi, CallDescr, CallId, Detail, Opcode, Purity, Scalar, Type};
 use smallvec::{SmallVec, smallvec};
 
 use super::{Frame, Machine, Operands, Tracked, host};
+use crate::abort::Abort;
 use crate::exposed::{self, Reach};
 use crate::jit::Jit;
+use crate::log::Activity;
 use crate::recipes;
 
 /// Calls the first of `args` with the rest, and gives its results as constants.
@@ -95,7 +97,10 @@ impl Machine {
         id: CallId,
         args: &[Tracked],
     ) -> Result<Operands, Panicked> {
-        if !holloway_gc::has_heap() || !jit.writer.borrow().descrs[id].effects.can_collect {
+        let can_collect = jit.writer.borrow().descrs[id].effects.can_collect;
+        // Only such a call may run a guest for long.
+        let _interpreting = can_collect.then(|| jit.doing(Activity::Interpreting));
+        if !can_collect || !holloway_gc::has_heap() {
             return perform(jit, id, args);
         }
         let frames: SmallVec<[_; 4]> = self.exposed().collect();
@@ -103,10 +108,10 @@ impl Machine {
             self.holding(jit, args, || exposed::during(&frames, || perform(jit, id, args)));
         match reach {
             Reach::Nobody => {}
-            Reach::Collector => self.abort(jit, "the collector reached one of its frames", false),
+            Reach::Collector => self.abort(jit, Abort::Surveyed),
             Reach::Guest => {
                 self.was_reached = true;
-                self.abort(jit, "a callee reached one of its frames", true);
+                self.abort(jit, Abort::Forced);
             }
         }
         outcome

@@ -5,7 +5,9 @@ use holloway_ir::object::HEADER_OFFSET;
 use holloway_ir::{CallId, Detail, Opcode, Purity};
 
 use super::frames::Status;
-use super::{At, Failure, Flow, Specialiser, Stop};
+use super::{At, Flow, Specialiser, Stop};
+use crate::abort::Abort;
+use crate::jit::Jit;
 use crate::machine::{blank_results, is_same_type, native_call, perform};
 use crate::places::{Key, PlaceId};
 use crate::position::Stage;
@@ -37,6 +39,17 @@ fn fits(start: &Point, gets_new: bool) -> bool {
 fn collections() -> Option<[u64; 2]> {
     let statistics = holloway_gc::has_heap().then(holloway_gc::statistics)?;
     Some([statistics.minor_collections, statistics.major_collections])
+}
+
+/// Runs the guest's code on these words. The walk fails if that collects, since the constants of its paths are no
+/// roots.
+pub(super) fn call_guest<R>(
+    jit: &Jit,
+    words: impl IntoIterator<Item = u64>,
+    guest: impl FnOnce() -> R,
+) -> Flow<R> {
+    let (before, result) = (collections(), jit.holding(words, guest));
+    if collections() == before { Ok(result) } else { Err(Stop::Failed(Abort::Collected)) }
 }
 
 impl Specialiser<'_> {
@@ -99,14 +112,10 @@ impl Specialiser<'_> {
     fn residual(&mut self, id: CallId, args: &[Tracked], folds: bool) -> Flow<Operands> {
         let is_elidable = || self.jit.writer.borrow().descrs[id].effects.purity == Purity::Elidable;
         if args.iter().all(Tracked::is_constant) && (folds || is_elidable()) {
-            // The constants of all the paths are no roots.
-            let before = collections();
-            let outcome =
-                self.jit.holding(args.iter().map(|it| it.bits), || perform(self.jit, id, args));
-            let outcome = outcome.map_err(|_| drop(holloway_codewriter::reflect::take_panic()));
-            if collections() != before {
-                return Err(Stop::Failed(Failure::Collected));
-            }
+            let (jit, words) = (self.jit, args.iter().map(|it| it.bits));
+            let outcome = call_guest(jit, words, || {
+                perform(jit, id, args).map_err(|_| drop(holloway_codewriter::reflect::take_panic()))
+            })?;
             if let Ok(results) = outcome {
                 return Ok(results);
             }

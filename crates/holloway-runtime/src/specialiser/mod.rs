@@ -38,8 +38,10 @@ use self::memory::Interior;
 use self::path::Path;
 use self::points::Region;
 use crate::Visit;
+use crate::abort::Abort;
 use crate::compile::{Origin, Recorded};
 use crate::jit::Jit;
+use crate::log::Observer;
 use crate::places::PlaceId;
 use crate::profile::PointId;
 use crate::recipes::Cook;
@@ -51,31 +53,22 @@ const MAX_WALKS: usize = 4;
 /// The jumps backward that a walk may take for each operation that it may make.
 const TURNS_PER_OPERATION: usize = 8;
 
-/// Why there is no graph.
-#[derive(Clone, Copy, PartialEq, Eq, Debug, thiserror::Error)]
-pub(crate) enum Failure {
-    #[error("it is too large for a method")]
-    TooLarge,
-    #[error("an elidable function collected while it was specialised")]
-    Collected,
-}
-
 /// Why the walk does not go on with the next instruction.
 enum Stop {
     /// The path has returned, left by an exit, or waits for others.
     Ended,
-    Failed(Failure),
+    Failed(Abort),
 }
 
 type Flow<T = ()> = Result<T, Stop>;
 
-/// The graph for a place, which stands at `point`.
+/// The graph for a place, which stands at `point`. It is whole unless there is a reason why not.
 pub(crate) fn specialise(
     jit: &Jit,
     (place, visit): (PlaceId, Visit),
     point: PointId,
     hints: &mut Hints,
-) -> Result<Recorded, Failure> {
+) -> (Recorded, Result<(), Abort>) {
     let region = (visit == Visit::Loop)
         .then(|| Region { header: point, body: jit.profile.borrow().body(point) });
     let began = std::time::Instant::now();
@@ -86,11 +79,11 @@ pub(crate) fn specialise(
         let outcome = walk.walk(place);
         walks += 1;
         let is_last = walks >= if outcome.is_ok() { MAX_WALKS } else { MAX_WALKS / 2 };
-        if !walk.could_do_better || is_last || outcome == Err(Failure::Collected) {
+        if !walk.could_do_better || is_last || matches!(outcome, Err(Abort::Collected)) {
             // That spares its callers a walk to find out.
             calls::weigh(&mut jit.profile.borrow_mut()[point], walk.recorded.trace.len() / 2);
             let method = Some(Method { points: walk.points, avoidable_exits: 0 });
-            return outcome.map(|()| Recorded { method, began, ..walk.recorded });
+            return (Recorded { method, began, ..walk.recorded }, outcome);
         }
     }
 }
@@ -158,7 +151,7 @@ impl<'a> Specialiser<'a> {
         }
     }
 
-    fn walk(&mut self, place: PlaceId) -> Result<(), Failure> {
+    fn walk(&mut self, place: PlaceId) -> Result<(), Abort> {
         self.enter(place);
         loop {
             let Err(stop) = self.follow();
@@ -167,7 +160,7 @@ impl<'a> Specialiser<'a> {
             }
             self.count_cost();
             if self.is_too_large() {
-                return Err(Failure::TooLarge);
+                return Err(Abort::TooLarge);
             } else if let Some(fork) = self.forks.pop() {
                 self.resume(fork);
             } else if !self.resume_at_join() {
@@ -190,6 +183,7 @@ impl<'a> Specialiser<'a> {
         portal.greens.iter().zip(greens).for_each(|(green, word)| args[green.position].bits = word);
         convention.reds.iter().zip(&mut inputs).for_each(|(&red, input)| args[red] = input);
         self.push(portal.id, portal.code.clone(), &args);
+        self.jit.observer.as_ref().inspect(|observer| self.note_provenance(observer, None));
         if let Some(frame) = &convention.frame {
             self.path.registers[frame.layout.position] = self.receive_frame(frame, inputs);
         }
@@ -207,9 +201,20 @@ impl<'a> Specialiser<'a> {
             let (id, base) = (self.path.top().id, self.path.top().base);
             while self.path.depth() == depth && self.path.top().id == id {
                 let insn = &code.insns[self.path.top().pc as usize];
+                if let Some(observer) = &self.jit.observer {
+                    self.note_provenance(observer, Some(insn));
+                }
                 self.step(At { code: &code, insn, base })?;
             }
         }
+    }
+
+    /// Tells the log where the next operations come from.
+    fn note_provenance(&mut self, observer: &Observer, insn: Option<&Insn>) {
+        let activations = || self.path.activations.iter().rev();
+        let source = activations().find_map(|it| it.code.sources[it.pc as usize]);
+        let guest = activations().find_map(|it| it.location);
+        self.recorded.trace.provenance = observer.provenance(guest, source, insn);
     }
 
     fn step(&mut self, at: At) -> Flow {
@@ -296,7 +301,7 @@ impl<'a> Specialiser<'a> {
         if target <= self.path.top().pc {
             self.turns += 1;
             if self.is_too_large() {
-                return Err(Stop::Failed(Failure::TooLarge));
+                return Err(Stop::Failed(Abort::TooLarge));
             }
         }
         self.path.goto(self.jit, at.code, target);

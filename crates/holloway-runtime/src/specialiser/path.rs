@@ -8,6 +8,7 @@ use holloway_ir::{Block, Detail, Opcode, SnapshotId, Type};
 use super::frames::{GuestFrame, Status};
 use super::{At, Flow, Specialiser, Stop};
 use crate::jit::Jit;
+use crate::log::GuestId;
 use crate::position::{Position, Record, Stage, Whose};
 use crate::profile::{PointId, Site, Trail};
 use crate::scratch::Loans;
@@ -31,6 +32,8 @@ pub(super) struct Activation {
     pub entry: Block,
     /// For a portal that has passed a merge point, the first.
     pub start: Option<PointId>,
+    /// For the log: the guest's location at its last merge point.
+    pub location: Option<GuestId>,
     /// Whether its frame then held an object that the method makes.
     pub gets_new: bool,
     /// The snapshot of its callers and of its own guest frames, while those do not change.
@@ -120,6 +123,7 @@ impl Specialiser<'_> {
             scratch,
             loans,
             at_header,
+            location: None,
             gets_new: false,
             trail,
             entry,

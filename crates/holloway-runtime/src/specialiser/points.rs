@@ -3,6 +3,7 @@
 use holloway_ir::Opcode;
 use rustc_hash::FxHashSet;
 
+use super::calls::call_guest;
 use super::{At, Flow, Specialiser};
 use crate::places::Key;
 use crate::portal::Portal;
@@ -53,6 +54,11 @@ impl Specialiser<'_> {
         };
         if !has_run {
             return self.exit();
+        }
+        if let Some(observer) = &self.jit.observer {
+            let locate = || self.jit.guest_at(observer, &portal, key.clone());
+            self.path.top_mut().location = Some(call_guest(self.jit, key.words.clone(), locate)?);
+            self.note_provenance(observer, None);
         }
         let top = self.path.top_mut();
         // An exit from here on must not come straight back.

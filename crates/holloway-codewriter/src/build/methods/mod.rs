@@ -13,6 +13,7 @@ use super::place::Place;
 use super::{Builder, Flow, Value, Want, is_place};
 use crate::FunctionId;
 use crate::graph::BlockId;
+use crate::names::Called;
 use crate::reflect::PointerKind;
 use crate::types::{Kind, Ty};
 
@@ -232,6 +233,8 @@ impl Builder<'_> {
     fn method_natively(&mut self, invocation: &Invocation) -> Flow<Value> {
         let Invocation { call, receiver, target, early, early_reference, passed, args, .. } =
             invocation;
+        let native = self.site_native(call.call.native);
+        self.writer.names.note_call(native, Called::Method(target.ty, call.name.clone()));
         let call_with = |this: &mut Self, receiver: Value| {
             this.call_outlined(
                 &call.call,

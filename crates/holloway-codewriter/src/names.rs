@@ -1,0 +1,121 @@
+//! What the log needs to speak of jitcode in its author's terms: lines, callees and types.
+
+use holloway_ir::NewId;
+use holloway_syntax::Treatment;
+use rustc_hash::FxHashMap;
+
+use crate::reflect::Native;
+use crate::types::Ty;
+use crate::{Codewriter, FunctionId};
+
+/// A line of a marked function.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct Source {
+    /// The function, which knows its file.
+    pub function: FunctionId,
+    /// The line in that file.
+    pub line: u32,
+}
+
+/// What a native site calls.
+pub(crate) enum Called {
+    Marked(FunctionId),
+    Path(&'static str),
+    Method(Ty, String),
+    Pointer,
+}
+
+#[derive(Default)]
+pub(crate) struct Names {
+    /// By the site's target, which is the last operand of a call of it.
+    calls: FxHashMap<u64, Called>,
+    pub types: FxHashMap<NewId, Ty>,
+}
+
+impl Names {
+    pub fn note_call(&mut self, site: Native, called: Called) {
+        self.calls.insert(site.target as u64, called);
+    }
+}
+
+/// Why a trace calls some native code, and does not inline it.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Opacity {
+    /// It has no `#[jit]`.
+    Unmarked,
+    /// It belongs to Rust's library or Holloway's.
+    Library,
+    /// It is reached by a pointer, and is no marked function.
+    Pointer,
+    /// It has a loop.
+    Loop,
+    /// Its `look_inside_if` did not hold.
+    Condition,
+    /// It is `dont_look_inside`.
+    Opaque,
+    /// It is `read_only`, `loop_invariant` or `elidable`.
+    Promised,
+    /// It has no graph.
+    Refused,
+    /// It is a portal.
+    Portal,
+    /// It is too long, or was called too deep.
+    Size,
+}
+
+/// A function that compiled code calls.
+pub struct NativeCallee {
+    /// Its name or path.
+    pub name: String,
+    /// Why it was not inlined.
+    pub opacity: Opacity,
+    /// Where it starts, if it is marked and is the guest's.
+    pub definition: Option<Source>,
+}
+
+/// Whether a path or a type is one that the guest's author cannot mark.
+fn is_library(name: &str) -> bool {
+    let name = name.trim_start_matches(['<', '&', '*', '[']).trim_start_matches("mut ");
+    let is_known = |(root, _)| ["core", "alloc", "std", "holloway", "holloway_gc"].contains(&root);
+    name.split_once("::").is_none_or(is_known)
+}
+
+impl Codewriter {
+    /// What a call with this last operand calls, if that has a name.
+    pub fn callee(&self, target: u64) -> Option<NativeCallee> {
+        let name = match self.names.calls.get(&target)? {
+            &Called::Marked(id) => return Some(self.marked_callee(id)),
+            Called::Pointer => {
+                let name = "a function pointer".into();
+                return Some(NativeCallee { name, opacity: Opacity::Pointer, definition: None });
+            }
+            &Called::Path(path) => path.into(),
+            Called::Method(receiver, name) => format!("{}::{name}", self.types.name(*receiver)),
+        };
+        let opacity = if is_library(&name) { Opacity::Library } else { Opacity::Unmarked };
+        Some(NativeCallee { name, opacity, definition: None })
+    }
+
+    fn marked_callee(&self, id: FunctionId) -> NativeCallee {
+        let (function, tree) = (&self[id], &self[id].tree);
+        let opacity = match tree.treatment {
+            _ if tree.is_library => Opacity::Library,
+            _ if tree.portal.is_some() => Opacity::Portal,
+            _ if function.is_refused() => Opacity::Refused,
+            _ if tree.look_inside_if.is_some() => Opacity::Condition,
+            Treatment::Opaque => Opacity::Opaque,
+            Treatment::ReadOnly | Treatment::LoopInvariant | Treatment::Elidable => {
+                Opacity::Promised
+            }
+            _ if function.is_inlined() => Opacity::Size,
+            _ => Opacity::Loop,
+        };
+        let definition = (!tree.is_library).then_some(Source { function: id, line: tree.line });
+        NativeCallee { name: tree.name.clone(), opacity, definition }
+    }
+
+    /// The type that an allocation makes.
+    pub fn allocated(&self, new: NewId) -> Option<String> {
+        self.names.types.get(&new).map(|&ty| self.types.name(ty))
+    }
+}

@@ -1,0 +1,169 @@
+//! What to say of each problem, and what cures it.
+
+use crate::finding::{Finding, Problem};
+use crate::text::count;
+
+impl Finding {
+    /// What is wrong, in a line.
+    pub fn title(&self) -> String {
+        let (times, quote) = (count(self.count), |name: &String| format!("`{}`", shorten(name)));
+        match &self.problem {
+            Problem::Call { callee, why, .. } => {
+                let callee = match callee {
+                    _ if why == "pointer" => "a function pointer's target".into(),
+                    Some(callee) => quote(callee),
+                    None => "native code".into(),
+                };
+                format!("Residual call: compiled code calls {callee}")
+            }
+            Problem::Allocation { r#type, escape, escape_at } => {
+                let what = r#type.as_ref().map_or("an object".into(), quote);
+                let at = escape_at.as_ref().map(|at| format!(", at {at}")).unwrap_or_default();
+                format!("Allocation escapes: {what} {}{at}", escape_words(escape).0)
+            }
+            Problem::Promotion if self.count == 0 => "Promotion keeps failing".into(),
+            Problem::Promotion => format!("Promotion keeps failing: it has grown {times} bridges"),
+            Problem::Storm { root } => format!("Storm of bridges: {times} grew from the code for {root}"),
+            Problem::Abort { reason, .. } => format!("Aborted traces: {times} given up, for this reason: {reason}"),
+            Problem::Forcing => format!("Frame forced: a callee asked for it {times} times"),
+            Problem::Invalidation => {
+                format!("Repeated invalidation: {times} writes to a `Quasi` threw code away")
+            }
+            Problem::Exits => format!("Frequent exits: compiled code was left {times} times, with no bridge"),
+            Problem::Refusal { .. } => "Refused function: it cannot be traced, so it runs natively".into(),
+            Problem::Pin { r#type } => format!("Pinned local: a {} lives in memory", quote(r#type)),
+        }
+    }
+
+    /// The hint or the change that would cure it.
+    pub fn advice(&self) -> String {
+        match &self.problem {
+            Problem::Call { why, definition: Some(at), .. } => {
+                format!("{} It starts at {}:{}.", call_advice(why), at.file, at.line)
+            }
+            Problem::Call { why, .. } => call_advice(why).into(),
+            Problem::Allocation { escape, .. } => escape_words(escape).1.into(),
+            Problem::Promotion => "The value changes too often to be a constant. Remove the `promote`, or promote \
+                something steadier, such as the value's class. A green that keeps changing should be red, and a \
+                call through a pointer with many targets belongs in a `#[jit(dont_look_inside)]` function."
+                .into(),
+            Problem::Storm { .. } => "Most of them start at this line, where the way depends on the guest's data. \
+                Compute the result without a branch, or move the branching into a `#[jit(dont_look_inside)]` or \
+                `#[jit(elidable)]` function. Take `unroll_safe` off a loop whose count varies. If it is the guest's \
+                own branches, leave `tier=auto`, which makes such code a method."
+                .into(),
+            Problem::Abort { cause, .. } => abort_advice(cause).into(),
+            Problem::Forcing => FORCING.into(),
+            Problem::Invalidation => "The field that is read here changes too often to be folded. Make it a \
+                `GcCell` or a `Cell`, or keep the part that changes in a cell of its own."
+                .into(),
+            Problem::Exits => "If this is `cold_path()`, the path is hot: remove the hint. If a panic passes here, \
+                return a `Result` instead. At a merge point it is a poll, or the edge of a method: see that the \
+                guest's outer loop has a `loop_header!()`."
+                .into(),
+            Problem::Refusal { reason } => format!("The cause is {reason}."),
+            Problem::Pin { .. } => "This line needs its address, so nothing that it refers to is removed. Pass the \
+                value itself, or mark the function that borrows it `#[jit]`."
+                .into(),
+        }
+    }
+}
+
+const FORCING: &str = "Something under this call uses `Frame::exposed` or `Frame::each_exposed`, which makes the \
+    frame real and ends the compiled code. Pass the callee the values that it needs, and ask for frames only on \
+    rare paths, such as for a traceback.";
+
+fn call_advice(why: &str) -> &'static str {
+    match why {
+        "unmarked" => {
+            "Mark it, or its `impl`, `#[jit]`, so that traces see inside it. If it must stay a call, say what it \
+             does with `#[jit(elidable)]` or `#[jit(read_only)]`."
+        }
+        "pointer" => {
+            "Mark the functions that the pointer can hold `#[jit]`. They are known by address, so give a small one \
+             `#[inline(never)]` too."
+        }
+        "loop" => {
+            "It has a loop, so it is not inlined. If the count of turns is a constant of the trace, mark it \
+             `#[jit(unroll_safe)]`. If its result depends on its arguments alone, mark it `#[jit(elidable)]`."
+        }
+        "refused" => "It is marked, but cannot be traced. Another finding says why.",
+        "condition" => "Its `look_inside_if` did not hold. Promote what that tests, if it seldom changes.",
+        "opaque" => {
+            "It is `dont_look_inside`. Give it a quick path in a `#[jit]` function, or make it `read_only` or \
+             `elidable` if it is."
+        }
+        "promised" => {
+            "Only an `elidable` call on constants goes away. `promote` its arguments if they seldom change here, or \
+             else make the function itself quicker."
+        }
+        "size" => "It is too long or too deep to inline. Split off its rare paths as `#[jit(dont_look_inside)]`.",
+        "portal" => {
+            "The portal is entered by its native code, since a local of the caller is in memory or a green is no \
+             constant. Pass values rather than references to locals, and promote the greens."
+        }
+        "conditional" => "Its condition often holds, so make the function itself quicker, or the condition rarer.",
+        _ => {
+            "The tracer cannot see inside it. If the work is small, write it out in `#[jit]` code, or use \
+             `holloway::gc`'s own types. If its result is a constant here, wrap it in a `#[jit(elidable)]` function."
+        }
+    }
+}
+
+/// What becomes of the object, and the cure.
+fn escape_words(escape: &str) -> (&'static str, &'static str) {
+    match escape {
+        "stored" => (
+            "is stored",
+            "If the guest keeps it, it must be made. If not, hold it by value, or keep it in a local or a `Frame`, \
+             where it is removed.",
+        ),
+        "passed" => (
+            "is passed to a call",
+            "Mark that callee `#[jit]`, or pass it the object's fields. Then the object is removed.",
+        ),
+        "returned" => ("is returned", "Return it by value, as a struct or an enum, unless the guest keeps it."),
+        "carried" => (
+            "outlives a turn or a join",
+            "Hold it by value, or clear the slot that has it before the loop's header, unless the guest keeps it.",
+        ),
+        "indexed" => (
+            "has an index or a length that is no constant",
+            "Make that a constant: take it from the green bytecode, make the stack's depth green, or `promote` it.",
+        ),
+        _ => (
+            "needs its address",
+            "Its identity is used, or it has a destructor. Hold it by value if neither is needed.",
+        ),
+    }
+}
+
+fn abort_advice(cause: &str) -> &'static str {
+    match cause {
+        "panic" => {
+            "A trace cannot follow a panic out of the portal. Return a `Result` for what the guest does often, or \
+             put `holloway::catch` inside the portal."
+        }
+        "forced" => FORCING,
+        "length" => {
+            "The trace had got this far. Take `unroll_safe` off long loops, mark large helpers \
+             `#[jit(dont_look_inside)]`, and see that each of the guest's backward jumps has a `loop_header!()`. \
+             Or raise `trace_limit` or `method_limit`."
+        }
+        "invalidated" => "A `Quasi` that this code reads changes on each turn. Make it a `GcCell` or a `Cell`.",
+        "back_end" => "If that is the limit on code, raise `code_limit`. Any other is a fault of Holloway's.",
+        _ => "Each one makes the next try wait longer. Keep what the reason names off the hot path.",
+    }
+}
+
+/// A type or a path without its modules: `Vec<Value>::push`.
+fn shorten(name: &str) -> String {
+    let (mut short, mut rest) = (String::new(), name);
+    while let Some((before, after)) = rest.split_once("::") {
+        let word = before.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_');
+        let is_module = before[word.len()..].starts_with(char::is_lowercase);
+        short.extend(if is_module { [word, ""] } else { [before, "::"] });
+        rest = after;
+    }
+    short + rest
+}

@@ -1,0 +1,167 @@
+//! Finds the problems in one JIT's code.
+//!
+//! Whether there is a problem depends on counts and on the code, so that it does not vary from run to run. The
+//! samples give its cost. Only a call that the author asked for needs a sample to be named.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::events::{Aborted, Id, Note, Position, Site};
+use crate::finding::{Evidence, Finding, Ledger, Problem};
+use crate::jit::Jit;
+use crate::piece::Piece;
+
+/// From one promotion in one family. A few values are usual, and a peeled loop meets each twice.
+const PROMOTION_BRIDGES: u64 = 8;
+const STORM_BRIDGES: u64 = 16;
+/// Well over what a guard takes to earn its bridge.
+const MANY_EXITS: u64 = 10_000;
+const FORCINGS: u64 = 10;
+const WRITES: u64 = 3;
+/// The reasons for a call that are likely to be an oversight.
+const OVERSIGHTS: [&str; 4] = ["unmarked", "pointer", "loop", "refused"];
+
+pub fn diagnose(jit: &Jit, ledger: &mut Ledger) {
+    let mut doctor = Doctor { jit, ledger };
+    for piece in jit.pieces.values() {
+        doctor.calls(piece);
+        doctor.allocations(piece);
+    }
+    families(jit).iter().for_each(|(&root, guards)| doctor.family(root, guards));
+    for ((site, location), writes) in jit.writes.iter().filter(|(_, it)| it.count >= WRITES) {
+        let (rust, guest) = (jit.rust(*site), Some(location.clone()));
+        let evidence = Evidence { rust, guest, cost_us: writes.making_us, count: writes.count };
+        doctor.ledger.add(Problem::Invalidation, evidence);
+    }
+}
+
+pub fn diagnose_abort(jit: &Jit, event: Aborted, ledger: &mut Ledger) {
+    let Aborted { location, reason, cause, at, tracing_us: cost_us } = event;
+    let problem = match &*cause {
+        "chance" => return,
+        _ => Problem::Abort { cause, reason },
+    };
+    let guest = jit.guest(at).or(Some(location));
+    ledger.add(problem, Evidence { rust: jit.rust(at), guest, cost_us, count: 1 });
+}
+
+/// Whether it is more than an accident of which turn was traced.
+pub fn is_real(finding: &Finding) -> bool {
+    match &finding.problem {
+        Problem::Abort { cause, .. } => finding.count > 1 || cause == "length" || cause == "back_end",
+        _ => true,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Role {
+    Promotion,
+    Forcing,
+    Other,
+}
+
+/// What the failures of some guards have come to.
+#[derive(Clone, Copy, Default)]
+struct Failures {
+    bridges: u64,
+    exits: u64,
+    cost_us: f64,
+}
+
+type Guards = BTreeMap<(Role, Site), Failures>;
+
+/// The guards that have failed, by the root that they descend from.
+fn families(jit: &Jit) -> BTreeMap<Id, Guards> {
+    let mut failed: BTreeMap<(Id, Position), Failures> = BTreeMap::new();
+    for (&id, piece) in &jit.pieces {
+        if let Some(guard) = piece.parent {
+            let failures = failed.entry(guard).or_default();
+            (failures.bridges, failures.cost_us) =
+                (failures.bridges + 1, failures.cost_us + piece.making_us);
+        }
+        for (&at, cost) in piece.costs.iter().filter(|(_, cost)| cost.exits > 0) {
+            at.into_iter().for_each(|at| failed.entry((id, at)).or_default().exits = cost.exits);
+        }
+    }
+    let mut families: BTreeMap<Id, Guards> = BTreeMap::new();
+    for ((id, at), failures) in failed {
+        let Some(piece) = jit.pieces.get(&id) else { continue };
+        let role = piece.notes.iter().find_map(|note| match *note {
+            Note::Promotion { at: noted } if noted == at => Some(Role::Promotion),
+            Note::Forcing { at: noted } if noted == at => Some(Role::Forcing),
+            _ => None,
+        });
+        let key = (role.unwrap_or(Role::Other), piece.site(at));
+        let (sum, cost) = (families.entry(piece.root).or_default().entry(key).or_default(), piece.cost(at));
+        sum.bridges += failures.bridges;
+        sum.exits = sum.exits.saturating_add(failures.exits);
+        sum.cost_us += failures.cost_us + cost.code + cost.blackhole;
+    }
+    families
+}
+
+struct Doctor<'a> {
+    jit: &'a Jit,
+    ledger: &'a mut Ledger,
+}
+
+impl Doctor<'_> {
+    fn add(&mut self, problem: Problem, site: Site, cost_us: f64, count: u64) {
+        let (rust, guest) = (self.jit.rust(site), self.jit.guest(site));
+        self.ledger.add(problem, Evidence { rust, guest, cost_us, count });
+    }
+
+    fn calls(&mut self, piece: &Piece) {
+        for note in &piece.notes {
+            let Note::Call { at, callee, why, definition } = note else { continue };
+            let cost_us = piece.cost(*at).running() + piece.cost(*at).collector;
+            if cost_us > 0.0 || OVERSIGHTS.contains(&&**why) {
+                let definition = self.jit.rust(Site(None, *definition));
+                let problem = Problem::Call { callee: callee.clone(), why: why.clone(), definition };
+                self.add(problem, piece.site(*at), cost_us, 1);
+            }
+        }
+    }
+
+    /// An object costs all the code of its site, which fills it in, and the collections that it starts.
+    fn allocations(&mut self, piece: &Piece) {
+        let (mut code_us, mut seen) = (BTreeMap::<Site, f64>::new(), BTreeSet::new());
+        for (at, cost) in piece.costs.iter().filter_map(|(at, cost)| Some(((*at)?, cost))) {
+            *code_us.entry(piece.site(at)).or_default() += cost.code;
+        }
+        for note in &piece.notes {
+            let Note::Allocation { at, r#type, escape, escape_at } = note else { continue };
+            let (site, cost) = (piece.site(*at), piece.cost(*at));
+            let filling = code_us.get(&site).copied().filter(|_| seen.insert(site));
+            let escape_at = self.jit.rust(piece.site(*escape_at));
+            let problem = Problem::Allocation { r#type: r#type.clone(), escape: escape.clone(), escape_at };
+            self.add(problem, site, filling.unwrap_or(0.0) + cost.calls + cost.collector, 1);
+        }
+    }
+
+    fn family(&mut self, root: Id, guards: &Guards) {
+        let mut branches = Vec::new();
+        for (&(role, site), &failures) in guards {
+            let Failures { bridges, exits, cost_us } = failures;
+            match role {
+                Role::Promotion if bridges >= PROMOTION_BRIDGES || exits >= MANY_EXITS => {
+                    self.add(Problem::Promotion, site, cost_us, bridges);
+                }
+                Role::Forcing if exits >= FORCINGS => self.add(Problem::Forcing, site, cost_us, exits),
+                _ if exits >= MANY_EXITS && bridges == 0 => self.add(Problem::Exits, site, cost_us, exits),
+                _ if bridges > 0 => branches.push((site, failures)),
+                _ => {}
+            }
+        }
+        let bridges = branches.iter().map(|(_, it)| it.bridges).sum();
+        let Some(root) = self.jit.pieces.get(&root).filter(|_| bridges >= STORM_BRIDGES) else {
+            return;
+        };
+        // One line of the interpreter may branch for many places of the guest.
+        let mut lines: BTreeMap<Option<u32>, u64> = BTreeMap::new();
+        branches.iter().for_each(|(site, it)| *lines.entry(site.1).or_default() += it.bridges);
+        let busiest = branches.iter().max_by_key(|(site, it)| (lines[&site.1], it.bridges));
+        let (site, _) = *busiest.expect("there are bridges");
+        let cost_us = branches.iter().map(|(_, it)| it.cost_us).sum();
+        self.add(Problem::Storm { root: root.location.clone() }, site, cost_us, bridges);
+    }
+}

@@ -1,0 +1,139 @@
+//! The operations of optimised code that its author may want gone: calls, allocations and promotions.
+
+use holloway_codewriter::{Codewriter, Opacity};
+use holloway_ir::{Abi, Class, Detail, Opcode, Trace, Value};
+use serde::Serialize;
+
+use super::provenance::Origins;
+
+#[derive(Serialize)]
+#[serde(tag = "note", rename_all = "snake_case")]
+pub(super) enum Note {
+    Call { at: usize, callee: Option<String>, why: &'static str, definition: Option<u32> },
+    Allocation { at: usize, r#type: Option<String>, escape: Escape, escape_at: usize },
+    Promotion { at: usize },
+    Forcing { at: usize },
+}
+
+/// Why an allocation is still there.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Escape {
+    /// In memory that outlives the code.
+    Stored,
+    /// To a call.
+    Passed,
+    Returned,
+    /// Into the next turn, other code, or a block where paths meet.
+    Carried,
+    /// At an index that is no constant, or with a length that is none.
+    Indexed,
+    /// In any other way that needs its address.
+    Used,
+}
+
+/// The first use of an allocation that needs it to be real.
+#[derive(Clone, Copy)]
+enum Use {
+    Escape(Escape, Value),
+    /// It is stored in this other one.
+    Inside(Value),
+}
+
+pub(super) fn notes(trace: &Trace, writer: &Codewriter, origins: &mut Origins) -> Vec<Note> {
+    let (uses, reached) = (first_uses(trace), trace.reached());
+    let note = |value: Value| {
+        let (op, at) = (trace[value], value.index());
+        match (op.opcode.class(), op.detail) {
+            _ if op.deferred || !reached[at] => None,
+            (_, Detail::Call(id)) if writer.descrs[id].abi == Abi::Compiled => None,
+            (_, Detail::Call(_)) => {
+                let target = trace.args(value).last().and_then(|&last| trace.constant(last));
+                let callee = target.and_then(|target| writer.callee(target.bits()));
+                let why = match &callee {
+                    _ if op.opcode != Opcode::Call => "conditional",
+                    Some(callee) => why(callee.opacity),
+                    None => "operation",
+                };
+                let definition = callee.as_ref().and_then(|it| it.definition);
+                let (callee, definition) =
+                    (callee.map(|it| it.name), definition.map(|it| origins.line(it)));
+                Some(Note::Call { at, callee, why, definition })
+            }
+            (_, Detail::New(id)) => {
+                let (escape, escape_at) = escape(&uses, value);
+                let r#type = writer.allocated(id);
+                Some(Note::Allocation { at, r#type, escape, escape_at: escape_at.index() })
+            }
+            _ if op.opcode == Opcode::GuardNotForced => Some(Note::Forcing { at }),
+            (Class::Guard, _) if origins.origin(op.provenance).is_promotion => {
+                Some(Note::Promotion { at })
+            }
+            _ => None,
+        }
+    };
+    trace.values().filter_map(note).collect()
+}
+
+fn why(opacity: Opacity) -> &'static str {
+    match opacity {
+        Opacity::Unmarked => "unmarked",
+        Opacity::Library => "library",
+        Opacity::Pointer => "pointer",
+        Opacity::Loop => "loop",
+        Opacity::Condition => "condition",
+        Opacity::Opaque => "opaque",
+        Opacity::Promised => "promised",
+        Opacity::Refused => "refused",
+        Opacity::Portal => "portal",
+        Opacity::Size => "size",
+    }
+}
+
+/// For each allocation, by its position.
+fn first_uses(trace: &Trace) -> Vec<Option<Use>> {
+    let (mut owners, mut uses) = (vec![None::<Value>; trace.len()], vec![None; trace.len()]);
+    for at in trace.values().filter(|&at| !trace[at].deferred) {
+        let (opcode, args) = (trace[at].opcode, trace.args(at));
+        let owner = |position: usize| owners[args[position].value()?.index()];
+        let escapes = |how| Use::Escape(how, at);
+        for (position, object) in (0..args.len()).filter_map(|it| Some((it, owner(it)?))) {
+            let first = match (opcode, position) {
+                (Opcode::PtrAdd | Opcode::Store, 0) if args[1].is_constant() => continue,
+                (Opcode::Store, 2) if owner(0) == Some(object) => continue,
+                (Opcode::Store, 2) => owner(0).map_or(escapes(Escape::Stored), Use::Inside),
+                (Opcode::PtrAdd | Opcode::Store | Opcode::Load | Opcode::CopyItems, _) => {
+                    escapes(Escape::Indexed)
+                }
+                (Opcode::Finish, _) => escapes(Escape::Returned),
+                _ if opcode.class() == Class::Call => escapes(Escape::Passed),
+                _ if opcode.class() == Class::Control => escapes(Escape::Carried),
+                _ => escapes(Escape::Used),
+            };
+            uses[object.index()].get_or_insert(first);
+        }
+        if opcode == Opcode::NewArray && !args[0].is_constant() {
+            uses[at.index()] = Some(escapes(Escape::Indexed));
+        }
+        owners[at.index()] = match opcode {
+            Opcode::PtrAdd => owner(0),
+            _ => (opcode.class() == Class::Allocate).then_some(at),
+        };
+    }
+    uses
+}
+
+/// An object that is stored in another escapes where that does.
+fn escape(uses: &[Option<Use>], allocation: Value) -> (Escape, Value) {
+    /// Objects may hold one another.
+    const MAX_DEPTH: usize = 16;
+    let mut object = allocation;
+    for _ in 0..MAX_DEPTH {
+        match uses[object.index()] {
+            Some(Use::Escape(how, at)) => return (how, at),
+            Some(Use::Inside(outer)) => object = outer,
+            None => break,
+        }
+    }
+    (Escape::Used, allocation)
+}
