@@ -143,7 +143,9 @@ fn execute(command: Command, out: &mut impl Write) -> Result<(), Error> {
     let passes = if config.is_enabled() { config.passes() } else { Passes::NONE };
     let unlinked = |file| read(file, &mut Placeholders::default());
     let text = match &command {
-        TextCommand::Run { file, args, nominator } => return run(file, args, *nominator, &config, out),
+        TextCommand::Run { file, args, nominator } => {
+            return run(file, args, *nominator, &config, out);
+        }
         TextCommand::Opt { file } => text::print(&optimise_module(&unlinked(file)?, passes)),
         TextCommand::Lower { file } => {
             let optimised = optimise_module(&unlinked(file)?, passes);

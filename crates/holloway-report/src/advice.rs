@@ -23,14 +23,22 @@ impl Finding {
             }
             Problem::Promotion if self.count == 0 => "Promotion keeps failing".into(),
             Problem::Promotion => format!("Promotion keeps failing: it has grown {times} bridges"),
-            Problem::Storm { root } => format!("Storm of bridges: {times} grew from the code for {root}"),
-            Problem::Abort { reason, .. } => format!("Aborted traces: {times} given up, for this reason: {reason}"),
+            Problem::Storm { root } => {
+                format!("Storm of bridges: {times} grew from the code for {root}")
+            }
+            Problem::Abort { reason, .. } => {
+                format!("Aborted traces: {times} given up, for this reason: {reason}")
+            }
             Problem::Forcing => format!("Frame forced: a callee asked for it {times} times"),
             Problem::Invalidation => {
                 format!("Repeated invalidation: {times} writes to a `Quasi` threw code away")
             }
-            Problem::Exits => format!("Frequent exits: compiled code was left {times} times, with no bridge"),
-            Problem::Refusal { .. } => "Refused function: it cannot be traced, so it runs natively".into(),
+            Problem::Exits => {
+                format!("Frequent exits: compiled code was left {times} times, with no bridge")
+            }
+            Problem::Refusal { .. } => {
+                "Refused function: it cannot be traced, so it runs natively".into()
+            }
             Problem::Pin { r#type } => format!("Pinned local: a {} lives in memory", quote(r#type)),
         }
     }
@@ -88,7 +96,9 @@ fn call_advice(why: &str) -> &'static str {
              `#[jit(unroll_safe)]`. If its result depends on its arguments alone, mark it `#[jit(elidable)]`."
         }
         "refused" => "It is marked, but cannot be traced. Another finding says why.",
-        "condition" => "Its `look_inside_if` did not hold. Promote what that tests, if it seldom changes.",
+        "condition" => {
+            "Its `look_inside_if` did not hold. Promote what that tests, if it seldom changes."
+        }
         "opaque" => {
             "It is `dont_look_inside`. Give it a quick path in a `#[jit]` function, or make it `read_only` or \
              `elidable` if it is."
@@ -97,12 +107,16 @@ fn call_advice(why: &str) -> &'static str {
             "Only an `elidable` call on constants goes away. `promote` its arguments if they seldom change here, or \
              else make the function itself quicker."
         }
-        "size" => "It is too long or too deep to inline. Split off its rare paths as `#[jit(dont_look_inside)]`.",
+        "size" => {
+            "It is too long or too deep to inline. Split off its rare paths as `#[jit(dont_look_inside)]`."
+        }
         "portal" => {
             "The portal is entered by its native code, since a local of the caller is in memory or a green is no \
              constant. Pass values rather than references to locals, and promote the greens."
         }
-        "conditional" => "Its condition often holds, so make the function itself quicker, or the condition rarer.",
+        "conditional" => {
+            "Its condition often holds, so make the function itself quicker, or the condition rarer."
+        }
         _ => {
             "The tracer cannot see inside it. If the work is small, write it out in `#[jit]` code, or use \
              `holloway::gc`'s own types. If its result is a constant here, wrap it in a `#[jit(elidable)]` function."
@@ -122,7 +136,10 @@ fn escape_words(escape: &str) -> (&'static str, &'static str) {
             "is passed to a call",
             "Mark that callee `#[jit]`, or pass it the object's fields. Then the object is removed.",
         ),
-        "returned" => ("is returned", "Return it by value, as a struct or an enum, unless the guest keeps it."),
+        "returned" => (
+            "is returned",
+            "Return it by value, as a struct or an enum, unless the guest keeps it.",
+        ),
         "carried" => (
             "outlives a turn or a join",
             "Hold it by value, or clear the slot that has it before the loop's header, unless the guest keeps it.",
@@ -150,9 +167,15 @@ fn abort_advice(cause: &str) -> &'static str {
              `#[jit(dont_look_inside)]`, and see that each of the guest's backward jumps has a `loop_header!()`. \
              Or raise `trace_limit` or `method_limit`."
         }
-        "invalidated" => "A `Quasi` that this code reads changes on each turn. Make it a `GcCell` or a `Cell`.",
-        "back_end" => "If that is the limit on code, raise `code_limit`. Any other is a fault of Holloway's.",
-        _ => "Each one makes the next try wait longer. Keep what the reason names off the hot path.",
+        "invalidated" => {
+            "A `Quasi` that this code reads changes on each turn. Make it a `GcCell` or a `Cell`."
+        }
+        "back_end" => {
+            "If that is the limit on code, raise `code_limit`. Any other is a fault of Holloway's."
+        }
+        _ => {
+            "Each one makes the next try wait longer. Keep what the reason names off the hot path."
+        }
     }
 }
 

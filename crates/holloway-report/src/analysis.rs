@@ -83,13 +83,19 @@ impl Report {
         let mut warnings = reader::read(log, |line| analysis.take(line, witness))?;
         if warnings.is_empty() && !analysis.jits.is_empty() {
             let cause = "the program crashed, was killed or still runs";
-            warnings.push(format!("the log is cut off before its summary, and is reported up to there: {cause}"));
+            warnings.push(format!(
+                "the log is cut off before its summary, and is reported up to there: {cause}"
+            ));
         }
         while let Some(&number) = analysis.jits.keys().next() {
             analysis.end(number, witness);
         }
         let Analysis { time, collections, is_enabled, hot, ledger, disabled, .. } = analysis;
-        warnings.extend(disabled.iter().map(|reason| format!("the JIT stopped compiling: {}", printable(reason))));
+        warnings.extend(
+            disabled
+                .iter()
+                .map(|reason| format!("the JIT stopped compiling: {}", printable(reason))),
+        );
         let mut hot: Vec<_> = hot.into_values().collect();
         let counts = |hot: &Hot| (hot.runs, hot.entries);
         hot.sort_by(|a, b| b.time_us.total_cmp(&a.time_us).then(counts(b).cmp(&counts(a))));

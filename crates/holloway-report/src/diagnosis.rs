@@ -47,7 +47,9 @@ pub fn diagnose_abort(jit: &Jit, event: Aborted, ledger: &mut Ledger) {
 /// Whether it is more than an accident of which turn was traced.
 pub fn is_real(finding: &Finding) -> bool {
     match &finding.problem {
-        Problem::Abort { cause, .. } => finding.count > 1 || cause == "length" || cause == "back_end",
+        Problem::Abort { cause, .. } => {
+            finding.count > 1 || cause == "length" || cause == "back_end"
+        }
         _ => true,
     }
 }
@@ -91,7 +93,8 @@ fn families(jit: &Jit) -> BTreeMap<Id, Guards> {
             _ => None,
         });
         let key = (role.unwrap_or(Role::Other), piece.site(at));
-        let (sum, cost) = (families.entry(piece.root).or_default().entry(key).or_default(), piece.cost(at));
+        let (sum, cost) =
+            (families.entry(piece.root).or_default().entry(key).or_default(), piece.cost(at));
         sum.bridges += failures.bridges;
         sum.exits = sum.exits.saturating_add(failures.exits);
         sum.cost_us += failures.cost_us + cost.code + cost.blackhole;
@@ -116,7 +119,8 @@ impl Doctor<'_> {
             let cost_us = piece.cost(*at).running() + piece.cost(*at).collector;
             if cost_us > 0.0 || OVERSIGHTS.contains(&&**why) {
                 let definition = self.jit.rust(Site(None, *definition));
-                let problem = Problem::Call { callee: callee.clone(), why: why.clone(), definition };
+                let problem =
+                    Problem::Call { callee: callee.clone(), why: why.clone(), definition };
                 self.add(problem, piece.site(*at), cost_us, 1);
             }
         }
@@ -133,7 +137,8 @@ impl Doctor<'_> {
             let (site, cost) = (piece.site(*at), piece.cost(*at));
             let filling = code_us.get(&site).copied().filter(|_| seen.insert(site));
             let escape_at = self.jit.rust(piece.site(*escape_at));
-            let problem = Problem::Allocation { r#type: r#type.clone(), escape: escape.clone(), escape_at };
+            let problem =
+                Problem::Allocation { r#type: r#type.clone(), escape: escape.clone(), escape_at };
             self.add(problem, site, filling.unwrap_or(0.0) + cost.calls + cost.collector, 1);
         }
     }
@@ -146,8 +151,12 @@ impl Doctor<'_> {
                 Role::Promotion if bridges >= PROMOTION_BRIDGES || exits >= MANY_EXITS => {
                     self.add(Problem::Promotion, site, cost_us, bridges);
                 }
-                Role::Forcing if exits >= FORCINGS => self.add(Problem::Forcing, site, cost_us, exits),
-                _ if exits >= MANY_EXITS && bridges == 0 => self.add(Problem::Exits, site, cost_us, exits),
+                Role::Forcing if exits >= FORCINGS => {
+                    self.add(Problem::Forcing, site, cost_us, exits)
+                }
+                _ if exits >= MANY_EXITS && bridges == 0 => {
+                    self.add(Problem::Exits, site, cost_us, exits)
+                }
                 _ if bridges > 0 => branches.push((site, failures)),
                 _ => {}
             }

@@ -96,10 +96,24 @@ pub struct Compiled {
 #[derive(Deserialize)]
 #[serde(tag = "note", rename_all = "snake_case")]
 pub enum Note {
-    Call { at: Position, callee: Option<String>, why: String, definition: Option<u32> },
-    Allocation { at: Position, r#type: Option<String>, escape: String, escape_at: Position },
-    Promotion { at: Position },
-    Forcing { at: Position },
+    Call {
+        at: Position,
+        callee: Option<String>,
+        why: String,
+        definition: Option<u32>,
+    },
+    Allocation {
+        at: Position,
+        r#type: Option<String>,
+        escape: String,
+        escape_at: Position,
+    },
+    Promotion {
+        at: Position,
+    },
+    Forcing {
+        at: Position,
+    },
     #[serde(other)]
     Other,
 }

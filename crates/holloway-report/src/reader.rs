@@ -18,16 +18,22 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The file has no line.
-    #[error("the log is empty: a guest writes to it once it installs `Config::from_env()` or `Config::log`")]
+    #[error(
+        "the log is empty: a guest writes to it once it installs `Config::from_env()` or `Config::log`"
+    )]
     Empty,
     /// Its first line is no event.
-    #[error("this is not a log of Holloway's: those are JSON Lines in UTF-8, as HOLLOWAY_LOG=FILE writes them")]
+    #[error(
+        "this is not a log of Holloway's: those are JSON Lines in UTF-8, as HOLLOWAY_LOG=FILE writes them"
+    )]
     NoLog,
     /// Its first line is only the start of one.
     #[error("the log is cut off in its first line")]
     CutAtOnce,
     /// It may mean other things by the same words.
-    #[error("the log is of version {0}, and this program reads up to version {VERSION}: use a newer `holloway`")]
+    #[error(
+        "the log is of version {0}, and this program reads up to version {VERSION}: use a newer `holloway`"
+    )]
     Newer(u64),
     /// A line is beyond reason.
     #[error("line {0} is longer than {limit} MiB", limit = MAX_LINE_BYTES >> 20)]
@@ -48,7 +54,9 @@ pub fn read(mut log: impl BufRead, mut visit: impl FnMut(Line)) -> Result<Vec<St
         let text = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes).trim_ascii();
         match events::parse(text) {
             _ if length == 0 => break,
-            _ if length == limit => return Err(if has_event { Error::LongLine(number) } else { Error::NoLog }),
+            _ if length == limit => {
+                return Err(if has_event { Error::LongLine(number) } else { Error::NoLog });
+            }
             _ if text.is_empty() => {}
             Ok(line) => {
                 if let Event::Start(start) = &line.event {
@@ -66,7 +74,8 @@ pub fn read(mut log: impl BufRead, mut visit: impl FnMut(Line)) -> Result<Vec<St
         1 => format!("line {first} is damaged, and is left out"),
         _ => format!("{damaged} lines are damaged, and are left out; the first is line {first}"),
     });
-    let cut = cut.map(|line| format!("the log is cut off in line {line}, and is reported up to there"));
+    let cut =
+        cut.map(|line| format!("the log is cut off in line {line}, and is reported up to there"));
     if has_event { Ok(damaged.into_iter().chain(cut).collect()) } else { Err(Error::Empty) }
 }
 

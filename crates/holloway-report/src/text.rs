@@ -48,7 +48,11 @@ impl Report {
             ("compiling", Some(split.compiling), None),
             ("compiled code", split.compiled, calls),
             ("blackhole", split.blackhole, None),
-            ("collector", Some(split.collector), (self.collections != (0, 0)).then_some(collections)),
+            (
+                "collector",
+                Some(split.collector),
+                (self.collections != (0, 0)).then_some(collections),
+            ),
             ("this log", Some(split.logging), None),
         ] {
             let time = time_us.map_or(format!("{:>9}", "?"), |time_us| self.with_share(time_us));
@@ -56,7 +60,11 @@ impl Report {
             writeln!(out, "{}", line.trim_end())?;
         }
         if split.interpreter.is_none() {
-            writeln!(out, "  No sample says how the other {} were shared.", duration(split.unclocked))?;
+            writeln!(
+                out,
+                "  No sample says how the other {} were shared.",
+                duration(split.unclocked)
+            )?;
         } else if self.time.ticks < TRUSTED_TICKS {
             writeln!(out, "  With so few samples the shares are rough. Run for a second or more.")?;
         }
@@ -71,15 +79,25 @@ impl Report {
         let shown = if extent == Extent::Brief { BRIEF_ROWS } else { usize::MAX };
         let has_runs = self.hot.iter().any(|hot| hot.runs.is_some());
         let runs = |runs: &str| if has_runs { format!("{runs:>15}") } else { String::new() };
-        let row = |out: &mut String, [time, kind, bridges, entries, exits, turns, location]: [&str; 7]| {
-            let turns = runs(turns);
-            writeln!(out, "  {time:>15}  {kind:<8}{bridges:>8}{entries:>12}{exits:>12}{turns}  {location}")
-        };
+        let row =
+            |out: &mut String,
+             [time, kind, bridges, entries, exits, turns, location]: [&str; 7]| {
+                let turns = runs(turns);
+                writeln!(
+                    out,
+                    "  {time:>15}  {kind:<8}{bridges:>8}{entries:>12}{exits:>12}{turns}  {location}"
+                )
+            };
         row(out, ["time share", "kind", "bridges", "entries", "exits", "runs", "location"])?;
-        for Hot { location, kind, time_us, bridges, entries, exits, runs } in self.hot.iter().take(shown) {
+        for Hot { location, kind, time_us, bridges, entries, exits, runs } in
+            self.hot.iter().take(shown)
+        {
             let [bridges, entries, exits] = [bridges, entries, exits].map(|&it| count(it));
             let (time, runs) = (self.with_share(*time_us), runs.map(count).unwrap_or_default());
-            row(out, [&time, &printable(kind), &bridges, &entries, &exits, &runs, &printable(location)])?;
+            row(
+                out,
+                [&time, &printable(kind), &bridges, &entries, &exits, &runs, &printable(location)],
+            )?;
         }
         match self.hot.len().saturating_sub(shown) {
             0 => Ok(()),
@@ -107,7 +125,9 @@ impl Report {
     fn write_findings(&self, out: &mut String, extent: Extent) -> fmt::Result {
         writeln!(out, "\nFindings, dearest first")?;
         let shown: Vec<_> = match extent {
-            Extent::Brief => self.findings.iter().filter(|it| self.matters(it)).take(BRIEF_ROWS).collect(),
+            Extent::Brief => {
+                self.findings.iter().filter(|it| self.matters(it)).take(BRIEF_ROWS).collect()
+            }
             Extent::Whole => self.findings.iter().collect(),
         };
         for (number, finding) in (1..).zip(&shown) {
@@ -115,7 +135,11 @@ impl Report {
             writeln!(out, "{}", printable(&finding.title()))?;
             let cost = match finding.cost_us {
                 0.0 => "too small to measure".into(),
-                cost_us => format!("{}, {:.0}% of the time", duration(cost_us), 100.0 * cost_us / self.time.total.max(1.0)),
+                cost_us => format!(
+                    "{}, {:.0}% of the time",
+                    duration(cost_us),
+                    100.0 * cost_us / self.time.total.max(1.0)
+                ),
             };
             paragraph(out, "     Cost:  ", &cost)?;
             if let Some((first, others)) = finding.guest.split_first() {

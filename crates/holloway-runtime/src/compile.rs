@@ -192,7 +192,12 @@ impl Jit {
             let name = format!("{} {} {}", recorded.location, recorded.kind(), code.index());
             self.backend().announce(code, &name);
         }
-        self.log_compiled((code, &optimised.trace), &recorded, jump_to, [tracing, optimising, assembling]);
+        self.log_compiled(
+            (code, &optimised.trace),
+            &recorded,
+            jump_to,
+            [tracing, optimising, assembling],
+        );
         self.register(code, optimised, recorded, jump_to);
         Some(code)
     }

@@ -15,7 +15,8 @@ impl Builder<'_> {
     }
 
     pub(super) fn emit_into(&mut self, action: Action, args: &[Arg], results: &[Var]) {
-        let inst = Inst { action, args: args.into(), results: results.into(), source: self.source() };
+        let inst =
+            Inst { action, args: args.into(), results: results.into(), source: self.source() };
         self.graph.blocks[self.current.index()].insts.push(inst);
     }
 

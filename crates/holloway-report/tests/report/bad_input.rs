@@ -30,7 +30,10 @@ fn a_log_of_the_first_release_is_reported() {
     let report = report(OLD);
     let [hot] = &report.hot[..] else { panic!("{:?}", report.hot) };
     assert_eq!((&*hot.location, hot.bridges, hot.runs), ("main.lua:3", 1, Some(2799)));
-    assert!(report.warnings.is_empty() && report.text(Extent::Brief).contains("tracing          4.8 ms"));
+    assert!(
+        report.warnings.is_empty()
+            && report.text(Extent::Brief).contains("tracing          4.8 ms")
+    );
 }
 
 #[test]
@@ -50,7 +53,9 @@ fn a_log_cut_anywhere_is_reported_up_to_there() {
 fn a_damaged_line_is_left_out() {
     let log = real_log();
     let (start, rest) = log.split_once('\n').unwrap();
-    let report = report(&format!("{start}\n{{\"event\":\"compiled\",\"jit\":0,\"time_us\":1}}\n\0\0\n{rest}"));
+    let report = report(&format!(
+        "{start}\n{{\"event\":\"compiled\",\"jit\":0,\"time_us\":1}}\n\0\0\n{rest}"
+    ));
     assert_eq!(report.warnings, ["2 lines are damaged, and are left out; the first is line 2"]);
     assert_eq!(report.findings.len(), 1);
 }
@@ -59,7 +64,10 @@ fn a_damaged_line_is_left_out() {
 fn a_log_that_an_editor_has_saved_reads_the_same() {
     let log = real_log();
     let unknown = r#"{"event":"from_the_future","jit":0,"time_us":0}"#;
-    let saved = format!("\u{feff}{}\r\n\r\n", log.replacen('\n', &format!("\n{unknown}\n"), 1).replace('\n', "\r\n"));
+    let saved = format!(
+        "\u{feff}{}\r\n\r\n",
+        log.replacen('\n', &format!("\n{unknown}\n"), 1).replace('\n', "\r\n")
+    );
     assert_eq!(report(&saved).text(Extent::Whole), report(&log).text(Extent::Whole));
     assert!(report(&saved).warnings.is_empty());
 }
@@ -69,7 +77,9 @@ fn what_is_no_log_is_called_so() {
     for empty in ["", "\n \n"] {
         assert!(error(empty.as_bytes()).starts_with("the log is empty"));
     }
-    for other in [&b"print(1)\n"[..], b"{\"name\":1}", b"[1]\n", b"\x7fELF\xff\0", b"\xff\xfe{\0\"\0"] {
+    for other in
+        [&b"print(1)\n"[..], b"{\"name\":1}", b"[1]\n", b"\x7fELF\xff\0", b"\xff\xfe{\0\"\0"]
+    {
         assert!(error(other).starts_with("this is not a log"), "{other:?}");
     }
     assert!(error(io::repeat(0)).starts_with("this is not a log"));
@@ -77,8 +87,13 @@ fn what_is_no_log_is_called_so() {
 
 #[test]
 fn a_newer_version_is_refused() {
-    for log in [OLD.replace(r#""version":1"#, r#""version":2"#), r#"{"event":"start","version":2}"#.into()] {
-        assert!(error(log.as_bytes()).starts_with("the log is of version 2, and this program reads up to version 1"));
+    for log in
+        [OLD.replace(r#""version":1"#, r#""version":2"#), r#"{"event":"start","version":2}"#.into()]
+    {
+        assert!(
+            error(log.as_bytes())
+                .starts_with("the log is of version 2, and this program reads up to version 1")
+        );
     }
 }
 

@@ -12,7 +12,8 @@ use crate::guest::{EAGER, describe, log_of, report};
 /// Whether a line is one of this file's, and has a comment with this mark.
 fn is_marked(at: &RustLine, mark: &str) -> bool {
     let line = include_str!("findings.rs").lines().nth(at.line as usize - 1).unwrap();
-    at.file == file!() && [format!("// {mark}"), format!("/* {mark} */")].iter().any(|it| line.contains(it))
+    at.file == file!()
+        && [format!("// {mark}"), format!("/* {mark} */")].iter().any(|it| line.contains(it))
 }
 
 struct Case {
@@ -42,7 +43,11 @@ impl Case {
         assert!(finding.advice().contains(self.advice) && text.contains(self.title), "{text}");
 
         assert_eq!(result, expected);
-        assert!(after.findings.is_empty() && !after.hot.is_empty(), "{}", after.text(Extent::Whole));
+        assert!(
+            after.findings.is_empty() && !after.hot.is_empty(),
+            "{}",
+            after.text(Extent::Whole)
+        );
         finding
     }
 }
@@ -109,12 +114,15 @@ fn a_callee_with_a_loop_is_told_to_unroll() {
     fn step(turn: i64) -> i64 {
         looping(turn) // loop
     }
-    Case { mark: "loop", advice: "unroll_safe", ..CALL }.check(guest!(step; 100), guest!(unrolled; 100));
+    Case { mark: "loop", advice: "unroll_safe", ..CALL }
+        .check(guest!(step; 100), guest!(unrolled; 100));
 }
 
 #[track_caller]
 fn escapes(finding: Finding, how: &str, mark: &str) {
-    let Problem::Allocation { escape, escape_at, .. } = &finding.problem else { panic!("{finding:?}") };
+    let Problem::Allocation { escape, escape_at, .. } = &finding.problem else {
+        panic!("{finding:?}")
+    };
     assert!(escape == how && is_marked(escape_at.as_ref().unwrap(), mark), "{}", finding.title());
 }
 
@@ -136,9 +144,14 @@ fn an_object_escapes_into_a_call_with_the_one_that_holds_it() {
     fn cured(turn: i64) -> i64 {
         **Gc::new(Gc::new(turn))
     }
-    let case = Case { title: "Allocation escapes: `i64`", mark: "inner", advice: "`#[jit]`", ..CASE };
+    let case =
+        Case { title: "Allocation escapes: `i64`", mark: "inner", advice: "`#[jit]`", ..CASE };
     for settings in ["tier=trace", "tier=method"] {
-        escapes(Case { settings, ..case }.check(guest!(step; 100), guest!(cured; 100)), "passed", "passed");
+        escapes(
+            Case { settings, ..case }.check(guest!(step; 100), guest!(cured; 100)),
+            "passed",
+            "passed",
+        );
     }
 }
 
@@ -187,7 +200,12 @@ fn a_promotion_keeps_failing() {
         let side = promote(turn); // promoted
         side * side
     }
-    let case = Case { title: "Promotion keeps failing", mark: "promoted", advice: "Remove the `promote`", ..CASE };
+    let case = Case {
+        title: "Promotion keeps failing",
+        mark: "promoted",
+        advice: "Remove the `promote`",
+        ..CASE
+    };
     for settings in ["tier=trace", "tier=auto"] {
         Case { settings, ..case }.check(guest!(step; 200), guest!(marked_square; 200));
     }
@@ -212,8 +230,9 @@ fn branches_on_data_make_a_storm_of_bridges() {
         }
         ones
     }
-    let finding = Case { title: "Storm of bridges", mark: "branch", advice: "without a branch", ..CASE }
-        .check(guest!(step; 1000), guest!(cured; 1000));
+    let finding =
+        Case { title: "Storm of bridges", mark: "branch", advice: "without a branch", ..CASE }
+            .check(guest!(step; 1000), guest!(cured; 1000));
     assert!(finding.cost_us > 0.0 && finding.title().ends_with("main.toy:1"), "{finding:?}");
 }
 
@@ -232,7 +251,8 @@ fn a_trace_that_is_too_long_is_aborted() {
         (0..300).fold(turn, |hash, _| hash.wrapping_mul(31) ^ 5)
     }
     let case = Case { title: "Aborted traces", mark: "long", advice: "unroll_safe", ..CASE };
-    let finding = Case { settings: "trace_limit=100", ..case }.check(guest!(step; 50), guest!(cured; 50));
+    let finding =
+        Case { settings: "trace_limit=100", ..case }.check(guest!(step; 50), guest!(cured; 50));
     assert!(finding.cost_us > 0.0);
 }
 
@@ -252,8 +272,17 @@ fn a_panic_aborts_traces() {
         Err(code)
     }
     let caught = |code| *catch_unwind(|| throwing(1, code)).unwrap_err().downcast::<i64>().unwrap();
-    Case { settings: "tier=trace", title: "Aborted traces", mark: "panic", advice: "`Result`", ..CASE }
-        .check(|| (0..100).map(caught).sum(), || (0..100).map(|it| returning(1, it).unwrap_err()).sum());
+    Case {
+        settings: "tier=trace",
+        title: "Aborted traces",
+        mark: "panic",
+        advice: "`Result`",
+        ..CASE
+    }
+    .check(
+        || (0..100).map(caught).sum(),
+        || (0..100).map(|it| returning(1, it).unwrap_err()).sum(),
+    );
 }
 
 #[test]
@@ -280,8 +309,9 @@ fn a_frame_is_forced_again_and_again() {
         turn
     }
     let with = |callee: fn(i64) -> i64| move || run(1, callee, Frame::new((), 1, 0));
-    let finding = Case { title: "Frame forced", mark: "exposed", advice: "Pass the callee", ..CASE }
-        .check(with(peek), with(given));
+    let finding =
+        Case { title: "Frame forced", mark: "exposed", advice: "Pass the callee", ..CASE }
+            .check(with(peek), with(given));
     assert!(finding.count >= 80, "{finding:?}");
 }
 

@@ -29,7 +29,10 @@ fn findings_are_ranked_by_their_samples() {
     }
     let report = sampled(guest!(step; 500));
     let [dear, cheap] = &report.findings[..] else { panic!("{}", report.text(Extent::Whole)) };
-    assert!(dear.title().ends_with("`spin`") && dear.cost_us > 4.0 * cheap.cost_us, "{dear:?} {cheap:?}");
+    assert!(
+        dear.title().ends_with("`spin`") && dear.cost_us > 4.0 * cheap.cost_us,
+        "{dear:?} {cheap:?}"
+    );
     assert_eq!((&*report.hot[0].location, &*report.hot[0].kind), ("main.toy:1", "loop"));
     assert!(report.hot[0].time_us >= dear.cost_us);
 }
@@ -41,9 +44,14 @@ fn an_allocation_is_charged_for_its_code_and_its_collections() {
         last.set(Gc::new(turn));
         0
     }
-    let report = sampled(guest!(step, last: Gc<GcCell<Gc<i64>>> = Gc::new(GcCell::new(Gc::new(0))); 1_000_000));
+    let report = sampled(
+        guest!(step, last: Gc<GcCell<Gc<i64>>> = Gc::new(GcCell::new(Gc::new(0))); 1_000_000),
+    );
     let (text, finding) = (report.text(Extent::Brief), &report.findings[0]);
-    assert!(matches!(finding.problem, Problem::Allocation { .. }) && finding.cost_us > 0.0, "{text}");
+    assert!(
+        matches!(finding.problem, Problem::Allocation { .. }) && finding.cost_us > 0.0,
+        "{text}"
+    );
     assert!(text.contains(" minor and "), "{text}");
 }
 
@@ -58,8 +66,16 @@ fn time_is_split_by_the_clocks_and_then_by_the_samples() {
     };
     let log = [
         r#"{"event":"start","version":1,"jit":0,"time_us":0}"#.into(),
-        samples(400_000, 20_000, r#""ticks":60,"interpreter":4,"entering":1,"code":[],"calls":[],"exits":[]"#),
-        samples(1_000_000, 100_000, r#""ticks":90,"interpreter":0,"entering":0,"code":[1,2],"calls":[null],"exits":[]"#),
+        samples(
+            400_000,
+            20_000,
+            r#""ticks":60,"interpreter":4,"entering":1,"code":[],"calls":[],"exits":[]"#,
+        ),
+        samples(
+            1_000_000,
+            100_000,
+            r#""ticks":90,"interpreter":0,"entering":0,"code":[1,2],"calls":[null],"exits":[]"#,
+        ),
     ];
     let expected = "\
 Where the time went: 1.00 s, with 150 samples

@@ -94,7 +94,8 @@ impl Observer {
         let activity = if is_for_code { Activity::CollectingForCode } else { Activity::Collecting };
         self.interrupted.set(self.sampler.switch(activity));
         if self.collected.get().is_none() {
-            self.collected.set(Some((Instant::now() - COLLECTIONS_APART, holloway_gc::statistics())));
+            self.collected
+                .set(Some((Instant::now() - COLLECTIONS_APART, holloway_gc::statistics())));
         }
     }
 

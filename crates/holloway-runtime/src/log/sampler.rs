@@ -186,7 +186,14 @@ impl Shared {
         let [tracing_us, compiling_us, logging_us, collector_us] =
             self.clocks.each_ref().map(|clock| clock.load(Relaxed) / 1000);
         let cpu_us = (now - self.began) / 1000;
-        Event::Samples(Samples { cpu_us, tracing_us, compiling_us, logging_us, collector_us, window })
+        Event::Samples(Samples {
+            cpu_us,
+            tracing_us,
+            compiling_us,
+            logging_us,
+            collector_us,
+            window,
+        })
     }
 }
 

@@ -47,7 +47,8 @@ mod linux {
                 let timer = is_made.then(|| Timer(id))?;
                 let mut period: libc::itimerspec = mem::zeroed();
                 (period.it_value.tv_nsec, period.it_interval.tv_nsec) = (1_000_000, 1_000_000);
-                (libc::timer_settime(id, 0, &raw const period, ptr::null_mut()) == 0).then_some(timer)
+                (libc::timer_settime(id, 0, &raw const period, ptr::null_mut()) == 0)
+                    .then_some(timer)
             })?
         }
     }

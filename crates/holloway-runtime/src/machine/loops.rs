@@ -11,8 +11,8 @@ use holloway_ir::{Detail, Opcode, Operand, Target, Trace};
 
 use super::recording::Recording;
 use super::{Context, End, Machine, Next, Tracked, splice};
-use crate::abort::Abort;
 use crate::Visit;
+use crate::abort::Abort;
 use crate::compile::Origin;
 use crate::jit::Jit;
 use crate::places::PlaceId;

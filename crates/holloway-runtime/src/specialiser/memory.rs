@@ -261,7 +261,9 @@ impl Specialiser<'_> {
     }
 
     fn rely_on(&mut self, watcher: &Cell<u32>) -> bool {
-        let Some(id) = self.jit.watch(watcher, self.recorded.trace.provenance) else { return false };
+        let Some(id) = self.jit.watch(watcher, self.recorded.trace.provenance) else {
+            return false;
+        };
         self.recorded.watches.push(id);
         if !std::mem::replace(&mut self.path.is_known_valid, true) {
             self.guard(Opcode::GuardNotInvalidated, &[]);
