@@ -23,7 +23,7 @@ impl Finding {
             }
             Problem::Promotion if self.count == 0 => "Promotion keeps failing".into(),
             Problem::Promotion => format!("Promotion keeps failing: it has grown {times} bridges"),
-            Problem::Storm { root } => {
+            Problem::Storm { root, .. } => {
                 format!("Storm of bridges: {times} grew from the code for {root}")
             }
             Problem::Abort { reason, .. } => {
@@ -55,7 +55,11 @@ impl Finding {
                 something steadier, such as the value's class. A green that keeps changing should be red, and a \
                 call through a pointer with many targets belongs in a `#[jit(dont_look_inside)]` function."
                 .into(),
-            Problem::Storm { .. } => "Most of them start at this line, where the way depends on the guest's data. \
+            Problem::Storm { is_promotion: true, .. } => "The line with most of them promotes a value that differs \
+                from turn to turn, and each bridge traces the rest of the turn again. Promote something steadier, or \
+                do this work in a `#[jit(dont_look_inside)]` function where the guest has met several values."
+                .into(),
+            Problem::Storm { .. } => "On the line with most of them, the way depends on the guest's data. \
                 Compute the result without a branch, or move the branching into a `#[jit(dont_look_inside)]` or \
                 `#[jit(elidable)]` function. Take `unroll_safe` off a loop whose count varies. If it is the guest's \
                 own branches, leave `tier=auto`, which makes such code a method."
@@ -135,6 +139,15 @@ fn escape_words(escape: &str) -> (&'static str, &'static str) {
         "passed" => (
             "is passed to a call",
             "Mark that callee `#[jit]`, or pass it the object's fields. Then the object is removed.",
+        ),
+        "handed" => (
+            "is passed to a guest function that is not inlined",
+            "That function loops or is large. Pass the object by value, unless the guest keeps it.",
+        ),
+        "kept" => (
+            "is needed if a guard fails",
+            "It is too large for the optimiser to follow, or paths that made different objects meet. Hold it by \
+             value, or clear the slot that has it once it is dead.",
         ),
         "returned" => (
             "is returned",

@@ -35,7 +35,7 @@ pub fn diagnose(jit: &Jit, ledger: &mut Ledger) {
 }
 
 pub fn diagnose_abort(jit: &Jit, event: Aborted, ledger: &mut Ledger) {
-    let Aborted { location, reason, cause, at, tracing_us: cost_us } = event;
+    let Aborted { location, reason, cause, at, cpu_us: cost_us } = event;
     let problem = match &*cause {
         "chance" => return,
         _ => Problem::Abort { cause, reason },
@@ -157,20 +157,26 @@ impl Doctor<'_> {
                 _ if exits >= MANY_EXITS && bridges == 0 => {
                     self.add(Problem::Exits, site, cost_us, exits)
                 }
-                _ if bridges > 0 => branches.push((site, failures)),
+                _ if bridges > 0 => branches.push((role, site, failures)),
                 _ => {}
             }
         }
-        let bridges = branches.iter().map(|(_, it)| it.bridges).sum();
+        let bridges = branches.iter().map(|(.., it)| it.bridges).sum();
         let Some(root) = self.jit.pieces.get(&root).filter(|_| bridges >= STORM_BRIDGES) else {
             return;
         };
         // One line of the interpreter may branch for many places of the guest.
         let mut lines: BTreeMap<Option<u32>, u64> = BTreeMap::new();
-        branches.iter().for_each(|(site, it)| *lines.entry(site.1).or_default() += it.bridges);
-        let busiest = branches.iter().max_by_key(|(site, it)| (lines[&site.1], it.bridges));
-        let (site, _) = *busiest.expect("there are bridges");
-        let cost_us = branches.iter().map(|(_, it)| it.cost_us).sum();
-        self.add(Problem::Storm { root: root.location.clone() }, site, cost_us, bridges);
+        branches.iter().for_each(|(_, site, it)| *lines.entry(site.1).or_default() += it.bridges);
+        let busiest = branches.iter().max_by_key(|(_, site, it)| (lines[&site.1], it.bridges));
+        let (role, site, _) = *busiest.expect("there are bridges");
+        let cost_us = branches.iter().map(|(.., it)| it.cost_us).sum();
+        let is_promotion = role == Role::Promotion;
+        self.add(
+            Problem::Storm { root: root.location.clone(), is_promotion },
+            site,
+            cost_us,
+            bridges,
+        );
     }
 }

@@ -84,6 +84,7 @@ pub struct Compiled {
     pub tracing_us: f64,
     pub optimising_us: f64,
     pub assembling_us: f64,
+    pub cpu_us: Option<f64>,
     pub trace: String,
     #[serde(default)]
     pub operations: Vec<(Position, Option<u32>, Option<u32>)>,
@@ -127,7 +128,7 @@ pub struct Aborted {
     #[serde(default)]
     pub at: Site,
     #[serde(default)]
-    pub tracing_us: f64,
+    pub cpu_us: f64,
 }
 
 #[derive(Deserialize)]

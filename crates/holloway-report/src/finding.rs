@@ -15,8 +15,8 @@ pub enum Problem {
     Allocation { r#type: Option<String>, escape: String, escape_at: Option<Rc<RustLine>> },
     /// A promoted value keeps changing. The count is of bridges.
     Promotion,
-    /// The code for this location has grown many bridges.
-    Storm { root: Rc<str> },
+    /// The code for this location has grown many bridges, most of them from a promotion or else from a branch.
+    Storm { root: Rc<str>, is_promotion: bool },
     /// Traces were given up.
     Abort { cause: String, reason: String },
     /// A callee keeps asking for a frame. The count is of times.

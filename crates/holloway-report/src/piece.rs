@@ -70,7 +70,9 @@ impl Piece {
             parent: event.parent,
             root,
             code_bytes: event.code_bytes,
-            making_us: event.tracing_us + event.optimising_us + event.assembling_us,
+            making_us: event
+                .cpu_us
+                .unwrap_or(event.tracing_us + event.optimising_us + event.assembling_us),
             notes: event.notes,
             sites: sites.collect(),
             starts,

@@ -1,15 +1,17 @@
 //! Writes text that [`parse`](super::parse()) reads back.
 
+use std::cell::RefCell;
 use std::fmt::Write;
 use std::ops::RangeFrom;
 
 use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 
 use super::declarations::{format_call, format_memory, format_object, format_type};
 use super::literal::format_exactly;
 use super::{Instance, Module, Symbol, SymbolKind, has_kind_suffix, has_width_suffix};
 use crate::{
-    Block, Class, Descrs, Detail, Kind, Opcode, Operand, Returns, Target, Trace, Type, Value,
+    Block, Class, Const, Descrs, Detail, Kind, Opcode, Operand, Returns, Target, Trace, Type, Value,
 };
 
 /// The text of a whole file.
@@ -40,6 +42,8 @@ pub struct Printer<'a> {
     guards: u64,
     /// The name of each value of the current trace.
     names: Vec<String>,
+    /// The text of each of its constants, where the type is implied and where not. Exits repeat them often.
+    constants: RefCell<FxHashMap<(Operand, bool), String>>,
 }
 
 impl<'a> Printer<'a> {
@@ -64,13 +68,14 @@ impl<'a> Printer<'a> {
             body,
             guards: 0,
             names,
+            constants: RefCell::default(),
         }
     }
 
     /// The declarations, then the traces.
     pub fn finish(self) -> String {
         let gap = if self.declarations.is_empty() { "" } else { "\n" };
-        format!("{}{gap}{}", self.declarations, self.body)
+        [&self.declarations, gap, &self.body].concat()
     }
 
     /// Adds a function or a trace, which is a bridge if it leaves from an `exit`.
@@ -88,7 +93,7 @@ impl<'a> Printer<'a> {
         self.body.push_str(heading);
         for line in self.lines(trace, is_bridge).into_iter().flatten() {
             let gap = if line.starts_with(Opcode::Block.name()) { "\n" } else { "" };
-            let _ = writeln!(self.body, "{gap}{line}");
+            self.body.extend([gap, &line, "\n"]);
         }
     }
 
@@ -98,13 +103,14 @@ impl<'a> Printer<'a> {
         let reached = trace.reached();
         self.name_values(trace, &reached);
         let mut flow = self.flow_lines(trace, &reached);
-        let inputs = self.definitions(trace, trace.inputs());
+        let mut inputs = String::from("[");
+        self.definitions(&mut inputs, trace, trace.inputs());
         let operations = trace.values().map(|value| match trace[value].opcode {
             Opcode::Input | Opcode::Output => None,
             _ if !reached[value.index()] => None,
             _ => flow.remove(&value).or_else(|| Some(self.operation(trace, value, is_bridge))),
         });
-        std::iter::once(Some(format!("[{inputs}]"))).chain(operations).collect()
+        std::iter::once(Some(inputs + "]")).chain(operations).collect()
     }
 
     /// The heading of each block, and the line that has its edges.
@@ -114,7 +120,8 @@ impl<'a> Printer<'a> {
             let first = function.block_values(block).next();
             let Some(first) = first.filter(|first| reached[first.index()]) else { continue };
             if block != Block::ENTRY {
-                let params = self.definitions(function, function.params(block));
+                let mut params = String::new();
+                self.definitions(&mut params, function, function.params(block));
                 let params = if params.is_empty() { params } else { format!(" [{params}]") };
                 let cold = if function.is_cold(block) { " cold" } else { "" };
                 lines.insert(first, format!("block b{}{params}{cold}", block.index()));
@@ -132,7 +139,7 @@ impl<'a> Printer<'a> {
         let opcode = function[last].opcode;
         let mut line = String::from(opcode.name());
         if opcode != Opcode::Goto {
-            let _ = write!(line, "({})", self.operand(function, function.args(last)[0], false));
+            self.operands(&mut line, ["(", ")"], function, [function.args(last)[0]]);
         }
         for (index, edge) in function.edges(block).iter().enumerate() {
             let comma = if index == 0 { "" } else { "," };
@@ -142,17 +149,29 @@ impl<'a> Printer<'a> {
                 None => String::new(),
             };
             let _ = write!(line, "{comma} {case}b{}", edge.to.index());
-            let args = function.edge_args(block, edge).iter();
-            let args: Vec<_> = args.map(|&arg| self.operand(function, arg, false)).collect();
+            let args = function.edge_args(block, edge);
             if !args.is_empty() {
-                let _ = write!(line, "({})", args.join(", "));
+                self.operands(&mut line, ["(", ")"], function, args.iter().copied());
             }
         }
         line
     }
 
-    fn definitions(&self, trace: &Trace, values: impl Iterator<Item = Value>) -> String {
-        values.map(|value| self.definition(trace, value)).collect::<Vec<_>>().join(", ")
+    /// The names of new values, each with its type unless the operation implies it.
+    fn definitions(
+        &self,
+        line: &mut String,
+        trace: &Trace,
+        values: impl IntoIterator<Item = Value>,
+    ) {
+        list(line, values, |line, value| {
+            let op = trace[value];
+            let chosen = matches!(op.opcode.info().returns, Returns::Either(_) | Returns::Free);
+            line.push_str(&self.names[value.index()]);
+            if let Some(ty) = op.ty.filter(|&ty| chosen && ty != ty.kind().widest()) {
+                let _ = write!(line, ":{ty}");
+            }
+        });
     }
 
     fn name_values(&mut self, trace: &Trace, reached: &[bool]) {
@@ -167,22 +186,32 @@ impl<'a> Printer<'a> {
             format!("{letter}{}", numbers.next().expect("an open range has no end"))
         };
         self.names = trace.values().map(name).collect();
+        self.constants.get_mut().clear();
     }
 
-    /// A new value's name, with its type unless the operation implies it.
-    fn definition(&self, trace: &Trace, value: Value) -> String {
-        let (name, op) = (&self.names[value.index()], trace[value]);
-        let chosen = matches!(op.opcode.info().returns, Returns::Either(_) | Returns::Free);
-        match op.ty {
-            Some(ty) if chosen && ty != ty.kind().widest() => format!("{name}:{ty}"),
-            _ => name.clone(),
+    fn operands(
+        &self,
+        line: &mut String,
+        [open, close]: [&str; 2],
+        trace: &Trace,
+        operands: impl IntoIterator<Item = Operand>,
+    ) {
+        line.push_str(open);
+        list(line, operands, |line, operand| self.operand(line, trace, operand, false));
+        line.push_str(close);
+    }
+
+    fn operand(&self, line: &mut String, trace: &Trace, operand: Operand, type_is_implied: bool) {
+        let spell = || self.constant(trace.constant(operand).expect("no value"), type_is_implied);
+        match operand.value() {
+            Some(value) => line.push_str(&self.names[value.index()]),
+            None => line.push_str(
+                self.constants.borrow_mut().entry((operand, type_is_implied)).or_insert_with(spell),
+            ),
         }
     }
 
-    fn operand(&self, trace: &Trace, operand: Operand, type_is_implied: bool) -> String {
-        let Some(constant) = trace.constant(operand) else {
-            return self.names[operand.value().expect("not a constant").index()].clone();
-        };
+    fn constant(&self, constant: Const, type_is_implied: bool) -> String {
         let ty = constant.ty();
         let symbol = self.symbols.iter().find_map(|symbol| {
             let offset = symbol.offset_of(constant.bits())?;
@@ -202,16 +231,19 @@ impl<'a> Printer<'a> {
 
     fn operation(&mut self, trace: &Trace, value: Value, is_bridge: bool) -> String {
         let op = trace[value];
-        let defined: Vec<Value> = match op.opcode {
+        let defined: SmallVec<[Value; 4]> = match op.opcode {
             opcode if opcode == Opcode::Label || opcode.class() == Class::Call => {
                 trace.outputs(value).collect()
             }
-            _ if op.ty.is_some() || op.deferred => vec![value],
-            _ => Vec::new(),
+            _ if op.ty.is_some() || op.deferred => smallvec![value],
+            _ => SmallVec::new(),
         };
-        let mut line = String::from(if op.deferred { "deferred " } else { "" });
+        let mut line =
+            String::with_capacity(if op.opcode.class() == Class::Guard { 512 } else { 64 });
+        line.push_str(if op.deferred { "deferred " } else { "" });
         if !defined.is_empty() {
-            let _ = write!(line, "{} = ", self.definitions(trace, defined.iter().copied()));
+            self.definitions(&mut line, trace, defined.iter().copied());
+            line.push_str(" = ");
         }
         line.push_str(op.opcode.name());
         let sized = has_width_suffix(op.opcode);
@@ -228,29 +260,22 @@ impl<'a> Printer<'a> {
             );
         }
 
-        let mut args: Vec<_> =
-            trace.args(value).iter().map(|&arg| self.operand(trace, arg, sized)).collect();
-        args.extend(self.keyword(trace, op.detail));
-        if op.opcode == Opcode::Jump {
-            args.extend(match (trace.target, is_bridge) {
-                (Target::Own, false) | (Target::Entry, true) => None,
-                (Target::Own, true) => Some("target=self".into()),
-                (Target::Entry, false) => Some("target=entry".into()),
-                (Target::Label, _) => Some("target=label".into()),
-            });
+        line.push('(');
+        list(&mut line, trace.args(value), |line, &arg| self.operand(line, trace, arg, sized));
+        self.keyword(&mut line, trace, op.detail);
+        match (op.opcode, trace.target, is_bridge) {
+            (Opcode::Jump, Target::Own, true) => add_keyword(&mut line, "target=", "self"),
+            (Opcode::Jump, Target::Entry, false) => add_keyword(&mut line, "target=", "entry"),
+            (Opcode::Jump, Target::Label, _) => add_keyword(&mut line, "target=", "label"),
+            _ => {}
         }
-        let _ = write!(line, "({})", args.join(", "));
+        line.push(')');
 
         if let Detail::Exit(snapshot) = op.detail {
-            let values: Vec<_> = trace
-                .exit_values(snapshot)
-                .map(|value| self.operand(trace, value, false))
-                .collect();
-            let _ = write!(line, " [{}]", values.join(", "));
-            let stores: Vec<_> =
-                trace.pending_stores(snapshot).map(|store| &*self.names[store.index()]).collect();
-            if !stores.is_empty() {
-                let _ = write!(line, " {{{}}}", stores.join(", "));
+            self.operands(&mut line, [" [", "]"], trace, trace.exit_values(snapshot));
+            let mut stores = trace.pending_stores(snapshot).map(Operand::from).peekable();
+            if stores.peek().is_some() {
+                self.operands(&mut line, [" {", "}"], trace, stores);
             }
         }
         self.guards += u64::from(op.opcode.class() == Class::Guard);
@@ -258,29 +283,50 @@ impl<'a> Printer<'a> {
     }
 
     /// `descr=name`, declaring it at its first use, or `exit=N` where counting would not give N.
-    fn keyword(&mut self, trace: &Trace, detail: Detail) -> Option<String> {
+    fn keyword(&mut self, line: &mut String, trace: &Trace, detail: Detail) {
+        if let Some(name) = self.descr_names.get(&detail) {
+            return add_keyword(line, "descr=", name);
+        }
         let (keyword, declaration) = match detail {
-            Detail::None => return None,
+            Detail::None => return,
+            Detail::Exit(snapshot) if trace[snapshot].position == self.guards => return,
             Detail::Exit(snapshot) => {
-                let position = trace[snapshot].position;
-                return (position != self.guards).then(|| format!("exit={position}"));
+                return add_keyword(line, "exit=", &trace[snapshot].position.to_string());
             }
             Detail::Memory(id) => ("memory", format_memory(&self.descrs[id])),
             Detail::New(id) => match type_name(self.descrs[id].header, self.symbols) {
-                Some(name) => return Some(format!("descr={name}")),
+                Some(name) => return add_keyword(line, "descr=", name),
                 None => ("object", format_object(&self.descrs[id])),
             },
             Detail::Call(id) => ("call", format_call(&self.descrs[id])),
         };
-        let name = self.descr_names.entry(detail).or_insert_with(|| {
-            let is_free = |name: &String| self.symbols.iter().all(|symbol| symbol.name != *name);
-            let mut names = self.descr_numbers.by_ref().map(|number| format!("d{number}"));
-            let name = names.find(is_free).expect("an open range has no end");
-            let _ = writeln!(self.declarations, "{keyword} {name} = {declaration}");
-            name
-        });
-        Some(format!("descr={name}"))
+        let is_free = |name: &String| self.symbols.iter().all(|symbol| symbol.name != *name);
+        let mut names = self.descr_numbers.by_ref().map(|number| format!("d{number}"));
+        let name = names.find(is_free).expect("an open range has no end");
+        let _ = writeln!(self.declarations, "{keyword} {name} = {declaration}");
+        add_keyword(line, "descr=", &name);
+        self.descr_names.insert(detail, name);
     }
+}
+
+/// Appends items, with commas between them.
+fn list<T>(
+    line: &mut String,
+    items: impl IntoIterator<Item = T>,
+    mut add: impl FnMut(&mut String, T),
+) {
+    for (index, item) in items.into_iter().enumerate() {
+        if index > 0 {
+            line.push_str(", ");
+        }
+        add(line, item);
+    }
+}
+
+/// Appends to the operands of an operation.
+fn add_keyword(line: &mut String, key: &str, value: &str) {
+    let comma = if line.ends_with('(') { "" } else { ", " };
+    line.extend([comma, key, value]);
 }
 
 fn type_name(header: u64, symbols: &[Symbol]) -> Option<&str> {

@@ -8,7 +8,7 @@ use holloway_ir::{Opcode, Trace, Value};
 use serde::Serialize;
 
 use super::notes::{Note, notes};
-use super::provenance::Site;
+use super::provenance::{Site, site};
 use super::{Activity, Event, GuestId};
 use crate::compile::Recorded;
 use crate::jit::Jit;
@@ -27,6 +27,7 @@ pub(crate) struct Compilation<'a> {
     tracing_us: u64,
     optimising_us: u64,
     assembling_us: u64,
+    cpu_us: u64,
     trace: String,
     /// For each operation's line of that text: its position, the guest's location and the Rust line.
     operations: Vec<(usize, Option<GuestId>, Option<u32>)>,
@@ -52,12 +53,12 @@ impl Jit {
 
         let mut printer = Printer::new(&writer.descrs, &[]);
         printer.trace(trace, None);
-        let (mut origins, reached) = (observer.origins.borrow_mut(), trace.reached());
+        let (mut names, reached) = (observer.names.borrow_mut(), trace.reached());
         let has_line = |&at: &Value| {
             reached[at.index()] && !matches!(trace[at].opcode, Opcode::Input | Opcode::Output)
         };
         let operation = |at: Value| {
-            let Site(guest, rust) = origins.site(trace[at].provenance);
+            let Site(guest, rust) = site(trace[at].provenance);
             (at.index(), guest, rust)
         };
         let instruction = |Line { part, address, text, .. }| {
@@ -80,12 +81,13 @@ impl Jit {
             tracing_us,
             optimising_us,
             assembling_us,
+            cpu_us: observer.sampler.take_making_us(),
             trace: printer.finish(),
             operations: trace.values().filter(has_line).map(operation).collect(),
-            notes: notes(trace, &writer, &mut origins),
+            notes: notes(trace, &writer, &mut names),
             code: backend.take_listing(code).into_iter().map(instruction).collect(),
         };
-        origins.tell(&writer, |names| observer.write(names));
+        names.tell(&writer, |event| observer.write(event));
         observer.write(&Event::Compiled(Box::new(compilation)));
     }
 }

@@ -16,7 +16,7 @@ pub(crate) enum Event<'a> {
     Start { version: u32, target: &'a str, is_enabled: bool },
     Names { from: (usize, usize), guest: &'a [String], rust: &'a [RustLine] },
     Compiled(Box<Compilation<'a>>),
-    Aborted { location: &'a str, reason: &'a str, cause: &'a str, at: Site, tracing_us: u64 },
+    Aborted { location: &'a str, reason: &'a str, cause: &'a str, at: Site, cpu_us: u64 },
     Refused { function: &'a str, file: &'a str, line: u32, reason: &'a str },
     Pinned { function: &'a str, file: &'a str, line: u32, r#type: &'a str },
     Exhausted { id: usize },

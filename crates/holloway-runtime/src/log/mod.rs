@@ -24,5 +24,5 @@ mod timer;
 pub(crate) use events::Event;
 pub(crate) use file::LogFile;
 pub(crate) use observer::Observer;
-pub(crate) use provenance::GuestId;
+pub(crate) use provenance::{GuestId, site};
 pub(crate) use sampler::Activity;

@@ -1,10 +1,10 @@
 //! The operations of optimised code that its author may want gone: calls, allocations and promotions.
 
 use holloway_codewriter::{Codewriter, Opacity};
-use holloway_ir::{Abi, Class, Detail, Opcode, Trace, Value};
+use holloway_ir::{Abi, Class, Descrs, Detail, Opcode, Trace, Value};
 use serde::Serialize;
 
-use super::provenance::Origins;
+use super::provenance::{Names, is_promotion};
 
 #[derive(Serialize)]
 #[serde(tag = "note", rename_all = "snake_case")]
@@ -21,8 +21,10 @@ pub(super) enum Note {
 pub(super) enum Escape {
     /// In memory that outlives the code.
     Stored,
-    /// To a call.
+    /// To native code.
     Passed,
+    /// To the code of a guest function.
+    Handed,
     Returned,
     /// Into the next turn, other code, or a block where paths meet.
     Carried,
@@ -30,6 +32,8 @@ pub(super) enum Escape {
     Indexed,
     /// In any other way that needs its address.
     Used,
+    /// No operation needs it, but the optimiser has not left it to the exits that do.
+    Kept,
 }
 
 /// The first use of an allocation that needs it to be real.
@@ -40,13 +44,13 @@ enum Use {
     Inside(Value),
 }
 
-pub(super) fn notes(trace: &Trace, writer: &Codewriter, origins: &mut Origins) -> Vec<Note> {
-    let (uses, reached) = (first_uses(trace), trace.reached());
+pub(super) fn notes(trace: &Trace, writer: &Codewriter, names: &mut Names) -> Vec<Note> {
+    let (uses, reached) = (first_uses(trace, &writer.descrs), trace.reached());
     let note = |value: Value| {
         let (op, at) = (trace[value], value.index());
         match (op.opcode.class(), op.detail) {
             _ if op.deferred || !reached[at] => None,
-            (_, Detail::Call(id)) if writer.descrs[id].abi == Abi::Compiled => None,
+            _ if is_guest_call(op.detail, &writer.descrs) => None,
             (_, Detail::Call(_)) => {
                 let target = trace.args(value).last().and_then(|&last| trace.constant(last));
                 let callee = target.and_then(|target| writer.callee(target.bits()));
@@ -57,7 +61,7 @@ pub(super) fn notes(trace: &Trace, writer: &Codewriter, origins: &mut Origins) -
                 };
                 let definition = callee.as_ref().and_then(|it| it.definition);
                 let (callee, definition) =
-                    (callee.map(|it| it.name), definition.map(|it| origins.line(it)));
+                    (callee.map(|it| it.name), definition.map(|it| names.line(it)));
                 Some(Note::Call { at, callee, why, definition })
             }
             (_, Detail::New(id)) => {
@@ -66,13 +70,15 @@ pub(super) fn notes(trace: &Trace, writer: &Codewriter, origins: &mut Origins) -
                 Some(Note::Allocation { at, r#type, escape, escape_at: escape_at.index() })
             }
             _ if op.opcode == Opcode::GuardNotForced => Some(Note::Forcing { at }),
-            (Class::Guard, _) if origins.origin(op.provenance).is_promotion => {
-                Some(Note::Promotion { at })
-            }
+            (Class::Guard, _) if is_promotion(op.provenance) => Some(Note::Promotion { at }),
             _ => None,
         }
     };
     trace.values().filter_map(note).collect()
+}
+
+fn is_guest_call(detail: Detail, descrs: &Descrs) -> bool {
+    matches!(detail, Detail::Call(id) if descrs[id].abi == Abi::Compiled)
 }
 
 fn why(opacity: Opacity) -> &'static str {
@@ -91,7 +97,7 @@ fn why(opacity: Opacity) -> &'static str {
 }
 
 /// For each allocation, by its position.
-fn first_uses(trace: &Trace) -> Vec<Option<Use>> {
+fn first_uses(trace: &Trace, descrs: &Descrs) -> Vec<Option<Use>> {
     let (mut owners, mut uses) = (vec![None::<Value>; trace.len()], vec![None; trace.len()]);
     for at in trace.values().filter(|&at| !trace[at].deferred) {
         let (opcode, args) = (trace[at].opcode, trace.args(at));
@@ -100,12 +106,15 @@ fn first_uses(trace: &Trace) -> Vec<Option<Use>> {
         for (position, object) in (0..args.len()).filter_map(|it| Some((it, owner(it)?))) {
             let first = match (opcode, position) {
                 (Opcode::PtrAdd | Opcode::Store, 0) if args[1].is_constant() => continue,
+                // That tests whether an array was too long to make.
+                (Opcode::GuardNonnull, _) => continue,
                 (Opcode::Store, 2) if owner(0) == Some(object) => continue,
                 (Opcode::Store, 2) => owner(0).map_or(escapes(Escape::Stored), Use::Inside),
                 (Opcode::PtrAdd | Opcode::Store | Opcode::Load | Opcode::CopyItems, _) => {
                     escapes(Escape::Indexed)
                 }
                 (Opcode::Finish, _) => escapes(Escape::Returned),
+                _ if is_guest_call(trace[at].detail, descrs) => escapes(Escape::Handed),
                 _ if opcode.class() == Class::Call => escapes(Escape::Passed),
                 _ if opcode.class() == Class::Control => escapes(Escape::Carried),
                 _ => escapes(Escape::Used),
@@ -135,5 +144,5 @@ fn escape(uses: &[Option<Use>], allocation: Value) -> (Escape, Value) {
             None => break,
         }
     }
-    (Escape::Used, allocation)
+    (Escape::Kept, allocation)
 }

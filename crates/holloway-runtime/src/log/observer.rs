@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use holloway_backend::{CodeId, ExitId};
-use holloway_codewriter::{Insn, Source};
+use holloway_codewriter::Insn;
 use holloway_ir::Provenance;
 use rustc_hash::FxHashMap;
 
 use super::counts::Counts;
 use super::events::VERSION;
-use super::provenance::{Origin, Origins, Site, promotes};
+use super::provenance::{Instruction, Names, Site, pack, promotes, site};
 use super::sampler::Sampler;
 use super::{Activity, Event, GuestId, LogFile};
 use crate::Config;
@@ -30,7 +30,7 @@ pub(crate) struct Observer {
     log: Arc<LogFile>,
     number: u32,
     pub(super) sampler: Sampler,
-    pub(super) origins: RefCell<Origins>,
+    pub(super) names: RefCell<Names>,
     counts: RefCell<Counts>,
     /// Where each armed cell was first folded.
     folds: RefCell<FxHashMap<WatchId, Provenance>>,
@@ -45,12 +45,12 @@ impl Observer {
     pub fn new(log: Arc<LogFile>, config: &Config) -> Box<Observer> {
         let (number, target) = (log.join(), std::env::consts::ARCH);
         log.write(number, &Event::Start { version: VERSION, target, is_enabled: config.enabled });
-        let (origins, counts, folds, collected, is_closed) = Default::default();
+        let (names, counts, folds, collected, is_closed) = Default::default();
         Box::new(Observer {
             sampler: Sampler::start(log.clone(), number, config.is_sampled),
             log,
             number,
-            origins,
+            names,
             counts,
             folds,
             interrupted: Cell::new(Activity::Interpreting),
@@ -65,24 +65,20 @@ impl Observer {
         }
     }
 
-    /// That of the operations that this instruction records.
+    /// That of the operations that an instruction records. The stack comes innermost first.
     #[inline]
-    pub fn provenance(
+    pub fn provenance<'a>(
         &self,
         guest: Option<GuestId>,
-        source: Option<Source>,
+        mut stack: impl Iterator<Item = Instruction<'a>>,
         insn: Option<&Insn>,
     ) -> Provenance {
-        let is_promotion = insn.is_some_and(promotes);
-        self.origins.borrow_mut().provenance(Origin { guest, source, is_promotion })
+        let mut names = self.names.borrow_mut();
+        pack(Site(guest, stack.find_map(|at| names.line_at(at))), insn.is_some_and(promotes))
     }
 
     pub fn guest_named(&self, location: String) -> GuestId {
-        self.origins.borrow_mut().guest(location)
-    }
-
-    pub fn guest_of(&self, provenance: Provenance) -> Option<GuestId> {
-        self.origins.borrow().origin(provenance).guest
+        self.names.borrow_mut().guest(location)
     }
 
     pub fn note_fold(&self, cell: WatchId, provenance: Provenance) {
@@ -101,7 +97,7 @@ impl Observer {
 
     pub fn pause_ends(&self) {
         self.sampler.switch(self.interrupted.get());
-        self.origins.borrow_mut().located.clear();
+        self.names.borrow_mut().located.clear();
         let (then, old) = self.collected.get().expect("the pause has begun");
         let new = holloway_gc::statistics();
         let major = new.major_collections - old.major_collections;
@@ -184,20 +180,18 @@ impl Jit {
 
     /// The location of a merge point. It may run the guest's code.
     pub fn guest_at(&self, observer: &Observer, portal: &Portal, key: Key) -> GuestId {
-        if let Some(&known) = observer.origins.borrow().located.get(&key) {
+        if let Some(&known) = observer.names.borrow().located.get(&key) {
             return known;
         }
         let guest = observer.guest_named(self.describe(portal, &key));
-        observer.origins.borrow_mut().located.insert(key, guest);
+        observer.names.borrow_mut().located.insert(key, guest);
         guest
     }
 
     /// For a line that is about to be written.
     fn site(&self, observer: &Observer, provenance: Provenance) -> Site {
-        let mut origins = observer.origins.borrow_mut();
-        let site = origins.site(provenance);
-        origins.tell(&self.writer.borrow(), |names| observer.write(names));
-        site
+        observer.names.borrow_mut().tell(&self.writer.borrow(), |names| observer.write(names));
+        site(provenance)
     }
 
     pub fn log_aborted(&self, recorded: &Recorded, why: &Abort) {
@@ -207,7 +201,7 @@ impl Jit {
             reason: &why.to_string(),
             cause: why.cause(),
             at: self.site(observer, recorded.trace.provenance),
-            tracing_us: recorded.began.elapsed().as_micros() as u64,
+            cpu_us: observer.sampler.take_making_us(),
         });
     }
 

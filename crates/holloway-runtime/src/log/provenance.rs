@@ -1,11 +1,13 @@
 //! The guest's location and the Rust line behind each operation.
 //!
-//! A [`Provenance`] is a position in a table that lasts as long as the JIT, since a bridge copies operations of
-//! its parent. The first entry says that nothing is known.
+//! A [`Provenance`] packs the numbers of both, since the tracer makes one for each instruction that it runs. A
+//! number that does not fit is left out.
 
 use std::hash::Hash;
 
-use holloway_codewriter::{Action, Codewriter, Hint, Insn, ObjectHint, Source, Step};
+use holloway_codewriter::{
+    Action, Codewriter, FunctionId, Hint, Insn, JitCode, ObjectHint, Pc, Source, Step,
+};
 use holloway_ir::Provenance;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -17,12 +19,26 @@ use crate::places::Key;
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize)]
 pub(crate) struct GuestId(u32);
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Default)]
-pub(super) struct Origin {
-    pub guest: Option<GuestId>,
-    pub source: Option<Source>,
-    pub is_promotion: bool,
+/// The bits of a provenance, from the lowest: the mark of a promotion, then one more than each number.
+const LINE_BITS: u32 = 14;
+const GUEST_BITS: u32 = 17;
+
+pub(super) fn pack(Site(guest, line): Site, is_promotion: bool) -> Provenance {
+    let field = |number: Option<u32>, bits| number.map(|it| it + 1).filter(|it| it >> bits == 0);
+    let (guest, line) = (field(guest.map(|it| it.0), GUEST_BITS), field(line, LINE_BITS));
+    Provenance((guest.unwrap_or(0) << LINE_BITS | line.unwrap_or(0)) << 1 | u32::from(is_promotion))
 }
+
+pub(crate) fn site(Provenance(word): Provenance) -> Site {
+    let (guest, line) = (word >> 1 >> LINE_BITS, word >> 1 & ((1 << LINE_BITS) - 1));
+    Site(guest.checked_sub(1).map(GuestId), line.checked_sub(1))
+}
+
+pub(super) fn is_promotion(Provenance(word): Provenance) -> bool {
+    word & 1 != 0
+}
+
+pub(crate) type Instruction<'a> = (FunctionId, &'a JitCode, Pc);
 
 /// A guest's location and a Rust line, as positions in the lists of the `names` events.
 #[derive(Clone, Copy, Serialize)]
@@ -62,49 +78,35 @@ impl<T: Clone + Eq + Hash> Numbering<T> {
     }
 }
 
-pub(super) struct Origins {
-    origins: Numbering<Origin>,
-    /// Most instructions come from where the one before did.
-    last: (Origin, Provenance),
+#[derive(Default)]
+pub(super) struct Names {
     guests: Numbering<String>,
     lines: Numbering<Source>,
+    /// By function and instruction, for those that have been traced.
+    numbered: Vec<Vec<Option<u32>>>,
     /// It holds addresses, so it lasts only until the next collection.
     pub located: FxHashMap<Key, GuestId>,
 }
 
-impl Default for Origins {
-    fn default() -> Self {
-        let mut origins = Numbering::default();
-        origins.number(Origin::default());
-        let (last, guests, lines, located) = Default::default();
-        Origins { origins, last, guests, lines, located }
-    }
-}
-
-impl Origins {
+impl Names {
     pub fn guest(&mut self, location: String) -> GuestId {
         GuestId(self.guests.number(location))
-    }
-
-    #[inline]
-    pub fn provenance(&mut self, origin: Origin) -> Provenance {
-        if origin != self.last.0 {
-            self.last = (origin, Provenance(self.origins.number(origin)));
-        }
-        self.last.1
-    }
-
-    pub fn origin(&self, provenance: Provenance) -> Origin {
-        self.origins.all[provenance.0 as usize]
     }
 
     pub fn line(&mut self, source: Source) -> u32 {
         self.lines.number(source)
     }
 
-    pub fn site(&mut self, provenance: Provenance) -> Site {
-        let Origin { guest, source, .. } = self.origin(provenance);
-        Site(guest, source.map(|source| self.line(source)))
+    /// The line of an instruction, unless that is in Holloway's own code.
+    #[inline]
+    pub fn line_at(&mut self, (function, code, pc): Instruction) -> Option<u32> {
+        let (function, source) = (function.index() as usize, code.sources[pc as usize]?);
+        let known = self.numbered.get(function).and_then(|lines| *lines.get(pc as usize)?);
+        known.or_else(|| {
+            self.numbered.resize(self.numbered.len().max(function + 1), Vec::new());
+            self.numbered[function].resize(code.sources.len(), None);
+            Some(*self.numbered[function][pc as usize].insert(self.lines.number(source)))
+        })
     }
 
     /// Gives `write` the names that have been numbered since it was last called, if there are any.

@@ -203,6 +203,8 @@ pub(super) struct Sampler {
     timer: Cell<Option<Timer>>,
     /// When the clock that is running was started.
     since: Cell<u64>,
+    /// The time of tracing and compiling that has been charged to some code.
+    made: Cell<u64>,
 }
 
 impl Sampler {
@@ -230,7 +232,7 @@ impl Sampler {
         });
         CURRENT.set(Arc::as_ptr(&shared));
         let timer = Cell::new(is_sampled.then(Timer::start).flatten());
-        Sampler { shared, timer, since: Cell::new(began) }
+        Sampler { shared, timer, since: Cell::new(began), made: Cell::new(0) }
     }
 
     pub fn activity(&self) -> Activity {
@@ -253,6 +255,13 @@ impl Sampler {
         let now = cpu_nanoseconds();
         let elapsed = now - self.since.replace(now);
         activity.clock().map(|clock| self.shared.clocks[clock].fetch_add(elapsed, Relaxed));
+    }
+
+    /// The microseconds of tracing and compiling since this was last asked.
+    pub fn take_making_us(&self) -> u64 {
+        self.stop_clock(self.activity());
+        let total = self.shared.clocks[..2].iter().map(|clock| clock.load(Relaxed)).sum::<u64>();
+        (total - self.made.replace(total)) / 1000
     }
 
     /// Names the exit to which the time of leaving is charged.

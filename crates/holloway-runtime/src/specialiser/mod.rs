@@ -212,9 +212,9 @@ impl<'a> Specialiser<'a> {
     /// Tells the log where the next operations come from.
     fn note_provenance(&mut self, observer: &Observer, insn: Option<&Insn>) {
         let activations = || self.path.activations.iter().rev();
-        let source = activations().find_map(|it| it.code.sources[it.pc as usize]);
+        let stack = activations().map(|it| (it.function, &*it.code, it.pc));
         let guest = activations().find_map(|it| it.location);
-        self.recorded.trace.provenance = observer.provenance(guest, source, insn);
+        self.recorded.trace.provenance = observer.provenance(guest, stack, insn);
     }
 
     fn step(&mut self, at: At) -> Flow {
