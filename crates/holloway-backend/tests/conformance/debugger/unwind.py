@@ -10,7 +10,8 @@ PRESERVED = {
     "aarch64": [f"x{n}" for n in range(19, 30)] + [f"d{n}" for n in range(8, 16)],
     "s390:64-bit": [f"r{n}" for n in range(6, 14)] + [f"f{n}" for n in range(8, 16)],
 }
-ROUTINES = "enter|leave_called|handle|allocate|remember|forward|call_with"
+CALLED_BY_RUST = ["enter", "forward", "call_with"]
+ROUTINES = "|".join(CALLED_BY_RUST + ["leave_called", "handle", "allocate", "remember"])
 ASSEMBLY = re.compile(rf"holloway_backend::native::(?:\w+::)+({ROUTINES})(?:::h[0-9a-f]+)?")
 
 
@@ -30,7 +31,11 @@ def own_name(frame):
 
 
 def summary(frames):
-    return " < ".join(filter(None, map(own_name, frames)))
+    """The names of the back end's frames. gdb can guess its way over bad ones, so none may be among them."""
+    names = [own_name(frame) for frame in frames]
+    for callee, caller in zip(names, names[1:]):
+        assert caller or callee in CALLED_BY_RUST or not callee, f"{callee} has a stray caller"
+    return " < ".join(filter(None, names))
 
 
 def state(frames):
