@@ -5,6 +5,7 @@ use std::io::{self, BufRead, Read};
 use serde::Deserialize;
 
 use crate::events::{self, Event, Line};
+use crate::text::printable;
 
 /// The newest version of the log that is understood.
 const VERSION: u64 = 1;
@@ -24,9 +25,9 @@ pub enum Error {
     Empty,
     /// Its first line is no event.
     #[error(
-        "this is not a log of Holloway's: those are JSON Lines in UTF-8, as HOLLOWAY_LOG=FILE writes them"
+        "this is not a log of Holloway's, which is JSON Lines in UTF-8: the first line is no event ({0})"
     )]
-    NoLog,
+    NoLog(String),
     /// Its first line is only the start of one.
     #[error("the log is cut off in its first line")]
     CutAtOnce,
@@ -55,13 +56,17 @@ pub fn read(mut log: impl BufRead, mut visit: impl FnMut(Line)) -> Result<Vec<St
         match events::parse(text) {
             _ if length == 0 => break,
             _ if length == limit => {
-                return Err(if has_event { Error::LongLine(number) } else { Error::NoLog });
+                return Err(if has_event {
+                    Error::LongLine(number)
+                } else {
+                    Error::NoLog("it is too long".into())
+                });
             }
             _ if text.is_empty() => {}
+            Ok(Line { event: Event::Start(start), .. }) if start.version > VERSION => {
+                return Err(Error::Newer(start.version));
+            }
             Ok(line) => {
-                if let Event::Start(start) = &line.event {
-                    check_version(start.version)?;
-                }
                 has_event = true;
                 visit(line);
             }
@@ -79,10 +84,6 @@ pub fn read(mut log: impl BufRead, mut visit: impl FnMut(Line)) -> Result<Vec<St
     if has_event { Ok(damaged.into_iter().chain(cut).collect()) } else { Err(Error::Empty) }
 }
 
-fn check_version(version: u64) -> Result<(), Error> {
-    if version > VERSION { Err(Error::Newer(version)) } else { Ok(()) }
-}
-
 fn explain_first_line(text: &[u8], error: &serde_json::Error) -> Error {
     /// All that a later version's first line is sure to have.
     #[derive(Deserialize)]
@@ -91,10 +92,10 @@ fn explain_first_line(text: &[u8], error: &serde_json::Error) -> Error {
         version: u64,
     }
     match serde_json::from_slice(text) {
-        Ok(Versioned { event, version }) if event == "start" => {
-            check_version(version).err().unwrap_or(Error::NoLog)
+        Ok(Versioned { event, version }) if event == "start" && version > VERSION => {
+            Error::Newer(version)
         }
         _ if error.is_eof() && text.starts_with(br#"{"event""#) => Error::CutAtOnce,
-        _ => Error::NoLog,
+        _ => Error::NoLog(printable(&error.to_string())),
     }
 }
