@@ -1,7 +1,7 @@
 //! The two symbols by which a debugger finds generated code.
 //!
 //! They are in assembly so that they can be weak, and give way to those of another JIT in the program,
-//! and so that link-time optimisation cannot make them local, which would hide them from gdb.
+//! and so that link-time optimisation cannot drop a call that seems to do nothing.
 
 use std::arch::global_asm;
 
