@@ -11,6 +11,7 @@
 //! | `time` | the split among activities |
 //! | `diagnosis`, `finding`, `advice` | what is wrong, what that cost, and its cure |
 //! | `text` | the report for a terminal |
+//! | `page` | the report and all the code as one [`Page`] for a browser |
 
 #![forbid(unsafe_code)]
 
@@ -20,6 +21,7 @@ mod diagnosis;
 mod events;
 mod finding;
 mod jit;
+mod page;
 mod piece;
 mod reader;
 mod text;
@@ -28,5 +30,6 @@ mod time;
 pub use analysis::{Hot, Report};
 pub use events::RustLine;
 pub use finding::{Finding, Problem};
+pub use page::{Page, Sources};
 pub use reader::Error;
 pub use text::Extent;

@@ -16,7 +16,7 @@ pub enum Extent {
 
 const BRIEF_ROWS: usize = 10;
 /// With this many samples, what has less than that share of the time is known not to matter.
-const TRUSTED_TICKS: u64 = 100;
+pub const TRUSTED_TICKS: u64 = 100;
 const SLIGHT_SHARE: f64 = 0.01;
 const WIDTH: usize = 100;
 
