@@ -43,8 +43,10 @@ impl Names {
 pub enum Opacity {
     /// It has no `#[jit]`.
     Unmarked,
-    /// It belongs to Rust's library or Holloway's.
+    /// It belongs to Rust's library.
     Library,
+    /// It is a slow part of Holloway's.
+    Toolkit,
     /// It is reached by a pointer, and is no marked function.
     Pointer,
     /// It has a loop.
@@ -73,33 +75,35 @@ pub struct NativeCallee {
     pub definition: Option<Source>,
 }
 
-/// Whether a path or a type is one that the guest's author cannot mark.
-fn is_library(name: &str) -> bool {
+/// That of an unmarked function with this path, or of a method of this type.
+fn opacity_of(name: &str) -> Opacity {
     let name = name.trim_start_matches(['<', '&', '*', '[']).trim_start_matches("mut ");
-    let is_known = |(root, _)| ["core", "alloc", "std", "holloway", "holloway_gc"].contains(&root);
-    name.split_once("::").is_none_or(is_known)
+    match name.split_once("::") {
+        None | Some(("core" | "alloc" | "std", _)) => Opacity::Library,
+        Some(("holloway" | "holloway_gc", _)) => Opacity::Toolkit,
+        Some(_) => Opacity::Unmarked,
+    }
 }
 
 impl Codewriter {
     /// What a call with this last operand calls, if that has a name.
     pub fn callee(&self, target: u64) -> Option<NativeCallee> {
-        let name = match self.names.calls.get(&target)? {
+        let (name, opacity) = match self.names.calls.get(&target)? {
             &Called::Marked(id) => return Some(self.marked_callee(id)),
-            Called::Pointer => {
-                let name = "a function pointer".into();
-                return Some(NativeCallee { name, opacity: Opacity::Pointer, definition: None });
+            Called::Pointer => ("a function pointer".into(), Opacity::Pointer),
+            &Called::Path(path) => (path.into(), opacity_of(path)),
+            Called::Method(receiver, name) => {
+                let receiver = self.types.name(*receiver);
+                (format!("{receiver}::{name}"), opacity_of(&receiver))
             }
-            &Called::Path(path) => path.into(),
-            Called::Method(receiver, name) => format!("{}::{name}", self.types.name(*receiver)),
         };
-        let opacity = if is_library(&name) { Opacity::Library } else { Opacity::Unmarked };
         Some(NativeCallee { name, opacity, definition: None })
     }
 
     fn marked_callee(&self, id: FunctionId) -> NativeCallee {
         let (function, tree) = (&self[id], &self[id].tree);
         let opacity = match tree.treatment {
-            _ if tree.is_library => Opacity::Library,
+            _ if tree.is_library => Opacity::Toolkit,
             _ if tree.portal.is_some() => Opacity::Portal,
             _ if function.is_refused() => Opacity::Refused,
             _ if tree.look_inside_if.is_some() => Opacity::Condition,
@@ -111,7 +115,7 @@ impl Codewriter {
             _ => Opacity::Loop,
         };
         let definition = (!tree.is_library).then_some(Source { function: id, line: tree.line });
-        NativeCallee { name: tree.name.clone(), opacity, definition }
+        NativeCallee { name: function.path(), opacity, definition }
     }
 
     /// The type that an allocation makes.

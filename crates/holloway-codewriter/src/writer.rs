@@ -99,14 +99,14 @@ impl Function {
         &self.tree.name
     }
 
+    /// The same, after that of its type.
+    pub fn path(&self) -> String {
+        self.tree.owner.iter().map(|owner| format!("{owner}::")).collect::<String>() + self.name()
+    }
+
     /// The file that holds it.
     pub fn file(&self) -> &'static str {
         self.twin.file
-    }
-
-    /// The line on which it starts.
-    pub fn line(&self) -> u32 {
-        self.tree.line
     }
 
     pub(crate) fn is_refused(&self) -> bool {

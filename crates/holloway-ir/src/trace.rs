@@ -297,6 +297,11 @@ impl Trace {
         self.ops[value.index()].deferred = deferred;
     }
 
+    /// Says afterwards where an operation came from.
+    pub fn set_provenance(&mut self, value: Value, provenance: Provenance) {
+        self.ops[value.index()].provenance = provenance;
+    }
+
     /// The operand for a constant.
     #[inline]
     pub fn intern(&mut self, constant: Const) -> Operand {

@@ -96,7 +96,8 @@ fn free_function(arguments: TokenStream, item: &mut syn::ItemFn) -> syn::Result<
     }
     let (name, visibility) = (item.sig.ident.clone(), item.vis.clone());
     let is_generic = has_type_parameters(&item.sig.generics);
-    let owner = Owner { prefix: quote!(), is_generic: false, is_trait: false, operator: None };
+    let owner =
+        Owner { name: None, prefix: quote!(), is_generic: false, is_trait: false, operator: None };
     let function = Function::new(&item.sig, Some(&item.block), arguments, &owner)?;
     let twin = function.twin()?;
     let twin_path = function.twin_path(quote!());
@@ -157,8 +158,13 @@ fn impl_block(block: &mut syn::ItemImpl) -> syn::Result<TokenStream> {
         Some(path) => quote!(<#ty as #path>::),
         None => quote!(<#ty>::),
     };
-    let owner =
-        Owner { prefix: qualified(&quote!(Self)), is_generic, is_trait: false, operator: None };
+    let owner = Owner {
+        name: type_name(&block.self_ty),
+        prefix: qualified(&quote!(Self)),
+        is_generic,
+        is_trait: false,
+        operator: None,
+    };
     let (mut added, mut entries, mut names) = (Vec::new(), Vec::new(), Vec::new());
     for item in &mut block.items {
         let ImplItem::Fn(method) = item else { continue };
@@ -212,7 +218,13 @@ fn standard_impl(
         let arguments = Options::take_from(&mut method.attrs);
 
         let prefix = quote!(<Self as #trait_path>::);
-        let owner = Owner { prefix, is_generic: false, is_trait: false, operator };
+        let owner = Owner {
+            name: type_name(&block.self_ty),
+            prefix,
+            is_generic: false,
+            is_trait: false,
+            operator,
+        };
         let mut method = method.clone();
         qualify.visit_impl_item_fn_mut(&mut method);
         let function = Function::new(&method.sig, Some(&method.block), arguments, &owner)?;
@@ -252,10 +264,21 @@ impl VisitMut for QualifyTypes {
     }
 }
 
+fn type_name(ty: &syn::Type) -> Option<String> {
+    let syn::Type::Path(ty) = ty else { return None };
+    Some(ty.path.segments.last()?.ident.to_string())
+}
+
 fn trait_definition(definition: &mut syn::ItemTrait) -> syn::Result<TokenStream> {
     let (name, (_, arguments, _)) = (&definition.ident, definition.generics.split_for_impl());
     let prefix = quote!(<Self as #name #arguments>::);
-    let owner = Owner { prefix, is_generic: true, is_trait: true, operator: None };
+    let owner = Owner {
+        name: Some(name.to_string()),
+        prefix,
+        is_generic: true,
+        is_trait: true,
+        operator: None,
+    };
     // A default body has a twin only for a marked `impl` that is known not to override it.
     let mut added = vec![quote! {
         #HIDDEN fn __holloway_inherits(method: &str) -> bool where Self: Sized { false }

@@ -39,6 +39,8 @@ impl ToTokens for Hidden {
 
 /// Where a function is declared.
 pub struct Owner {
+    /// For the log.
+    pub name: Option<String>,
     /// What goes before the function's name to name it from its twin.
     pub prefix: TokenStream,
     pub is_generic: bool,

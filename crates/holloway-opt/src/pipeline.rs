@@ -18,6 +18,9 @@ pub(crate) fn run(source: &Trace, context: Context, jump_to: Option<&Optimised>)
             _ => _ = builder.out.push(Opcode::Jump, None, &jump.args, Detail::None),
         }
     }
+    // The last operations may have come from a loop's first turn, or from the loop that it jumps to.
+    let ends = [source, &builder.out].map(|trace| trace.last().expect("a trace has an end"));
+    builder.out.set_provenance(ends[1], source[ends[0]].provenance);
     let (trace, origins) = finish(&builder);
     if let Some(own) = &mut own_loop {
         own.note_label(&builder.out, &trace, &origins);

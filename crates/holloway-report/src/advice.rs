@@ -16,9 +16,12 @@ impl Finding {
                 };
                 format!("Residual call: compiled code calls {callee}")
             }
-            Problem::Allocation { r#type, escape, escape_at } => {
+            Problem::Allocation { r#type, escape, escape_at, holder } => {
                 let what = r#type.as_ref().map_or("an object".into(), quote);
                 let at = escape_at.as_ref().map(|at| format!(", at {at}")).unwrap_or_default();
+                let holder =
+                    holder.as_ref().map(|it| format!(" is held by a {}, which", quote(it)));
+                let what = what + &holder.unwrap_or_default();
                 format!("Allocation escapes: {what} {}{at}", escape_words(escape).0)
             }
             Problem::Promotion if self.count == 0 => "Promotion keeps failing".into(),
@@ -50,6 +53,9 @@ impl Finding {
                 format!("{} It starts at {}:{}.", call_advice(why), at.file, at.line)
             }
             Problem::Call { why, .. } => call_advice(why).into(),
+            Problem::Allocation { holder: Some(_), escape, .. } => {
+                format!("It goes once its holder does. For that one: {}", escape_words(escape).1)
+            }
             Problem::Allocation { escape, .. } => escape_words(escape).1.into(),
             Problem::Promotion => "The value changes too often to be a constant. Remove the `promote`, or promote \
                 something steadier, such as the value's class. A green that keeps changing should be red, and a \
@@ -118,6 +124,11 @@ fn call_advice(why: &str) -> &'static str {
             "The portal is entered by its native code, since a local of the caller is in memory or a green is no \
              constant. Pass values rather than references to locals, and promote the greens."
         }
+        "toolkit" => {
+            "This is the slow part of one of Holloway's own types; docs/library.md says which parts are inline. To \
+             remove a search, keep what it finds in an object of its own, and find that in a `#[jit(elidable)]` \
+             function whose arguments are constants."
+        }
         "conditional" => {
             "Its condition often holds, so make the function itself quicker, or the condition rarer."
         }
@@ -139,6 +150,11 @@ fn escape_words(escape: &str) -> (&'static str, &'static str) {
         "passed" => (
             "is passed to a call",
             "Mark that callee `#[jit]`, or pass it the object's fields. Then the object is removed.",
+        ),
+        "lent" => (
+            "lies in a local whose address is taken",
+            "That local is lent to a call that is not inlined, or is pinned. Cure the residual call or the pinned \
+             local among these findings, or pass the callee values instead of a reference.",
         ),
         "handed" => (
             "is passed to a guest function that is not inlined",

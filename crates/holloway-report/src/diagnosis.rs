@@ -132,13 +132,19 @@ impl Doctor<'_> {
         for (at, cost) in piece.costs.iter().filter_map(|(at, cost)| Some(((*at)?, cost))) {
             *code_us.entry(piece.site(at)).or_default() += cost.code;
         }
+        let made = piece.notes.iter().filter_map(|note| match note {
+            Note::Allocation { at, r#type, .. } => Some((*at, r#type.as_ref()?)),
+            _ => None,
+        });
+        let types: BTreeMap<_, _> = made.collect();
         for note in &piece.notes {
-            let Note::Allocation { at, r#type, escape, escape_at } = note else { continue };
+            let Note::Allocation { at, r#type, escape, escape_at, holder } = note else { continue };
             let (site, cost) = (piece.site(*at), piece.cost(*at));
             let filling = code_us.get(&site).copied().filter(|_| seen.insert(site));
             let escape_at = self.jit.rust(piece.site(*escape_at));
-            let problem =
-                Problem::Allocation { r#type: r#type.clone(), escape: escape.clone(), escape_at };
+            let holder = holder.and_then(|holder| types.get(&holder).copied().cloned());
+            let (r#type, escape) = (r#type.clone(), escape.clone());
+            let problem = Problem::Allocation { r#type, escape, escape_at, holder };
             self.add(problem, site, filling.unwrap_or(0.0) + cost.calls + cost.collector, 1);
         }
     }

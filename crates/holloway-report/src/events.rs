@@ -108,6 +108,7 @@ pub enum Note {
         r#type: Option<String>,
         escape: String,
         escape_at: Position,
+        holder: Option<Position>,
     },
     Promotion {
         at: Position,

@@ -11,8 +11,13 @@ use crate::events::RustLine;
 pub enum Problem {
     /// Compiled code calls native code.
     Call { callee: Option<String>, why: String, definition: Option<Rc<RustLine>> },
-    /// The optimiser could not remove an object.
-    Allocation { r#type: Option<String>, escape: String, escape_at: Option<Rc<RustLine>> },
+    /// The optimiser could not remove an object. With a `holder`, it is an object of that type which escapes.
+    Allocation {
+        r#type: Option<String>,
+        escape: String,
+        escape_at: Option<Rc<RustLine>>,
+        holder: Option<String>,
+    },
     /// A promoted value keeps changing. The count is of bridges.
     Promotion,
     /// The code for this location has grown many bridges, most of them from a promotion or else from a branch.
@@ -31,13 +36,22 @@ pub enum Problem {
     Pin { r#type: String },
 }
 
-/// One problem at one line of the interpreter.
+impl Problem {
+    /// Whether one change cures it at every line.
+    fn has_one_cure(&self) -> bool {
+        matches!(self, Problem::Call { callee: Some(_), why, .. } if why != "pointer")
+    }
+}
+
+/// One problem at one line of the interpreter, or the calls of one function.
 #[derive(Clone, Debug)]
 pub struct Finding {
     /// What is wrong.
     pub problem: Problem,
-    /// Where in the interpreter.
+    /// Where in the interpreter it cost most.
     pub rust: Option<Rc<RustLine>>,
+    /// How many more lines have it.
+    pub other_lines: usize,
     /// Where in the guest, dearest first.
     pub guest: Vec<Rc<str>>,
     /// The microseconds that were measured to go to it.
@@ -54,34 +68,53 @@ pub struct Evidence {
     pub count: u64,
 }
 
-#[derive(Default)]
+/// Costs and counts by where they arose.
+struct Tally<T>(BTreeMap<Rc<T>, (f64, u64)>)
+where
+    T: ?Sized;
+
+impl<T: ?Sized + Ord> Tally<T> {
+    fn add(&mut self, place: Option<Rc<T>>, cost_us: f64, count: u64) {
+        if let Some(place) = place {
+            let sum = self.0.entry(place).or_default();
+            *sum = (sum.0 + cost_us, sum.1.saturating_add(count));
+        }
+    }
+
+    fn dearest_first(self) -> Vec<Rc<T>> {
+        let mut places: Vec<_> = self.0.into_iter().collect();
+        places.sort_by(|(_, a), (_, b)| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
+        places.into_iter().map(|(place, _)| place).collect()
+    }
+}
+
 struct Sum {
     cost_us: f64,
     count: u64,
-    guests: BTreeMap<Rc<str>, (f64, u64)>,
+    guests: Tally<str>,
+    lines: Tally<RustLine>,
 }
 
-/// Adds up the sightings of each problem at each line.
+/// Adds up the sightings of each finding.
 #[derive(Default)]
 pub struct Ledger(BTreeMap<(Problem, Option<Rc<RustLine>>), Sum>);
 
 impl Ledger {
     pub fn add(&mut self, problem: Problem, Evidence { rust, guest, cost_us, count }: Evidence) {
-        let sum = self.0.entry((problem, rust)).or_default();
+        let line = rust.clone().filter(|_| !problem.has_one_cure());
+        let (guests, lines) = (Tally(BTreeMap::new()), Tally(BTreeMap::new()));
+        let sum =
+            self.0.entry((problem, line)).or_insert(Sum { cost_us: 0.0, count: 0, guests, lines });
         (sum.cost_us, sum.count) = (sum.cost_us + cost_us, sum.count.saturating_add(count));
-        if let Some(guest) = guest {
-            let here = sum.guests.entry(guest).or_default();
-            *here = (here.0 + cost_us, here.1.saturating_add(count));
-        }
+        sum.guests.add(guest, cost_us, count);
+        sum.lines.add(rust, cost_us, count);
     }
 
     /// Dearest first.
     pub fn findings(self) -> Vec<Finding> {
-        let finding = |((problem, rust), Sum { cost_us, count, guests })| {
-            let mut guests: Vec<_> = guests.into_iter().collect();
-            guests.sort_by(|(_, a), (_, b)| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
-            let guest = guests.into_iter().map(|(guest, _)| guest).collect();
-            Finding { problem, rust, guest, cost_us, count }
+        let finding = |((problem, _), Sum { cost_us, count, guests, lines })| {
+            let (guest, mut lines) = (guests.dearest_first(), lines.dearest_first().into_iter());
+            Finding { problem, rust: lines.next(), other_lines: lines.len(), guest, cost_us, count }
         };
         let mut findings: Vec<_> = self.0.into_iter().map(finding).collect();
         findings.sort_by(|a, b| b.cost_us.total_cmp(&a.cost_us));

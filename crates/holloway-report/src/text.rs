@@ -115,10 +115,15 @@ impl Report {
         }
     }
 
-    /// A refusal costs time in the interpreter, which no sample can trace back to it.
+    /// A refusal costs time in the interpreter, which no sample can trace back to it. A pin costs what it lends.
     pub(crate) fn matters(&self, finding: &Finding) -> bool {
+        let is_dear = |finding: &Finding| finding.cost_us >= SLIGHT_SHARE * self.time.total;
+        let is_lent = |finding: &&Finding| matches!(&finding.problem, Problem::Allocation { escape, .. } if escape == "lent");
+        let is_cause = matches!(finding.problem, Problem::Pin { .. })
+            && self.findings.iter().filter(is_lent).any(is_dear);
         self.time.ticks < TRUSTED_TICKS
-            || finding.cost_us >= SLIGHT_SHARE * self.time.total
+            || is_dear(finding)
+            || is_cause
             || matches!(finding.problem, Problem::Refusal { .. } | Problem::Abort { .. })
     }
 
@@ -131,8 +136,8 @@ impl Report {
             Extent::Whole => self.findings.iter().collect(),
         };
         for (number, finding) in (1..).zip(&shown) {
-            write!(out, "{}{number:>3}. ", if number > 1 { "\n" } else { "" })?;
-            writeln!(out, "{}", printable(&finding.title()))?;
+            out.push_str(if number > 1 { "\n" } else { "" });
+            paragraph(out, &format!("{number:>3}. "), &finding.title())?;
             let cost = match finding.cost_us {
                 0.0 => "too small to measure".into(),
                 cost_us => format!(
@@ -143,11 +148,15 @@ impl Report {
             };
             paragraph(out, "     Cost:  ", &cost)?;
             if let Some((first, others)) = finding.guest.split_first() {
-                let others = (!others.is_empty()).then(|| format!(", and {} more", others.len()));
-                writeln!(out, "     Guest: {}{}", printable(first), others.unwrap_or_default())?;
+                writeln!(out, "     Guest: {}{}", printable(first), and_more(others.len()))?;
             }
             if let Some(rust) = &finding.rust {
-                writeln!(out, "     Rust:  {}", printable(&rust.to_string()))?;
+                writeln!(
+                    out,
+                    "     Rust:  {}{}",
+                    printable(&rust.to_string()),
+                    and_more(finding.other_lines)
+                )?;
             }
             paragraph(out, "     Cure:  ", &finding.advice())?;
         }
@@ -158,6 +167,10 @@ impl Report {
             (_, more) => writeln!(out, "\n  --all shows {more} more, which cost less."),
         }
     }
+}
+
+fn and_more(others: usize) -> String {
+    if others == 0 { String::new() } else { format!(", and {others} more") }
 }
 
 /// Fills lines with words, the first after `head` and the others under it.

@@ -13,6 +13,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use holloway_codewriter::FunctionId;
+use holloway_ir::{Opcode, Trace, Value};
 use rustc_hash::FxHashMap;
 
 /// The most that the locals of all traced functions may take together.
@@ -110,4 +111,13 @@ impl Drop for Claim<'_> {
         self.scratch.entered.set(self.outer.0);
         BASE.set(self.outer.1);
     }
+}
+
+/// Whether a value is an address in this memory.
+pub(crate) fn is_local(trace: &Trace, value: Value) -> bool {
+    let base = |&value: &Value| {
+        trace.args(value).first().filter(|_| trace[value].opcode == Opcode::PtrAdd)?.value()
+    };
+    std::iter::successors(Some(value), base)
+        .any(|value| trace[value].opcode == Opcode::ThreadLocalGet)
 }

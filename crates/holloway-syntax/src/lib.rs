@@ -124,6 +124,8 @@ atoms! {
 nodes! {
     pub struct Function {
         pub name: String,
+        /// The type or the trait that it belongs to, if any, without path or arguments.
+        pub owner: Option<String>,
         pub line: u32,
         pub treatment: Treatment,
         /// A native site that calls the function itself, and so gives its signature.

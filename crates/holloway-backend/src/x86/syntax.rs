@@ -16,6 +16,9 @@ const ADDRESS: &str = "<address>";
 
 /// Fills in the displacement with which an instruction ends.
 pub fn complete(line: &mut Line) {
+    if !line.text.contains('<') {
+        return;
+    }
     let displacement = match line.bytes[..] {
         [.., a, b, c, d] => i32::from_le_bytes([a, b, c, d]),
         [.., short] => (short as i8).into(),

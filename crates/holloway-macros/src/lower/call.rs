@@ -129,6 +129,7 @@ impl Lowering {
     }
 
     /// Declares a trait with one catch-all function, in a module so that it is in scope only on request.
+    /// rustc still offers it to plain code that lacks a method of that name, so its own name is a warning.
     fn catch_all_trait(
         &mut self,
         name: &Ident,
@@ -142,19 +143,19 @@ impl Lowering {
             self.items.iter().position(|(known, _)| *known == key).unwrap_or(self.items.len());
         let module = format_ident!("__catch_all{position}");
         let (result, implementor) = match role {
-            Role::MethodFinder => (quote!(Missing), quote!(<T: ?Sized> CatchAll for &T)),
-            Role::PathFinder => (quote!(Missing), quote!(<T: ?Sized> CatchAll for T)),
-            Role::Decoy => (quote!(Yes), quote!(<T: ?Sized> CatchAll for T)),
+            Role::MethodFinder => (quote!(Missing), quote!(<T: ?Sized> InternalDoNotImport for &T)),
+            Role::PathFinder => (quote!(Missing), quote!(<T: ?Sized> InternalDoNotImport for T)),
+            Role::Decoy => (quote!(Yes), quote!(<T: ?Sized> InternalDoNotImport for T)),
         };
         self.item(key, || {
             quote! {
                 mod #module {
-                    pub trait CatchAll { #signature -> ::holloway::__private::#result { loop {} } }
+                    pub trait InternalDoNotImport { #signature -> ::holloway::__private::#result { loop {} } }
                     impl #implementor {}
                 }
             }
         });
-        quote!(use #module::CatchAll as _;)
+        quote!(use #module::InternalDoNotImport as _;)
     }
 
     pub(super) fn call(&mut self, call: &syn::ExprCall) -> Result<Lowered> {

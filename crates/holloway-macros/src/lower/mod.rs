@@ -198,6 +198,7 @@ impl Lowering {
             look_inside_if,
             has_loops: self.has_loops,
 
+            owner: owner.name.clone(),
             is_default: owner.is_trait,
             is_library: std::env::var_os("CARGO_CRATE_NAME").is_some_and(|name| name == "holloway"),
             operator: owner.operator,

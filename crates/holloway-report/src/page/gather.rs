@@ -189,7 +189,7 @@ fn note(note: &Note, live: &Live) -> Option<Value> {
             let definition = look_up(&live.lines, *definition);
             json!({"at": at, "note": "call", "name": callee, "why": why, "definition": definition})
         }
-        Note::Allocation { at, r#type, escape, escape_at } => {
+        Note::Allocation { at, r#type, escape, escape_at, .. } => {
             json!({"at": at, "note": "allocation", "name": r#type, "why": escape, "escapeAt": escape_at})
         }
         Note::Promotion { at } => json!({"at": at, "note": "promotion"}),

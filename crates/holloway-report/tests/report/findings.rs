@@ -177,6 +177,42 @@ fn an_object_escapes_into_memory() {
 }
 
 #[test]
+fn a_frame_that_is_lent_escapes_with_all_that_it_holds() {
+    #[jit(dont_look_inside)]
+    fn first(frame: &Frame<Gc<i64>>) -> i64 {
+        *frame.get(0)
+    }
+    #[jit]
+    fn step(turn: i64) -> i64 {
+        let frame = Frame::new((), 1, Gc::new(turn)); // held
+        first(&frame) // lent
+    }
+    /// Its reference to the frame must not need an address either.
+    #[derive(holloway::Jit)]
+    struct Stack<'a> {
+        frame: &'a Frame<Gc<i64>>,
+        top: &'a mut usize,
+    }
+    #[jit]
+    impl Stack<'_> {
+        fn pop(&mut self) -> i64 {
+            *self.top -= 1;
+            *self.frame.get(*self.top)
+        }
+    }
+    #[jit]
+    fn cured(turn: i64) -> i64 {
+        let (frame, mut top) = (Frame::new((), 1, Gc::new(turn)), 1);
+        let mut stack = Stack { frame: &frame, top: &mut top };
+        stack.pop()
+    }
+    let title = "Allocation escapes: `i64` is held by a `Frame<Gc<i64>>`, which lies in a local";
+    let finding = Case { title, mark: "held", advice: "lent to a call", ..CASE }
+        .check(guest!(step; 100), guest!(cured; 100));
+    escapes(finding, "lent", "lent");
+}
+
+#[test]
 fn an_array_escapes_by_an_index_that_is_no_constant() {
     #[jit]
     fn step(turn: i64, index: &usize) -> i64 {

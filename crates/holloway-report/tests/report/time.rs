@@ -25,7 +25,8 @@ fn findings_are_ranked_by_their_samples() {
     }
     #[jit]
     fn step(turn: i64) -> i64 {
-        brief(turn) + spin(2000) + brief(turn + 1)
+        let before = brief(turn);
+        before + spin(2000) + brief(turn + 1)
     }
     let report = sampled(guest!(step; 500));
     let [dear, cheap] = &report.findings[..] else { panic!("{}", report.text(Extent::Whole)) };
@@ -33,6 +34,7 @@ fn findings_are_ranked_by_their_samples() {
         dear.title().ends_with("`spin`") && dear.cost_us > 4.0 * cheap.cost_us,
         "{dear:?} {cheap:?}"
     );
+    assert_eq!((dear.other_lines, cheap.other_lines), (0, 1));
     assert_eq!((&*report.hot[0].location, &*report.hot[0].kind), ("main.toy:1", "loop"));
     assert!(report.hot[0].time_us >= dear.cost_us);
 }

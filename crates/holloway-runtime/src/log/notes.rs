@@ -5,14 +5,30 @@ use holloway_ir::{Abi, Class, Descrs, Detail, Opcode, Trace, Value};
 use serde::Serialize;
 
 use super::provenance::{Names, is_promotion};
+use crate::scratch::is_local;
 
 #[derive(Serialize)]
 #[serde(tag = "note", rename_all = "snake_case")]
 pub(super) enum Note {
-    Call { at: usize, callee: Option<String>, why: &'static str, definition: Option<u32> },
-    Allocation { at: usize, r#type: Option<String>, escape: Escape, escape_at: usize },
-    Promotion { at: usize },
-    Forcing { at: usize },
+    Call {
+        at: usize,
+        callee: Option<String>,
+        why: &'static str,
+        definition: Option<u32>,
+    },
+    Allocation {
+        at: usize,
+        r#type: Option<String>,
+        escape: Escape,
+        escape_at: usize,
+        holder: Option<usize>,
+    },
+    Promotion {
+        at: usize,
+    },
+    Forcing {
+        at: usize,
+    },
 }
 
 /// Why an allocation is still there.
@@ -21,6 +37,8 @@ pub(super) enum Note {
 pub(super) enum Escape {
     /// In memory that outlives the code.
     Stored,
+    /// In the memory of a local whose address is taken.
+    Lent,
     /// To native code.
     Passed,
     /// To the code of a guest function.
@@ -65,9 +83,10 @@ pub(super) fn notes(trace: &Trace, writer: &Codewriter, names: &mut Names) -> Ve
                 Some(Note::Call { at, callee, why, definition })
             }
             (_, Detail::New(id)) => {
-                let (escape, escape_at) = escape(&uses, value);
+                let (escape, escape_at, outermost) = escape(&uses, value);
+                let holder = (outermost != value).then_some(outermost.index());
                 let r#type = writer.allocated(id);
-                Some(Note::Allocation { at, r#type, escape, escape_at: escape_at.index() })
+                Some(Note::Allocation { at, r#type, escape, escape_at: escape_at.index(), holder })
             }
             _ if op.opcode == Opcode::GuardNotForced => Some(Note::Forcing { at }),
             (Class::Guard, _) if is_promotion(op.provenance) => Some(Note::Promotion { at }),
@@ -85,6 +104,7 @@ fn why(opacity: Opacity) -> &'static str {
     match opacity {
         Opacity::Unmarked => "unmarked",
         Opacity::Library => "library",
+        Opacity::Toolkit => "toolkit",
         Opacity::Pointer => "pointer",
         Opacity::Loop => "loop",
         Opacity::Condition => "condition",
@@ -109,6 +129,9 @@ fn first_uses(trace: &Trace, descrs: &Descrs) -> Vec<Option<Use>> {
                 // That tests whether an array was too long to make.
                 (Opcode::GuardNonnull, _) => continue,
                 (Opcode::Store, 2) if owner(0) == Some(object) => continue,
+                (Opcode::Store, 2) if args[0].value().is_some_and(|base| is_local(trace, base)) => {
+                    escapes(Escape::Lent)
+                }
                 (Opcode::Store, 2) => owner(0).map_or(escapes(Escape::Stored), Use::Inside),
                 (Opcode::PtrAdd | Opcode::Store | Opcode::Load | Opcode::CopyItems, _) => {
                     escapes(Escape::Indexed)
@@ -132,17 +155,17 @@ fn first_uses(trace: &Trace, descrs: &Descrs) -> Vec<Option<Use>> {
     uses
 }
 
-/// An object that is stored in another escapes where that does.
-fn escape(uses: &[Option<Use>], allocation: Value) -> (Escape, Value) {
+/// An object that is stored in another escapes where that does. Gives the outermost too.
+fn escape(uses: &[Option<Use>], allocation: Value) -> (Escape, Value, Value) {
     /// Objects may hold one another.
     const MAX_DEPTH: usize = 16;
     let mut object = allocation;
     for _ in 0..MAX_DEPTH {
         match uses[object.index()] {
-            Some(Use::Escape(how, at)) => return (how, at),
+            Some(Use::Escape(how, at)) => return (how, at, object),
             Some(Use::Inside(outer)) => object = outer,
             None => break,
         }
     }
-    (Escape::Kept, allocation)
+    (Escape::Kept, allocation, object)
 }

@@ -113,7 +113,7 @@ impl Names {
     pub fn tell(&mut self, writer: &Codewriter, write: impl FnOnce(&Event)) {
         let describe = |&Source { function, line }: &Source| {
             let function = &writer[function];
-            RustLine { file: function.file(), line, function: function.name().into() }
+            RustLine { file: function.file(), line, function: function.path() }
         };
         let from = (self.guests.told, self.lines.told);
         let rust: Vec<_> = self.lines.take_new().iter().map(describe).collect();

@@ -7,7 +7,7 @@ use holloway_ir::{Abi, CallDescr, Effects, Opcode, Purity, Regions, Scalar, Type
 
 use super::{Context, Machine, Next, Tracked};
 use crate::jit::Jit;
-use crate::scratch::Loans;
+use crate::scratch::{Loans, is_local};
 
 impl Machine {
     pub(super) fn hint(&mut self, context: Context, hint: Hint) -> Next {
@@ -45,7 +45,7 @@ impl Machine {
                 let (address, writer) = (self.arg(context, 0).value, context.jit.writer.borrow());
                 let is_virtual =
                     self.recording.as_mut().zip(address).is_some_and(|(recording, value)| {
-                        recording.is_local(value)
+                        is_local(recording.trace(), value)
                             || recording.contents(&writer.descrs).is_private(value)
                     });
                 drop(writer);

@@ -128,16 +128,6 @@ impl Recording {
         })
     }
 
-    /// Whether a value is an address in the memory for locals.
-    pub fn is_local(&self, value: Value) -> bool {
-        let trace = &self.recorded.trace;
-        let base = |&value: &Value| {
-            trace.args(value).first().filter(|_| trace[value].opcode == Opcode::PtrAdd)?.value()
-        };
-        std::iter::successors(Some(value), base)
-            .any(|value| trace[value].opcode == Opcode::ThreadLocalGet)
-    }
-
     /// Notes an inlined call that began when the trace had `start` operations.
     pub fn note_inlined(&mut self, callee: Callee, start: usize) {
         let length = self.length().saturating_sub(start);

@@ -31,6 +31,8 @@ struct Invocation<'a> {
     passed: Option<Value>,
     args: Vec<Value>,
     result: Ty,
+    /// Whether the graph knows the method, so that a native call is only its slow path.
+    is_known: bool,
 }
 
 /// Whether evaluating this surely assigns nothing.
@@ -114,12 +116,21 @@ impl Builder<'_> {
             }
             before => before,
         };
-        let invocation =
-            Invocation { call, receiver, target, early, early_reference, passed, args, result };
+        let invocation = Invocation {
+            call,
+            receiver,
+            target,
+            early,
+            early_reference,
+            passed,
+            args,
+            result,
+            is_known: true,
+        };
         let known = if standard.is_some() { self.standard_method(&invocation)? } else { None };
         match known {
             Some(value) => self.coerce(value, result),
-            None => self.method_natively(&invocation),
+            None => self.method_natively(&Invocation { is_known: false, ..invocation }),
         }
     }
 
@@ -242,7 +253,10 @@ impl Builder<'_> {
             )
         };
         let call_on = |this: &mut Self, place: &Place| {
-            let address = this.borrow(place, PointerKind::Unique);
+            // No known method changes a reference itself, and to copy one back would pin what it borrows.
+            let is_kept = invocation.is_known && this.writer.types.referent(place.ty).is_some();
+            let address =
+                this.borrow(place, if is_kept { PointerKind::Shared } else { PointerKind::Unique });
             call_with(this, address)
         };
         let as_written = |this: &mut Self| match (passed, early_reference) {
