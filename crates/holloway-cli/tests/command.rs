@@ -192,3 +192,74 @@ fn help_has_examples_and_names_every_target() {
     assert!(holloway_backend::Lister::TARGETS.iter().all(|target| help.contains(target)), "{help}");
     assert_eq!(prints("", "--version", ""), format!("holloway {}\n", env!("CARGO_PKG_VERSION")));
 }
+
+const LOG: &str = r#"{"event":"start","version":1,"jit":0,"time_us":0}
+{"event":"compiled","id":0,"kind":"loop","location":"t:1","code_bytes":9,"tracing_us":1,"optimising_us":1,"assembling_us":1,"trace":"[]\njump()","jit":0,"time_us":5}
+{"event":"summary","runs":[],"jit":0,"time_us":9}
+"#;
+
+/// Runs `report` beside the log `t`, a hard link `link` to that, and a file `page` that holds `old`. The log must
+/// be left alone. Gives the exit status, the output, the errors and the page.
+fn report(log: &str, args: &str) -> (Option<i32>, String, String, String) {
+    let directory = tempfile::tempdir().unwrap();
+    let path = |name| directory.path().join(name);
+    std::fs::write(path("t"), log).unwrap();
+    std::fs::write(path("page"), "old").unwrap();
+    std::fs::hard_link(path("t"), path("link")).unwrap();
+    let mut command = holloway_testing::command(env!("CARGO_BIN_EXE_holloway"));
+    let output =
+        command.arg("report").args(args.split(' ')).current_dir(&directory).output().unwrap();
+    let read = |name| std::fs::read(path(name)).unwrap();
+    let [after, page, printed, errors] = [read("t"), read("page"), output.stdout, output.stderr]
+        .map(|it| String::from_utf8(it).unwrap());
+    assert_eq!(after, log);
+    (output.status.code(), printed, errors, page)
+}
+
+#[test]
+fn the_report_is_printed_with_or_without_a_page() {
+    let (status, text, errors, _) = report(LOG, "t");
+    assert_eq!((status, &*errors), (Some(0), ""));
+    assert!(text.starts_with("Where the time went") && text.contains("  t:1\n"), "{text}");
+    // The guest's location is the log's own first line.
+    for (args, is_quoted) in [("t --html page", false), ("t --html page --sources .", true)] {
+        let (status, output, errors, page) = report(LOG, args);
+        assert_eq!((status, &*output, &*errors), (Some(0), &*text, ""));
+        assert!(page.starts_with("<!DOCTYPE html>") && page.contains(r"[]\njump()"));
+        assert_eq!(page.contains(r#"{\"event\":\"start\""#), is_quoted);
+    }
+    assert!(prints("", "report --help", "").contains("--html jit.html --sources ."));
+}
+
+#[test]
+fn a_cut_log_is_reported_after_a_warning() {
+    let (status, output, errors, page) = report(&LOG[..LOG.len() - 9], "t --html page");
+    let warning = "the log is cut off in line 3, and is reported up to there";
+    assert_eq!((status, errors), (Some(0), format!("holloway: warning: t: {warning}\n")));
+    assert!(output.contains("  t:1\n") && !output.contains(warning) && page.contains(warning));
+}
+
+#[test]
+fn a_report_that_fails_says_why_and_leaves_the_page_alone() {
+    let newer = LOG.replace(r#""version":1"#, r#""version":99"#);
+    for (log, args, expected) in [
+        (LOG, "missing", "missing: No such file"),
+        ("", "t --html page", "t: the log is empty"),
+        (ADD, "t --html page", "t: this is not a log"),
+        (&newer, "t", "t: the log is of version 99"),
+        (LOG, "t --html link", "link: this is the log itself"),
+        (LOG, "t --html page --sources t", "t: not a directory"),
+        (LOG, "t --html missing/page", "missing/page: cannot write the page: No such file"),
+    ] {
+        let (status, output, errors, page) = report(log, args);
+        assert_eq!(
+            (status, errors.lines().count(), &*page),
+            (Some(1), 1, "old"),
+            "{args}: {errors}"
+        );
+        assert!(errors.starts_with(&format!("holloway: {expected}")), "{errors}");
+        assert_eq!(output.is_empty(), !expected.contains("cannot write"), "{args}");
+    }
+    let (status, _, errors, _) = report(LOG, "t --sources .");
+    assert!(status == Some(2) && errors.contains("--html"), "{errors}");
+}

@@ -66,8 +66,8 @@ pub struct Gathered {
     /// The code of each piece, as an element of the page.
     pub blocks: Vec<String>,
     pub marks: Vec<Mark>,
-    /// From, to, and the time of each activity.
-    pub activity: Vec<(u64, u64, [Option<u64>; 7])>,
+    /// From, to, the CPU time, and that of each activity.
+    pub activity: Vec<(u64, u64, u64, [Option<u64>; 7])>,
     /// When, the JIT, minor, major, the pause, and the bytes in use.
     pub collections: Vec<(u64, u32, u32, u32, f64, u64)>,
     /// The time of the latest line.
@@ -121,7 +121,7 @@ impl Witness for Gathered {
     }
 
     fn time(&mut self, time: &Time) {
-        self.activity.push((self.interval.0, self.interval.1, activities(time)));
+        self.activity.push((self.interval.0, self.interval.1, whole(time.total), activities(time)));
     }
 
     fn ended(&mut self, number: u32, jit: &Jit) {

@@ -3,5 +3,9 @@
 #[macro_use]
 mod guest;
 mod bad_input;
+#[cfg(unix)]
+mod browser;
 mod findings;
+#[cfg(unix)]
+mod page;
 mod time;

@@ -73,8 +73,9 @@ function codeView(parameters) {
   const has = { time: dearest.length, guest: rows.some((row) => row.guest), rust: rows.some((row) => row.rust),
     at: byPosition.size, machine: rows.some((row) => row.code.length) };
   const lacks = Object.keys(has).filter((column) => !has[column]).map((column) => `no-${column}`);
+  const isQuoted = rows.some((row) => row.guest?.text || row.rust?.text);
   fill();
-  const listing = html(["div.listing", ...lacks].join("."), tools, pages.earlier, table(columns, pages.body), pages.later,
+  const listing = html(["div.listing", isQuoted ? "quoted" : "", ...lacks].join("."), tools, pages.earlier, table(columns, pages.body), pages.later,
     declarations.length > 0 && html("details", html("summary", plural(declarations.length, "declaration")), html("pre", declarations.join("\n"))));
   return {
     node: html("div.code", pieceHeading(piece), html("div.beside", graph && graph.node, listing)),

@@ -36,8 +36,11 @@ const label = (piece) => [kindOf(piece.kind, ` ${piece.id}`), hasManyJits && htm
 const pieceLink = (piece, at) => link("code", { piece: piece.number, at }, { class: "piece" }, label(piece));
 const fateOf = ({ fate }) => fate && html("span.tag", { title: `at ${duration(fate.when)}` }, fate.what);
 
-/** A place without its folders, which rarely fit. */
-const brief = (name) => (/:\d+$/.test(name) ? name.replace(/^.*[/\\]/s, "") : name);
+/** A place without its folders, which rarely fit. A `mod.rs` is known only by its folder. */
+function brief(name) {
+  const kept = /[/\\]mod\.rs:\d+$/.test(name) ? 2 : 1;
+  return /:\d+$/.test(name) ? name.split(/[/\\]/).slice(-kept).join("/") : name;
+}
 
 /** Leads to all the code from a guest's location or a Rust line. */
 function placeLink({ name, function: inside }, shorten = brief) {
@@ -64,7 +67,8 @@ function codeOf(piece) {
   let last = rows[0];
   for (const [offset, at, text] of instructions) {
     const row = byPosition.get(at) ?? (last === rows[0] ? last : rest);
-    const isApart = row.code.length > 0 && (row !== last || row.code.at(-1).isApart);
+    // All the code of an invalidation's guard is out of line.
+    const isApart = row.code.length ? row !== last || row.code.at(-1).isApart : row.text.startsWith("guard_not_invalidated");
     row.code.push({ offset: piece.offset + offset, text, isApart });
     last = row;
   }

@@ -31,7 +31,7 @@ function timeSection() {
     html("li", html("div", swatch(index), ACTIVITIES[index]),
       html("div", html("b", time == null ? "?" : share(time)), time != null && html("span.quiet", duration(time))),
       html("small", remarks.get(ACTIVITIES[index])));
-  return section("Where the time went", `${duration(total)}, with ${plural(samples, "sample")}`,
+  return section("Where the time went", `${duration(total)}${samples ? " of CPU time" : ""}, with ${plural(samples, "sample")}`,
     html("div.card",
       html("div.stripes", activities.map(stripe), !isShared && html("span.unknown", { "--part": unclocked })),
       html("ul.figures", { id: "split" }, activities.map(figure))),
@@ -69,8 +69,8 @@ function findingsSection() {
 function findingCard({ title, cure, cost, guests, rust, place }) {
   const whole = (name) => name;
   const known = (places, name) => places.find((place) => place.name === name);
-  // Without an operation of its own, it leads to what was compiled from its place.
-  const href = place ? address("code", { piece: place[0], at: place[1] }) : address("search", { q: guests[0] ?? rust?.name });
+  // Without an operation of its own, it leads to the code of its location, or to the calls of its function.
+  const href = place ? address("code", { piece: place[0], at: place[1] }) : address("search", { q: guests[0] ?? rust?.function });
   return html("li.card",
     html("div.cost", cost > 0 ? [html("b", share(cost)), duration(cost)] : "not measured"),
     html("div",

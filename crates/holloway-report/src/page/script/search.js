@@ -31,8 +31,8 @@ function searchView(parameters) {
   const more = button("Search on", () => resume(PIECES_IN_PAGE), { class: "more" });
   let [done, wanted, timer] = [0, 0, null];
 
-  function resume(pieces) {
-    wanted += pieces;
+  function resume(results) {
+    wanted += results;
     clearTimeout(timer);
     const isHungry = () => done < order.length && list.childElementCount < wanted;
     for (const until = performance.now() + SLICE_MS; isHungry() && performance.now() < until; done++) {

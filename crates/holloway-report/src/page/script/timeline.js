@@ -1,11 +1,11 @@
 // Warm-up and collections against the wall clock. What falls in one column of pixels is drawn as one shape,
 // so the drawing does not grow with the log.
 
-const AXIS_WIDTH = 64;
+const AXIS_WIDTH = 76;
 const COLUMN_WIDTH = 4;
 const MARK_LANES = [
-  ["roots", ["loop", "function"]], ["methods", ["method"]], ["bridges", ["bridge"]],
-  ["aborts", ["aborted"]], ["invalid", ["invalidated"]], ["retired", ["discarded", "outgrown"]],
+  ["traces", ["loop", "function"]], ["methods", ["method"]], ["bridges", ["bridge"]],
+  ["aborts", ["aborted"]], ["invalidated", ["invalidated"]], ["retired", ["discarded", "outgrown"]],
 ];
 
 function timelineEvents() {
@@ -38,8 +38,8 @@ function timelineView(parameters) {
     section("Timeline", "drag across it to zoom",
       html("div.tools",
         html("ul.legend", ACTIVITIES.map((name, index) => html("li", swatch(index), name))),
-        move("earlier", from - step.back, to - step.back), move("later", from + step.on, to + step.on),
-        move("closer", from + span / 4, to - span / 4), move("all", 0, end)),
+        move("Earlier", from - step.back, to - step.back), move("Later", from + step.on, to + step.on),
+        move("Closer", from + span / 4, to - span / 4), move("All", 0, end)),
       chart),
     section("Events", `${count(events.length)} from ${duration(from)} to ${duration(to)}`,
       events.length > 0 && table([["number", "When"], ["", "What"], ["", "Location"], ["", "Detail"]], pages.body),
@@ -121,22 +121,23 @@ class Chart {
   }
 
   activity() {
-    const title = "Share of CPU time";
-    if (!log.activity.length) return this.nothing(title, "The log has no samples.");
-    const columns = Array.from({ length: this.columns }, () => ACTIVITIES.map(() => 0));
-    for (const [start, stop, times] of log.activity.filter(([start, stop]) => stop > this.from && start < this.to)) {
+    const title = "Share of CPU time (blank if not sampled)";
+    if (!log.activity.length) return this.nothing("Activity", "The log has no samples.");
+    const columns = Array.from({ length: this.columns }, () => ({ total: 0, times: ACTIVITIES.map(() => 0) }));
+    for (const [start, stop, total, times] of log.activity.filter(([start, stop]) => stop > this.from && start < this.to)) {
       for (let column = this.column(start); column <= this.column(stop); column++) {
         const left = this.from + column * this.each;
         const part = Math.max(0, Math.min(stop, left + this.each) - Math.max(start, left)) / Math.max(stop - start, 1);
-        times.forEach((time, index) => (columns[column][index] += time * part));
+        columns[column].total += Math.max(total, sum(times, (time) => time)) * part;
+        times.forEach((time, index) => (columns[column].times[index] += time * part));
       }
     }
     const height = 150;
     const floors = Array(this.columns).fill(this.band(title, height, "100%", "0%"));
     // Compiled code is at the bottom, so that its edge is the curve of the warm-up.
     for (const index of [3, 4, 0, 1, 2, 5, 6]) {
-      const shapes = columns.map((times, column) => {
-        const [tall, floor] = [(height * times[index]) / sum(times, (time) => time) || 0, floors[column]];
+      const shapes = columns.map(({ total, times }, column) => {
+        const [tall, floor] = [(height * times[index]) / total || 0, floors[column]];
         floors[column] -= tall;
         return tall ? `M${AXIS_WIDTH + column * COLUMN_WIDTH} ${floor}v${-tall}h${COLUMN_WIDTH}v${tall}z` : "";
       });

@@ -6,7 +6,7 @@ const MAX_INDENT = 12;
 function treeView() {
   if (!roots.length) return { node: html("div.column", section("Tree", "", noCode())) };
   const open = new Set([roots[0]]);
-  const pages = new Pages(html("tbody", { id: "tree" }), row, { size: 200, isEndless: true });
+  const pages = new Pages(html("tbody", { id: "pieces" }), row, { size: 200, isEndless: true });
 
   /** By a stack of its own, since a chain may be thousands long. */
   function flatten() {
