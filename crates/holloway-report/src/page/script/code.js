@@ -63,9 +63,9 @@ function codeView(parameters) {
     show(current);
   }
   const deferred = plural(rows.filter((row) => row.isDeferred).length, "deferred operation");
+  const checkbox = html("input", { type: "checkbox", id: "detail", change, checked: showsDetail ? "" : null });
   const tools = html("div.tools",
-    html("label", html("input", { type: "checkbox", id: "detail", change, checked: showsDetail ? "" : null }),
-      ` Show exits and ${deferred}`),
+    html("div", label(piece), html("label", checkbox, ` Show exits and ${deferred}`)),
     q && [html("span", `${plural(matches.length, "row")} with `, html("mark", q)), keyButton("Previous", "p"), keyButton("Next", "n")],
     dearest.length > 0 && keyButton("Next hottest", "h"));
 
@@ -101,9 +101,9 @@ function pieceHeading(piece) {
       parent && fact("Leaves", { id: "parent" }, link("code", { piece: parent.number, at: piece.at }, `guard ${piece.at}`), " of ", pieceLink(parent)),
       piece.jumpsTo != null && fact("Jumps to", pieceLink(pieces[piece.jumpsTo])),
       log.time.samples > 0 && fact("Own time", `${duration(piece.time)}, ${share(piece.time)}`),
-      !parent && fact("Entries", count(piece.entries)),
+      !parent && piece.entries != null && fact("Entries", count(piece.entries)),
       piece.runs != null && fact("Runs", count(piece.runs)),
-      fact("Exits", count(piece.exits)),
+      piece.exits != null && fact("Exits", count(piece.exits)),
       fact("Size", size(piece.bytes)),
       fact("Made", { title: stages }, `at ${duration(piece.when)}, in ${duration(tracing + optimising + assembling)}`),
       fact("Tree", link("tree", { piece: piece.number }, plural(family.bridges, "bridge")))));

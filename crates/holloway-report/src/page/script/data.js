@@ -20,6 +20,10 @@ for (const { parent, family } of pieces.toReversed().filter((piece) => piece.par
   parent.family.time += family.time;
   parent.family.bridges += family.bridges + 1;
 }
+// The oldest logs have no such counts, which is not to say that they were 0.
+if (!pieces.some((piece) => piece.entries || piece.exits)) {
+  for (const row of [...pieces, ...log.hot]) row.entries = row.exits = null;
+}
 for (const mark of log.marks.filter((mark) => mark.piece != null)) pieces[mark.piece].fate ??= mark;
 
 const hotterFirst = (a, b) => b.family.time - a.family.time || b.runs - a.runs || b.entries - a.entries;
@@ -60,6 +64,8 @@ function codeOf(piece) {
   });
   const rows = texts.slice(start).map((text, index) => newRow(text, operations[index - 1]));
   if (!rows.length) rows.push(newRow(""));
+  // A block's heading has the site of whatever stands before it.
+  for (const row of rows.filter(({ text }) => text.startsWith("block "))) row.guest = row.rust = undefined;
   const byPosition = new Map(rows.filter((row) => row.at != null).map((row) => [row.at, row]));
 
   // Code of no one operation goes with the inputs if it is the prologue, and else at the end.
@@ -94,7 +100,7 @@ const placeMatches = (place, pattern) => [place?.name, place?.function, place?.t
 
 function rowMatches({ text, guest, rust, code, notes }, pattern) {
   return pattern.test(text) || placeMatches(guest, pattern) || placeMatches(rust, pattern) ||
-    code.some((it) => pattern.test(it.text)) || notes.some((it) => it.name && pattern.test(it.name));
+    code.some((it) => pattern.test(it.text)) || notes.some((it) => pattern.test(it.name ?? "") || pattern.test(it.note));
 }
 
 /** Text with its first match marked. */

@@ -44,9 +44,16 @@ function graphOf(rows, go) {
     zoom(1);
   }
 
+  function widen(event) {
+    event.target.setAttribute("aria-pressed", node.classList.toggle("wide"));
+    scale = null;
+    zoom(1);
+  }
+
   const key = (kind, name) => html("li", html(`span.swatch.${kind}`), name);
   const node = html("aside.graph.card",
     html("div.tools", html("b", plural(blocks.length, "block")),
+      button("Wide", widen, { "aria-pressed": false }),
       button("−", () => zoom(1 / 1.4), { "aria-label": "Zoom out" }), button("+", () => zoom(1.4), { "aria-label": "Zoom in" })),
     html("ul.legend", key("looping", "in a loop"), key("cold", "cold"), key("exit", "exit"), key("return", "return")),
     pane);
@@ -73,8 +80,11 @@ function blockNode(block, hottest, click) {
 /** The path of a segment, with an arrowhead where it reaches its target. */
 function outline({ upper, lower, beside, block, source }) {
   if (beside) {
-    const side = block.x - BLOCK.width / 2;
-    return source ? `M${side} ${block.y + 8}H${beside.x}V${block.y}` : `M${beside.x} ${block.y}H${side}m-5 -3l5 3l-5 3`;
+    // It goes across between the layers, where no block is.
+    const [x, half] = [block.x - BLOCK.width / 4, BLOCK.height / 2];
+    return source
+      ? `M${x} ${block.y + half}v7H${beside.x}V${block.y}`
+      : `M${beside.x} ${block.y}v${-half - 10}H${x}v10m-3 -5l3 5l3 -5`;
   }
   const [top, bottom] = [upper.y + BLOCK.height / 2, lower.y - BLOCK.height / 2];
   const middle = (top + bottom) / 2;

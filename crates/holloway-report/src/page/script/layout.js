@@ -3,7 +3,7 @@
 // Blocks go in layers, so that every edge leads down but those that close a loop. An edge that spans layers has a
 // waypoint in each, which keeps it clear of the blocks. All the edges to one block share their waypoints.
 
-const BLOCK = { width: 92, height: 34, gap: 10, layer: 58 };
+const BLOCK = { width: 92, height: 34, gap: 10, layer: 62 };
 
 /** Cuts the rows of a function into blocks, the entry first. */
 function blocksOf(rows) {
@@ -83,11 +83,11 @@ function layOut(blocks) {
       }
       join(source, way[target.layer - source.layer - 1], { source, target });
     }
-    // The way back runs beside its ends as well, so that it can leave and enter by their sides.
+    // The way back passes beside both its ends, so that it too leaves from below and enters from above.
     const wayBack = [];
     for (const source of back) {
       while (wayBack.length <= source.layer - target.layer) {
-        const point = place({ isBack: true }, target.layer + wayBack.length, 0);
+        const point = place({ header: wayBack.length ? null : target }, target.layer + wayBack.length, 0);
         if (wayBack.length) join(wayBack.at(-1), point, { target, isBack: true });
         wayBack.push(point);
       }
@@ -99,14 +99,15 @@ function layOut(blocks) {
   return { layers, segments, width: spread(layers), height: layers.length * BLOCK.layer };
 }
 
-/** Puts each node near those above it, for fewer crossings. The ways back keep to the left. */
+/** Puts each node near those above it, for fewer crossings. A way back ends just left of its header. */
 function sortLayers(layers) {
   for (const layer of layers) {
     for (const node of layer) {
       const rank = (upper) => upper.x + upper.below.indexOf(node) / (upper.below.length + 1);
-      node.key = sum(node.above, rank) / node.above.length || (node.isBack ? Infinity : 0);
+      node.key = sum(node.above, rank) / node.above.length || 0;
     }
-    layer.sort((a, b) => Boolean(b.isBack) - Boolean(a.isBack) || a.key - b.key);
+    const key = (node) => (node.header ? node.header.key - 1e-6 : node.key);
+    layer.sort((a, b) => key(a) - key(b));
     layer.forEach((node, index) => (node.x = index));
   }
 }
@@ -118,7 +119,8 @@ function spread(layers) {
   for (const side of ["above", "below", "above", "below", "above"]) {
     for (const layer of side === "above" ? layers : layers.toReversed()) {
       // The pull to the centre keeps a long chain of branches from drifting sideways.
-      settle(layer, (node) => (middle(node[side]) ?? node.x) * (node.width ? 0.85 : 1));
+      const wish = (node) => (middle(node[side]) ?? node.x) * (node.width ? 0.85 : 1);
+      settle(layer, (node) => (node.header ? wish(node.header) - BLOCK.width / 2 - BLOCK.gap : wish(node)));
     }
   }
   const nodes = layers.flat();

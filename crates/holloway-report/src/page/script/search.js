@@ -58,7 +58,7 @@ function resultOf(piece, rows, q, pattern) {
       const texts = it ? [brief(it.name), it.name, it.function, it.text] : [""];
       return html("span.quiet", marked(texts.find((text) => text && pattern.test(text)) ?? texts[0], pattern));
     };
-    const others = [...row.code.map((it) => it.text), ...row.notes.map((it) => it.name)];
+    const others = [...row.code.map((it) => it.text), ...row.notes.flatMap((it) => [it.name, it.note])];
     const other = others.find((text) => text && pattern.test(text)) ?? row.code[0]?.text ?? "";
     const start = pattern.exec(row.text)?.index ?? 0;
     const ir = start > 40 ? marked(`${row.text.slice(0, 20)}…${row.text.slice(start - 10)}`, pattern) : irOf(row.text, pattern);
