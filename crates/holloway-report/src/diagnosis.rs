@@ -84,9 +84,14 @@ fn families(jit: &Jit) -> BTreeMap<Id, Guards> {
             at.into_iter().for_each(|at| failed.entry((id, at)).or_default().exits = cost.exits);
         }
     }
-    let mut families: BTreeMap<Id, Guards> = BTreeMap::new();
+    let (mut families, mut methods) = (BTreeMap::<Id, Guards>::new(), BTreeMap::new());
     for ((id, at), failures) in failed {
         let Some(piece) = jit.pieces.get(&id) else { continue };
+        // A method is made again once it has a few bridges, so its versions count as one.
+        let root = match jit.pieces.get(&piece.root).filter(|root| &*root.kind == "method") {
+            Some(method) => *methods.entry(&method.location).or_insert(piece.root),
+            None => piece.root,
+        };
         let role = piece.notes.iter().find_map(|note| match *note {
             Note::Promotion { at: noted } if noted == at => Some(Role::Promotion),
             Note::Forcing { at: noted } if noted == at => Some(Role::Forcing),
@@ -94,7 +99,7 @@ fn families(jit: &Jit) -> BTreeMap<Id, Guards> {
         });
         let key = (role.unwrap_or(Role::Other), piece.site(at));
         let (sum, cost) =
-            (families.entry(piece.root).or_default().entry(key).or_default(), piece.cost(at));
+            (families.entry(root).or_default().entry(key).or_default(), piece.cost(at));
         sum.bridges += failures.bridges;
         sum.exits = sum.exits.saturating_add(failures.exits);
         sum.cost_us += failures.cost_us + cost.code + cost.blackhole;

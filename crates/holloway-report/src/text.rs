@@ -77,6 +77,7 @@ impl Report {
             return paragraph(out, "  ", self.why_no_code());
         }
         let shown = if extent == Extent::Brief { BRIEF_ROWS } else { usize::MAX };
+        let has_counts = self.hot.iter().any(|hot| hot.entries > 0);
         let has_runs = self.hot.iter().any(|hot| hot.runs.is_some());
         let runs = |runs: &str| if has_runs { format!("{runs:>15}") } else { String::new() };
         let row =
@@ -92,7 +93,8 @@ impl Report {
         for Hot { location, kind, time_us, bridges, entries, exits, runs } in
             self.hot.iter().take(shown)
         {
-            let [bridges, entries, exits] = [bridges, entries, exits].map(|&it| count(it));
+            let known = |&it: &u64| if has_counts { count(it) } else { "?".into() };
+            let (bridges, [entries, exits]) = (count(*bridges), [entries, exits].map(known));
             let (time, runs) = (self.with_share(*time_us), runs.map(count).unwrap_or_default());
             row(
                 out,

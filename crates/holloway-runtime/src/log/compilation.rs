@@ -58,7 +58,9 @@ impl Jit {
             reached[at.index()] && !matches!(trace[at].opcode, Opcode::Input | Opcode::Output)
         };
         let operation = |at: Value| {
-            let Site(guest, rust) = site(trace[at].provenance);
+            let provenance =
+                Some(trace[at].provenance).filter(|_| trace[at].opcode != Opcode::Block);
+            let Site(guest, rust) = site(provenance.unwrap_or_default());
             (at.index(), guest, rust)
         };
         let instruction = |Line { part, address, text, .. }| {
