@@ -4,7 +4,7 @@ use std::panic::catch_unwind;
 
 use holloway::gc::{self, Array, Gc, Root, Trace};
 
-use crate::{Counted, DROPS, Value, apart, churn, heap, in_each_mode, leaf, node, numbers};
+use crate::{Counted, DROPS, Value, apart, churn, heap, in_each_mode, leaf, node, numbers, scrub};
 
 #[test]
 fn a_destructor_runs_once_whether_its_object_dies_young_or_old() {
@@ -58,7 +58,10 @@ fn a_destructor_that_panics_stops_no_other() {
     }
 
     let handle = heap("nursery=64k");
+    scrub();
     litter();
+    // A stale word would keep the faulty object alive.
+    scrub();
     assert!(catch_unwind(|| (0..100).for_each(|_| churn())).is_err());
     litter();
     assert!(catch_unwind(move || drop(handle)).is_err());
