@@ -6,6 +6,7 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use crate::measure::{geometric_mean, race, succeed, time};
+use crate::progress::announced;
 use crate::{EAGER, EAGER_METHODS, Outcome, Programs};
 
 struct Program {
@@ -42,6 +43,10 @@ fn prepare(source: PathBuf, work: &Path) -> Outcome<Program> {
     Ok(Program { name, source, expected: succeed(&mut Command::new(&translation))?, translation })
 }
 
+fn stem(path: &Path) -> Option<&str> {
+    path.file_stem()?.to_str()
+}
+
 /// Calls `visit` with each program, and a way to make the guest's command for given settings.
 fn each_program(
     programs: &Programs,
@@ -56,10 +61,10 @@ fn each_program(
     if sources.is_empty() {
         return Err(format!("{} holds no programs", folder.display()));
     }
-    let sources = programs.choose(sources, |path| path.file_stem()?.to_str())?;
+    let sources = programs.choose(sources, |path| stem(path))?;
     let (guest, work) =
         (programs.guest("holloway-bf")?, TempDir::new().map_err(|error| error.to_string())?);
-    sources.into_iter().try_for_each(|source| {
+    announced(sources, |path| stem(path).unwrap_or_default()).try_for_each(|source| {
         let program = prepare(source, work.path())?;
         visit(&program, &|settings| {
             let mut command = Command::new(&guest);

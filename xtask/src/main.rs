@@ -7,6 +7,7 @@ mod bf;
 mod cross;
 mod lua;
 mod measure;
+mod progress;
 mod som;
 mod table;
 
@@ -21,9 +22,16 @@ const EAGER: &str = "strict,threshold=3,function_threshold=3,bridge_threshold=2"
 const EAGER_METHODS: &str =
     "strict,threshold=3,function_threshold=3,bridge_threshold=2,tier=method";
 
+const EXAMPLES: &str = "Examples:
+  cargo xtask test
+  cargo xtask test --test runtime bridges
+  cargo xtask cross s390x test --package holloway-bf
+  cargo xtask suite lua ../peers --only strings,math
+  cargo xtask bench som ../peers --only Richards --runs 3";
+
 /// The project's own tasks. Outside programs are read from a folder of checkouts.
 #[derive(Parser)]
-#[command(bin_name = "cargo xtask")]
+#[command(bin_name = "cargo xtask", version, after_help = EXAMPLES)]
 enum Task {
     /// Times a guest or the function builder beside its peers, and prints the ratios
     Bench {
@@ -40,7 +48,9 @@ enum Task {
         #[command(flatten)]
         programs: Programs,
     },
-    /// Installs the GNU binutils that the tests need, and runs `cargo test --workspace`
+    /// Installs the programs that the tests need: GNU binutils, and on x86-64 Chromium, gdb and perf
+    Tools,
+    /// Installs those programs, and runs `cargo test --workspace`
     Test {
         /// More arguments for `cargo test`
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
@@ -165,6 +175,7 @@ fn perform(task: Task) -> Outcome<ExitCode> {
             Guest::Som => som::suite(&programs)?,
             Guest::Lua => lua::suite(&programs)?,
         },
+        Task::Tools => cross::install_for_tests()?,
         Task::Test { cargo } => return cross::test(&cargo),
         Task::Cross { platform, cargo } => return cross::cargo(platform, &cargo),
     }

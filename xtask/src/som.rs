@@ -5,6 +5,7 @@ use std::process::Command;
 
 use crate::awfy::{self, BENCHMARKS, Benchmark, ITERATIONS, Run, first, repeat, warm};
 use crate::measure::{Usage, median, usage};
+use crate::progress::announced;
 use crate::table::{print, print_means, show};
 use crate::{EAGER, EAGER_METHODS, Outcome, Programs};
 
@@ -80,7 +81,7 @@ pub fn suite(programs: &Programs) -> Outcome<()> {
     let all = std::iter::once(None).chain(BENCHMARKS.map(Some)).collect();
     let chosen = programs.choose(all, |it| Some(it.as_ref().map_or(TESTS, |it| it.name)))?;
     let machines = Machines::prepare(programs)?;
-    for program in chosen {
+    for program in announced(chosen, |it| it.as_ref().map_or(TESTS, |it| it.name)) {
         let Some(Benchmark { name, low, .. }) = program else {
             for mode in &MODES {
                 println!("{TESTS:12} {} tests pass: {}", machines.test(mode)?, mode.name);
@@ -105,7 +106,7 @@ pub fn bench(programs: &Programs, runs: usize) -> Outcome<()> {
         ["Lua ms", "first ms", "warm ms", "Lua/first", "Lua/warm", "MiB", "PySOM MiB", "MiB/PySOM"];
     print("benchmark", titles.map(str::to_owned));
     let mut rows = Vec::new();
-    for Benchmark { name, inner, pysom_mib, .. } in chosen {
+    for Benchmark { name, inner, pysom_mib, .. } in announced(chosen, |it| it.name) {
         let lua = repeat(runs, || machines.in_lua(name, inner))?;
         let som = repeat(runs, || machines.in_som(&ON, name, ITERATIONS, inner))?;
         let (lua, first) = (first(&lua), first(&som));
@@ -132,7 +133,7 @@ pub fn bench_tiers(programs: &Programs, runs: usize) -> Outcome<()> {
     let titles = ["trace", "auto", "method", "trace", "auto", "method", "first", "warm"];
     print("benchmark", titles.map(str::to_owned));
     let (mut rows, mut gains) = (Vec::new(), Vec::new());
-    for Benchmark { name, inner, .. } in chosen {
+    for Benchmark { name, inner, .. } in announced(chosen, |it| it.name) {
         let mut done = [const { Vec::new() }; 3];
         for turn in 0..runs * tiers.len() {
             let tier = turn % tiers.len();

@@ -206,6 +206,17 @@ fn a_missing_file_and_a_bad_setting_each_give_one_line() {
 }
 
 #[test]
+fn it_tells_its_version_and_its_use() {
+    let answer = |option| {
+        let mut run = Run::new("", "");
+        run.command.arg(option);
+        String::from_utf8(run.stdout(b"")).unwrap()
+    };
+    assert_eq!(answer("--version"), concat!("holloway-bf ", env!("CARGO_PKG_VERSION"), "\n"));
+    assert!(answer("--help").contains("Examples:\n  holloway-bf "));
+}
+
+#[test]
 fn output_is_flushed_before_a_read() {
     let mut run = Run::new("+++.,.", "");
     let mut child = run.command.spawn().unwrap();

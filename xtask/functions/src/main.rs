@@ -111,7 +111,11 @@ fn compare(kernels: &[&Kernel], runs: usize) {
         &mut Ours::new(NoNominees),
         &mut Theirs::new(),
     ];
-    let costs: Vec<_> = kernels.iter().map(|kernel| race(kernel, &mut compilers, runs)).collect();
+    let mut costs = Vec::new();
+    for (kernel, number) in kernels.iter().zip(1..) {
+        eprintln!("[{number}/{}] {}", kernels.len(), kernel.name);
+        costs.push(race(kernel, &mut compilers, runs));
+    }
     for columns in [COMPILING, RUNNING] {
         let print_row = |name: &str, cell: &dyn Fn(&Column) -> String| {
             println!("| {name} | {} |", columns.iter().map(cell).collect::<Vec<_>>().join(" | "));

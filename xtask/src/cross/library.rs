@@ -71,6 +71,7 @@ fn build(platform: Platform, sources: &Path, folder: &Path, destination: &Path) 
         // Most of it is generic, and so is optimised with the program that uses it.
         ("RUSTFLAGS", "-Zforce-unstable-if-unmarked --cap-lints=allow -Cdebuginfo=0 -Copt-level=1"),
     ]);
+    eprintln!("xtask: building the standard library for {}", platform.triple());
     if !set_up(&mut cargo) {
         return Err(format!("cannot build the standard library for {}", platform.triple()));
     }

@@ -7,6 +7,7 @@ use std::process::{Command, ExitCode};
 
 use clap::ValueEnum;
 
+pub use self::tools::install_for_tests;
 use crate::Outcome;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -68,9 +69,9 @@ pub fn cargo(platform: Platform, arguments: &[String]) -> Outcome<ExitCode> {
     hand_over(cargo)
 }
 
-/// Runs the workspace's tests on this machine. They read the code of every target with its own binutils.
+/// Runs the workspace's tests on this machine.
 pub fn test(arguments: &[String]) -> Outcome<ExitCode> {
-    tools::install_binutils()?;
+    install_for_tests()?;
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["test", "--workspace"]).args(arguments);
     hand_over(cargo)

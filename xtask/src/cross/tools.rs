@@ -1,4 +1,4 @@
-//! The linker, C library and emulator of a Linux platform, as Debian and Ubuntu package them.
+//! The linker, C library and emulator of a Linux platform, and the programs that tests run, as Debian packages them.
 
 use std::path::Path;
 use std::process::Command;
@@ -69,12 +69,20 @@ impl Toolchain {
     }
 }
 
-/// Installs the assemblers and disassemblers that the encoders are tested against.
-pub fn install_binutils() -> Outcome<()> {
-    let triples = ["x86_64", "i686", "s390x", "aarch64"].map(|it| format!("{it}-linux-gnu"));
-    let missing = triples.iter().filter(|triple| !is_on_path(&format!("{triple}-as")));
-    let package = |triple: &String| format!("binutils-{}", triple.replace('_', "-"));
-    install(&missing.map(package).collect::<Vec<_>>())
+/// Installs the assemblers and disassemblers that the encoders are tested against. On x86-64 the tests also
+/// drive a browser, a debugger and a profiler.
+pub fn install_for_tests() -> Outcome<()> {
+    let binutils = ["x86_64", "i686", "s390x", "aarch64"].map(|processor| {
+        let triple = format!("{processor}-linux-gnu");
+        (format!("{triple}-as"), format!("binutils-{}", triple.replace('_', "-")))
+    });
+    let mut needs = Vec::from(binutils);
+    if cfg!(target_arch = "x86_64") {
+        let driven = [("chromium", "chromium"), ("gdb", "gdb"), ("perf", "linux-perf")];
+        needs.extend(driven.map(|(program, package)| (program.into(), package.into())));
+    }
+    let missing = needs.into_iter().filter(|(program, _)| !is_on_path(program));
+    install(&missing.map(|(_, package)| package).collect::<Vec<_>>())
 }
 
 /// Installs these if this user may, and else says how to.
@@ -84,7 +92,11 @@ fn install(packages: &[String]) -> Outcome<()> {
         apt.args([task, "-qq", "--no-install-recommends"]).env("DEBIAN_FRONTEND", "noninteractive");
         apt
     };
-    if packages.is_empty() || set_up(&mut apt("update")) && set_up(apt("install").args(packages)) {
+    if packages.is_empty() {
+        return Ok(());
+    }
+    eprintln!("xtask: installing {}", packages.join(" "));
+    if set_up(&mut apt("update")) && set_up(apt("install").args(packages)) {
         return Ok(());
     }
     Err(format!("some tools are missing: sudo apt-get install {}", packages.join(" ")))

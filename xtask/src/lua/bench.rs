@@ -7,6 +7,7 @@ use super::real::{PROGRAMS, Program};
 use super::{OFF, ON, PACKAGE, PUC_LUA, guest, lua};
 use crate::awfy::{self, BENCHMARKS, Benchmark, ITERATIONS, Run, first, repeat, warm};
 use crate::measure::{median, usage};
+use crate::progress::announced;
 use crate::table::{print, print_means, show};
 use crate::{Outcome, Programs};
 
@@ -50,7 +51,7 @@ fn time_iterations(
     ];
     print("benchmark", titles.map(str::to_owned));
     let mut rows = Vec::new();
-    for &Benchmark { name, inner, .. } in benchmarks {
+    for &Benchmark { name, inner, .. } in announced(benchmarks.iter().collect(), |it| it.name) {
         let time = |lua: &dyn Fn() -> Command, iterations| {
             repeat(runs, || Run::of(awfy::lua_harness(lua(), checkout), name, iterations, inner))
         };
@@ -88,7 +89,7 @@ fn time_processes(
     let titles = ["Lua ms", "off ms", "on ms", "LuaJIT ms", "off/Lua", "Lua/on", "Lua/LJ"];
     print("program", titles.map(str::to_owned));
     let mut rows = Vec::new();
-    for program in real {
+    for program in announced(real.to_vec(), |it| it.name) {
         let mut times = [const { Vec::new() }; 4];
         for _ in 0..runs {
             let luas = [lua(PUC_LUA), guest(binary, OFF), guest(binary, ON), lua(LUAJIT)];

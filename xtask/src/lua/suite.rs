@@ -9,6 +9,7 @@ use tempfile::TempDir;
 use super::real::{PROGRAMS, Program};
 use super::{OFF, ON, PACKAGE, PUC_LUA, guest, lua};
 use crate::measure::succeed;
+use crate::progress::announced;
 use crate::{EAGER, Outcome, Programs};
 
 #[rustfmt::skip]
@@ -39,7 +40,7 @@ pub fn suite(programs: &Programs) -> Outcome<()> {
     let chosen = programs.choose(names.collect(), |name| Some(name))?;
     let binary = programs.guest(PACKAGE)?;
     let mut failed = Vec::new();
-    for name in chosen {
+    for name in announced(chosen, |name| name) {
         let verdict = match PROGRAMS.iter().find(|program| program.name == name) {
             Some(&program) => compare(program, programs, &binary),
             None => test(name, &programs.checkout("lua", "lua")?.join("testes"), &binary),

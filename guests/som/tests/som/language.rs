@@ -75,6 +75,13 @@ fn the_class_path_replaces_the_built_in_library() {
 }
 
 #[test]
+fn it_tells_its_version_and_its_use() {
+    let version = concat!("holloway-som ", env!("CARGO_PKG_VERSION"), "\n");
+    OFF.run(&own(""), &["--version"]).prints(version);
+    assert!(OFF.run(&own(""), &["--help"]).output.contains("Examples:\n  holloway-som "));
+}
+
+#[test]
 fn a_program_gets_its_arguments_and_chooses_its_status() {
     let folder = tempfile::tempdir().unwrap();
     let source = "Echo = ( run: words = (
