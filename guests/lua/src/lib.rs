@@ -56,8 +56,9 @@ mod userdata;
 mod value;
 mod values;
 
+// The file is a link to `docs/lua-embedding.md`, so that the package has a copy.
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/lua-embedding.md")]
+#[doc = include_str!("manual.md")]
 struct Manual;
 
 pub use holloway::{Config, ConfigError};
