@@ -8,6 +8,7 @@ use std::ops::{Deref, Index};
 
 use holloway::{Config, Jit, jit, merge_point};
 
+#[cfg(target_arch = "x86_64")]
 #[test]
 fn each_refusal_is_one_error() {
     trybuild::TestCases::new().compile_fail("tests/refused/*.rs");
