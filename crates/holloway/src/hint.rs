@@ -1,11 +1,35 @@
 //! Hints to the tracer. In native code each costs nothing, and does just what its body says.
+//!
+//! `docs/hints.md` has the contract of each, and what a wrong one does.
 
 use crate::{Green, Jit, jit};
 
 /// Makes a value a constant of the trace, behind a guard.
 ///
 /// Use it on what seldom varies and has much to fold, such as a shape or a size. Each new value
-/// needs a bridge of its own.
+/// needs a bridge of its own. It cannot change a result.
+///
+/// With an `elidable` search, it turns a lookup into one comparison:
+///
+/// ```
+/// use holloway::{Frozen, jit, promote};
+///
+/// type Shape = Frozen<Vec<String>>;
+///
+/// #[jit(elidable)]
+/// fn position(shape: &Shape, name: &str) -> Option<usize> {
+///     shape.iter().position(|field| field == name)
+/// }
+///
+/// /// Where `name` is a constant, as one from green bytecode is, compiled code does not search.
+/// #[jit]
+/// fn field(shape: &Shape, fields: &[i64], name: &str) -> Option<i64> {
+///     Some(fields[position(promote(shape), name)?])
+/// }
+///
+/// let point = Frozen::new(vec!["x".to_owned(), "y".to_owned()]);
+/// assert_eq!(field(&point, &[3, 4], "y"), Some(4));
+/// ```
 #[jit(__intrinsic = Promote)]
 #[inline(always)]
 pub fn promote<T: Green>(value: T) -> T {
@@ -13,14 +37,16 @@ pub fn promote<T: Green>(value: T) -> T {
 }
 
 /// Like [`promote`], but guards on the text rather than its address. The result may be a copy.
+///
+/// Each new text needs a bridge, and its copy is never freed.
 #[jit(__intrinsic = PromoteStr)]
 #[inline(always)]
 pub fn promote_str(text: &str) -> &str {
     text
 }
 
-/// True in compiled code and false in the interpreter. Both answers must lead to the same result,
-/// since a guard may fail at any point after it.
+/// True while tracing and in compiled code, and false in native code. Both answers must lead to the same
+/// result, since a guard may fail at any point after it.
 #[jit(__intrinsic = WeAreJitted)]
 #[inline(always)]
 pub fn we_are_jitted() -> bool {
@@ -81,17 +107,19 @@ pub fn cold_path() {}
 #[inline(always)]
 pub fn debug_marker(_label: u32, _value: i64) {}
 
-/// Marks in the trace where a guest function begins, for profilers.
+/// Leaves `enter_portal_frame` in the log's trace text, where a guest function begins. It makes no code.
 #[jit(__intrinsic = EnterFunction)]
 #[inline(always)]
 pub fn enter_function(_function: u64) {}
 
-/// Marks in the trace where a guest function ends, for profilers.
+/// Leaves `leave_portal_frame` in the log's trace text, where a guest function ends. It makes no code.
 #[jit(__intrinsic = LeaveFunction)]
 #[inline(always)]
 pub fn leave_function(_function: u64) {}
 
 /// Calls `function` if the condition holds. Unlike an `if` this makes no guard, so no bridge grows.
+///
+/// Loads are repeated after it, called or not, unless `function` is `read_only` or `elidable`.
 #[jit(__intrinsic = ConditionalCall)]
 #[inline(always)]
 pub fn conditional_call<A: Jit>(condition: bool, function: fn(A), argument: A) {

@@ -15,7 +15,9 @@
 /// program may have several portals.
 ///
 /// `location` names a function that takes the green values, in order, and returns something to display.
-/// The log uses it.
+/// The log, the report and profilers show it, so `file:line` serves best.
+///
+/// The [crate's example](crate) is a whole portal.
 #[macro_export]
 macro_rules! merge_point {
     (@disarmed $(green($($green:tt)*))? $(,)? $(location = $location:path)? $(, green($($late:tt)*))? $(,)?) => {

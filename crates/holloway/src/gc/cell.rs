@@ -6,6 +6,8 @@ use std::fmt;
 use holloway_gc::{Trace, Tracer};
 
 /// A field or an item that can change. It is a `Cell` that tells the collector of each write.
+///
+/// Compiled code loads it even where its owner is a constant. For what seldom changes, see [`Quasi`](super::Quasi).
 #[derive(Clone, Default)]
 #[repr(transparent)]
 pub struct GcCell<T: Copy>(Cell<T>);

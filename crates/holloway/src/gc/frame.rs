@@ -13,7 +13,14 @@ use crate::{Jit, jit};
 /// The locals and operands of a guest call: a head, and a fixed number of slots.
 ///
 /// It has one owner and cannot be stored in the heap. In return a write needs no barrier, and compiled
-/// code keeps the slots in registers.
+/// code keeps the slots in registers. For that:
+///
+/// - Pass it to the portal by value, and lend it only to `#[jit]` functions that are inlined.
+/// - Give it a length of at most 256 that is a constant of the trace, and index it by constants, such as
+///   operands of the bytecode or a green stack depth.
+/// - Set dead slots to a variant without fields, since code is compiled for each mix of variants.
+///
+/// The head is for what else belongs to the call, such as its position for a traceback.
 #[repr(transparent)]
 pub struct Frame<T: Copy, H: Copy = ()>(NonNull<ArrayPayload<Cell<T>, Cell<H>>>);
 

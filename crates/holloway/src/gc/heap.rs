@@ -4,7 +4,8 @@ use holloway_gc::Handle;
 
 use crate::Config;
 
-/// The current thread's heap. All its objects are freed when the last `Heap` of the thread is dropped.
+/// The current thread's heap. All its objects are freed when the thread's last `Heap`,
+/// [`Root`](super::Root) and [`Pinned`](super::Pinned) are gone.
 pub struct Heap {
     _handle: Handle,
 }

@@ -1,4 +1,9 @@
 //! A managed heap for a guest's objects. `docs/heap.md` has its design and the rooting contract.
+//!
+//! Make a [`Heap`] first. [`Gc`] and [`Array`] refer to objects, whose types derive [`macro@Trace`] and whose fields
+//! change only in a [`GcCell`] or a [`Quasi`]. A guest call's variables go in a [`Frame`], and references that
+//! Rust's own containers hold go under a [`Root`]. [`Str`], [`List`], [`Map`], [`Function`], [`Class`] and
+//! [`Buffer`] are built on those, and `docs/library.md` says what each costs in compiled code.
 
 #[macro_use]
 mod wrapper;

@@ -12,6 +12,9 @@ use holloway_gc::{Trace, Tracer, TypeInfo};
 ///
 /// The `T` never changes, except inside a [`GcCell`](super::GcCell) or a [`Quasi`](super::Quasi). All that
 /// `Gc` offers is an associated function, so that it hides none of `T`'s methods.
+///
+/// It is `Copy`, and keeps its object alive only from the native stack, the heap or a [`Root`](super::Root).
+/// One in a local `Vec` does not: see [`Heap::new`](super::Heap::new).
 #[repr(transparent)]
 pub struct Gc<T>(NonNull<T>);
 

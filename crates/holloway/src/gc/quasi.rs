@@ -12,6 +12,10 @@ use crate::{Jit, jit};
 
 /// A field that seldom changes. Compiled code takes it as constant where its owner is, and a write
 /// throws that code away. After a few such writes it is read like any other cell.
+///
+/// It suits a guest's globals and a class's methods. Its owner is a constant if that is green or
+/// [promoted](crate::promote), or comes from an `elidable` call on constants. Unlike `elidable` it is no
+/// promise: every read gives the last value written.
 #[derive(Default, Jit)]
 #[repr(C)]
 pub struct Quasi<T: Copy> {
@@ -37,7 +41,7 @@ impl<T: Copy + Jit + Trace> Quasi<T> {
         watched(&self.value, &self.watcher)
     }
 
-    /// Changes its value.
+    /// Changes its value, and throws away any code that took the old one as constant.
     #[inline]
     pub fn set(&self, value: T) {
         if self.watcher.get() & watch::ARMED != 0 {

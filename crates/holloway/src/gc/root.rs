@@ -9,6 +9,19 @@ use holloway_gc::{Mobility, Rooted, Trace};
 ///
 /// It can be any traced value, such as a `Gc<T>` or a `Vec` of them. It keeps the heap in being too. Every
 /// collection traces all of it, so much data is better kept in the heap, under one root.
+///
+/// Do not hold a mutable borrow of it across a collection, such as over a call of a portal.
+///
+/// ```
+/// use holloway::gc::{self, Gc, Heap, Root};
+///
+/// // SAFETY: the only references are in a `Root`.
+/// let _heap = unsafe { Heap::new(&holloway::Config::default()) };
+/// let mut numbers = Root::new(Vec::new()); // the collector would not look in a bare `Vec`
+/// numbers.push(Gc::new(7));
+/// gc::collect();
+/// assert_eq!(*numbers[0], 7);
+/// ```
 pub struct Root<T: Trace>(Rooted<T>);
 
 impl<T: Trace> Root<T> {

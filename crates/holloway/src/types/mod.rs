@@ -57,8 +57,8 @@ pub unsafe trait Jit: Sized {
 }
 
 /// A type whose values can be green, or [promoted](crate::promote): a number, a `bool`, a `char`, an
-/// enum without fields that derives [`trait@Jit`], a `&`[`Frozen`](crate::Frozen), a
-/// [`Gc`](crate::gc::Gc) or an [`Array`](crate::gc::Array).
+/// enum without fields that derives [`trait@Jit`], a `&`[`Frozen`](crate::Frozen), or a heap
+/// reference that compares by identity, such as a [`Gc`](crate::gc::Gc) or a [`Map`](crate::gc::Map).
 ///
 /// # Safety
 /// The value is one leaf, which the hidden method gives. That is internal, so only the derive can.
