@@ -4,8 +4,8 @@ use holloway_ir::NewId;
 use holloway_syntax::Treatment;
 use rustc_hash::FxHashMap;
 
-use crate::reflect::Native;
-use crate::types::Ty;
+use crate::reflect::{Native, Shim};
+use crate::types::{Kind, Ty};
 use crate::{Codewriter, FunctionId};
 
 /// A line of a marked function.
@@ -20,14 +20,17 @@ pub struct Source {
 /// What a native site calls.
 pub(crate) enum Called {
     Marked(FunctionId),
-    Path(&'static str),
+    /// With the type of its result.
+    Path(&'static str, Ty),
     Method(Ty, String),
     Pointer,
+    /// It reads or writes a value of this type.
+    Move(Ty),
 }
 
 #[derive(Default)]
 pub(crate) struct Names {
-    /// By the site's target, which is the last operand of a call of it.
+    /// By the site's target, which is the last operand of a call of it. A type's own shim has none, and comes first.
     calls: FxHashMap<u64, Called>,
     pub types: FxHashMap<NewId, Ty>,
 }
@@ -35,6 +38,10 @@ pub(crate) struct Names {
 impl Names {
     pub fn note_call(&mut self, site: Native, called: Called) {
         self.calls.insert(site.target as u64, called);
+    }
+
+    pub fn note_move(&mut self, shim: Shim, ty: Ty) {
+        self.calls.insert(shim as usize as u64, Called::Move(ty));
     }
 }
 
@@ -47,6 +54,8 @@ pub enum Opacity {
     Library,
     /// It is a slow part of Holloway's.
     Toolkit,
+    /// It moves an enum whose layout only rustc knows. The name is the enum's.
+    Layout,
     /// It is reached by a pointer, and is no marked function.
     Pointer,
     /// It has a loop.
@@ -86,18 +95,34 @@ fn opacity_of(name: &str) -> Opacity {
 }
 
 impl Codewriter {
-    /// What a call with this last operand calls, if that has a name.
+    /// What a call with this target or shim calls, if that has a name.
     pub fn callee(&self, target: u64) -> Option<NativeCallee> {
-        let (name, opacity) = match self.names.calls.get(&target)? {
+        let (name, opacity, subject) = match self.names.calls.get(&target)? {
             &Called::Marked(id) => return Some(self.marked_callee(id)),
-            Called::Pointer => ("a function pointer".into(), Opacity::Pointer),
-            &Called::Path(path) => (path.into(), opacity_of(path)),
-            Called::Method(receiver, name) => {
-                let receiver = self.types.name(*receiver);
-                (format!("{receiver}::{name}"), opacity_of(&receiver))
+            Called::Pointer => ("a function pointer".into(), Opacity::Pointer, Ty::UNIT),
+            &Called::Path(path, result) => (path.into(), opacity_of(path), result),
+            &Called::Method(ty, ref name) => {
+                let receiver = self.types.name(ty);
+                (format!("{receiver}::{name}"), opacity_of(&receiver), ty)
             }
+            &Called::Move(ty) => (self.types.name(self.hidden_enum(ty)?), Opacity::Layout, ty),
+        };
+        let (name, opacity) = match self.hidden_enum(subject) {
+            Some(hidden) if opacity == Opacity::Toolkit => (self.types.name(hidden), Opacity::Layout),
+            _ => (name, opacity),
         };
         Some(NativeCallee { name, opacity, definition: None })
+    }
+
+    /// An enum without a `repr` in a value, or in the heap object that the value is.
+    fn hidden_enum(&self, ty: Ty) -> Option<Ty> {
+        let contents = match self.types.kind(ty) {
+            Kind::Managed(content, _) => vec![content],
+            Kind::ManagedArray(array) => vec![array.head, array.slice],
+            _ => vec![ty],
+        };
+        let mut parts = contents.into_iter().flat_map(|content| self.types.parts(content, false));
+        parts.find(|&part| matches!(self.types.kind(part), Kind::Enum(data) if !self.types.has_known_layout(&data)))
     }
 
     fn marked_callee(&self, id: FunctionId) -> NativeCallee {

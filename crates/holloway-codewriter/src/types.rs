@@ -484,13 +484,16 @@ impl Types {
         self.parts(ty, false).into_iter().any(|part| self.is_managed(part))
     }
 
+    /// Whether the graph can load and store an enum's tag and fields itself.
+    pub fn has_known_layout(&self, data: &Enum) -> bool {
+        matches!(data.layout, EnumLayout::Tagged(_)) || self.nullable(data).is_some()
+    }
+
     /// Whether the graph knows what each byte of this type means, and it needs no dropping.
     pub fn is_transparent(&self, ty: Ty) -> bool {
         let is_known = |part| match self.kind(part) {
             Kind::Never | Kind::Struct(..) | Kind::Array(..) | Kind::Cell(..) => true,
-            Kind::Enum(data) => {
-                matches!(data.layout, EnumLayout::Tagged(_)) || self.nullable(&data).is_some()
-            }
+            Kind::Enum(data) => self.has_known_layout(&data),
             _ => self.scalars(part).is_some(),
         };
         !self.needs_drop(ty) && self.parts(ty, false).into_iter().all(is_known)

@@ -11,6 +11,7 @@ impl Finding {
             Problem::Call { callee, why, .. } => {
                 let callee = match callee {
                     _ if why == "pointer" => "a function pointer's target".into(),
+                    Some(moved) if why == "layout" => format!("native code to move each {}", quote(moved)),
                     Some(callee) => quote(callee),
                     None => "native code".into(),
                 };
@@ -39,6 +40,7 @@ impl Finding {
             Problem::Exits => {
                 format!("Frequent exits: compiled code was left {times} times, with no bridge")
             }
+            Problem::NoLoop => format!("No loop is compiled: the interpreter called compiled code {times} times"),
             Problem::Refusal { .. } => {
                 "Refused function: it cannot be traced, so it runs natively".into()
             }
@@ -79,9 +81,13 @@ impl Finding {
                 return a `Result` instead. At a merge point it is a poll, or the edge of a method: see that the \
                 guest's outer loop has a `loop_header!()`."
                 .into(),
+            Problem::NoLoop => "See that each of the guest's backward jumps has a `loop_header!()`. If it is a loop \
+                in Rust that calls this portal so often, make that loop a portal, or move it into this one."
+                .into(),
             Problem::Refusal { reason } => format!("The cause is {reason}."),
             Problem::Pin { .. } => "This line needs its address, so nothing that it refers to is removed. Pass the \
-                value itself, or mark the function that borrows it `#[jit]`."
+                value itself, or have the function that borrows it inlined: that takes `#[jit]`, and with a loop \
+                `#[jit(unroll_safe)]`."
                 .into(),
         }
     }
@@ -124,10 +130,14 @@ fn call_advice(why: &str) -> &'static str {
             "The portal is entered by its native code, since a local of the caller is in memory or a green is no \
              constant. Pass values rather than references to locals, and promote the greens."
         }
+        "layout" => {
+            "Give that enum `#[repr(u8)]`, or replace it with one of your own that has it. Until then only rustc \
+             knows its layout, and nothing that holds it is removed."
+        }
         "toolkit" => {
-            "This is the slow part of one of Holloway's own types; docs/library.md says which parts are inline. To \
-             remove a search, keep what it finds in an object of its own, and find that in a `#[jit(elidable)]` \
-             function whose arguments are constants."
+            "This is a part of one of Holloway's own types that is not inline, as docs/library.md lists them. Use \
+             it less often. A search whose result seldom changes can go in a `#[jit(elidable)]` function, with \
+             constants for arguments."
         }
         "conditional" => {
             "Its condition often holds, so make the function itself quicker, or the condition rarer."

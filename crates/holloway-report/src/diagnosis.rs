@@ -4,11 +4,13 @@
 //! samples give its cost. Only a call that the author asked for needs a sample to be named.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Add;
 
 use crate::events::{Aborted, Id, Note, Position, Site};
 use crate::finding::{Evidence, Finding, Ledger, Problem};
 use crate::jit::Jit;
 use crate::piece::Piece;
+use crate::time::Split;
 
 /// From one promotion in one family. A few values are usual, and a peeled loop meets each twice.
 const PROMOTION_BRIDGES: u64 = 8;
@@ -18,7 +20,7 @@ const MANY_EXITS: u64 = 10_000;
 const FORCINGS: u64 = 10;
 const WRITES: u64 = 3;
 /// The reasons for a call that are likely to be an oversight.
-const OVERSIGHTS: [&str; 4] = ["unmarked", "pointer", "loop", "refused"];
+const OVERSIGHTS: [&str; 5] = ["unmarked", "layout", "pointer", "loop", "refused"];
 
 pub fn diagnose(jit: &Jit, ledger: &mut Ledger) {
     let mut doctor = Doctor { jit, ledger };
@@ -26,6 +28,7 @@ pub fn diagnose(jit: &Jit, ledger: &mut Ledger) {
         doctor.calls(piece);
         doctor.allocations(piece);
     }
+    doctor.loops();
     families(jit).iter().for_each(|(&root, guards)| doctor.family(root, guards));
     for ((site, location), writes) in jit.writes.iter().filter(|(_, it)| it.count >= WRITES) {
         let (rust, guest) = (jit.rust(*site), Some(location.clone()));
@@ -116,6 +119,19 @@ impl Doctor<'_> {
     fn add(&mut self, problem: Problem, site: Site, cost_us: f64, count: u64) {
         let (rust, guest) = (self.jit.rust(site), self.jit.guest(site));
         self.ledger.add(problem, Evidence { rust, guest, cost_us, count });
+    }
+
+    /// The cost is all the time outside compiled code, since no sample says which part is the loop's.
+    fn loops(&mut self) {
+        let roots = || self.jit.pieces.values().filter(|piece| piece.parent.is_none());
+        let busiest = roots().max_by_key(|piece| piece.entries).filter(|it| it.entries >= MANY_EXITS);
+        if let Some(piece) = busiest.filter(|_| roots().all(|piece| &*piece.kind == "function")) {
+            let Split { interpreter, blackhole, .. } = self.jit.time.split();
+            let cost_us = [interpreter, blackhole].into_iter().flatten().fold(0.0, f64::add);
+            let rust = piece.sites.iter().find_map(|&(_, site)| self.jit.rust(site));
+            let (guest, count) = (Some(piece.location.clone()), piece.entries);
+            self.ledger.add(Problem::NoLoop, Evidence { rust, guest, cost_us, count });
+        }
     }
 
     fn calls(&mut self, piece: &Piece) {

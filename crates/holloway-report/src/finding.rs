@@ -30,6 +30,8 @@ pub enum Problem {
     Invalidation,
     /// A guard keeps failing, and gets no bridge. The count is of times.
     Exits,
+    /// A function is called often from the interpreter, and no loop has code. The count is of calls.
+    NoLoop,
     /// A function has no graph.
     Refusal { reason: String },
     /// A local lives in memory.

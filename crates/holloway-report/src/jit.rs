@@ -29,6 +29,8 @@ pub struct Jit {
     starts: BTreeMap<u32, Id>,
     /// With the location of the code that the first of them invalidated.
     pub writes: BTreeMap<(Site, Rc<str>), Writes>,
+    /// What its samples come to.
+    pub time: Time,
     /// Those of its last samples, if it has had any.
     clocks: Option<Clocks>,
     /// For a log without: the times of its first and last lines, and of its tracing and compiling.
@@ -85,6 +87,7 @@ impl Jit {
     /// Charges each sample to its operation, and gives the time that the line covers.
     pub fn sample(&mut self, samples: &Samples) -> Time {
         let time = Time::of(samples, self.clocks.replace(samples.clocks).unwrap_or_default());
+        self.time.add(&time);
         let each = time.total / time.ticks.max(1) as f64;
         for &offset in &samples.code {
             self.cost_at_offset(offset).into_iter().for_each(|cost| cost.code += each);

@@ -183,7 +183,7 @@ impl Builder<'_> {
             let value = self.call_function(function, args, node)?;
             return self.coerce(value, result);
         }
-        self.writer.names.note_call(native, Called::Path(path));
+        self.writer.names.note_call(native, Called::Path(path, result));
         let known = match path.strip_prefix("holloway::gc::").map(last_name) {
             Some(name) => self.heap_function(name, native, &args, result)?,
             None => self.standard_function(path, &args, result)?,

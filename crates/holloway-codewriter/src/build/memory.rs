@@ -219,7 +219,10 @@ impl Builder<'_> {
             return Ok(value);
         }
         match self.writer.types.facts(ty).read {
-            Some(shim) => self.read_natively(shim, ty, memory, ty),
+            Some(shim) => {
+                self.writer.names.note_move(shim, ty);
+                self.read_natively(shim, ty, memory, ty)
+            }
             None => self.refuse_type("moving a value of type", ty, "use it by reference"),
         }
     }
@@ -263,6 +266,7 @@ impl Builder<'_> {
         let Some(shim) = facts.assign else {
             return self.refuse_type("assigning a value of type", ty, "do so in a plain function");
         };
+        self.writer.names.note_move(shim, ty);
         let writing = Effects { writes: Regions::All, ..Self::looking() };
         let args = [self.address(memory)].into_iter().chain(self.args(value)).collect();
         self.call_shim(

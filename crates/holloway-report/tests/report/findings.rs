@@ -1,5 +1,6 @@
 //! Each mistake gets its finding, at its own line, and loses it once the advice is followed.
 
+use std::cell::Cell;
 use std::panic::{catch_unwind, resume_unwind};
 
 use holloway::gc::{Array, Frame, Gc, GcCell, Quasi};
@@ -386,4 +387,42 @@ fn a_cold_path_that_is_hot_makes_frequent_exits() {
     }
     Case { title: "Frequent exits", mark: "cold", advice: "remove the hint", ..CASE }
         .check(guest!(step; 11_000), guest!(marked_square; 11_000));
+}
+
+#[test]
+fn an_enum_without_a_repr_is_named_wherever_it_is_moved() {
+    macro_rules! stepper {
+        ($step:ident, $value:ident $(, $repr:meta)?) => {
+            #[derive(Clone, Copy, holloway::Jit, holloway::gc::Trace)]
+            $(#[$repr])?
+            enum $value {
+                Int(i64),
+                Nil,
+            }
+            #[jit]
+            fn $step(turn: i64, last: &Cell<$value>) -> i64 {
+                last.set(*Gc::new($value::Int(turn))); // layout
+                if let $value::Int(int) = last.get() { int } else { 0 } // layout
+            }
+        };
+    }
+    stepper!(step, Hidden);
+    stepper!(cured, Known, repr(u8));
+    let title = "Residual call: compiled code calls native code to move each `Hidden`";
+    let finding = Case { title, mark: "layout", advice: "`#[repr(u8)]`", ..CASE }.check(
+        guest!(step, last: &Cell<Hidden> = &Cell::new(Hidden::Nil); 100),
+        guest!(cured, last: &Cell<Known> = &Cell::new(Known::Nil); 100),
+    );
+    assert!(finding.count >= 3, "{finding:?}");
+}
+
+#[test]
+fn a_loop_that_is_not_compiled_keeps_calling_compiled_code() {
+    #[jit]
+    fn square(pc: usize, number: i64) -> i64 {
+        merge_point!(green(pc), location = describe);
+        number * number // called
+    }
+    Case { title: "No loop is compiled", mark: "called", advice: "loop_header!()", ..CASE }
+        .check(|| (0..11_000).map(|it| square(1, it)).sum(), guest!(marked_square; 11_000));
 }

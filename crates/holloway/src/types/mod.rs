@@ -65,7 +65,7 @@ pub unsafe trait Jit: Sized {
 #[diagnostic::on_unimplemented(
     message = "a `{Self}` cannot be green or promoted",
     label = "not a constant that compiled code can rely on",
-    note = "use a number, an enum without fields, or a `&Frozen<T>`; wrap bytecode and other fixed data in `Frozen::new`"
+    note = "use a number, an enum without fields, a `Gc` or a `&Frozen<T>`; wrap bytecode and other fixed data in `Frozen::new`"
 )]
 pub unsafe trait Green: Jit {
     #[doc(hidden)]
