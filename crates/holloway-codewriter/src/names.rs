@@ -108,7 +108,9 @@ impl Codewriter {
             &Called::Move(ty) => (self.types.name(self.hidden_enum(ty)?), Opacity::Layout, ty),
         };
         let (name, opacity) = match self.hidden_enum(subject) {
-            Some(hidden) if opacity == Opacity::Toolkit => (self.types.name(hidden), Opacity::Layout),
+            Some(hidden) if opacity == Opacity::Toolkit => {
+                (self.types.name(hidden), Opacity::Layout)
+            }
             _ => (name, opacity),
         };
         Some(NativeCallee { name, opacity, definition: None })

@@ -11,7 +11,9 @@ impl Finding {
             Problem::Call { callee, why, .. } => {
                 let callee = match callee {
                     _ if why == "pointer" => "a function pointer's target".into(),
-                    Some(moved) if why == "layout" => format!("native code to move each {}", quote(moved)),
+                    Some(moved) if why == "layout" => {
+                        format!("native code to move each {}", quote(moved))
+                    }
                     Some(callee) => quote(callee),
                     None => "native code".into(),
                 };
@@ -40,7 +42,9 @@ impl Finding {
             Problem::Exits => {
                 format!("Frequent exits: compiled code was left {times} times, with no bridge")
             }
-            Problem::NoLoop => format!("No loop is compiled: the interpreter called compiled code {times} times"),
+            Problem::NoLoop => {
+                format!("No loop is compiled: the interpreter called compiled code {times} times")
+            }
             Problem::Refusal { .. } => {
                 "Refused function: it cannot be traced, so it runs natively".into()
             }
@@ -54,6 +58,7 @@ impl Finding {
             Problem::Call { why, definition: Some(at), .. } => {
                 format!("{} It starts at {}:{}.", call_advice(why), at.file, at.line)
             }
+            Problem::Call { callee: Some(callee), .. } if callee == "Map::search" => SEARCH.into(),
             Problem::Call { why, .. } => call_advice(why).into(),
             Problem::Allocation { holder: Some(_), escape, .. } => {
                 format!("It goes once its holder does. For that one: {}", escape_words(escape).1)
@@ -93,6 +98,8 @@ impl Finding {
     }
 }
 
+const SEARCH: &str = "To remove a search, keep what it finds in an object of its own, and find that in a \
+    `#[jit(elidable)]` function whose arguments are constants.";
 const FORCING: &str = "Something under this call uses `Frame::exposed` or `Frame::each_exposed`, which makes the \
     frame real and ends the compiled code. Pass the callee the values that it needs, and ask for frames only on \
     rare paths, such as for a traceback.";
@@ -135,9 +142,8 @@ fn call_advice(why: &str) -> &'static str {
              knows its layout, and nothing that holds it is removed."
         }
         "toolkit" => {
-            "This is a part of one of Holloway's own types that is not inline, as docs/library.md lists them. Use \
-             it less often. A search whose result seldom changes can go in a `#[jit(elidable)]` function, with \
-             constants for arguments."
+            "This part of one of Holloway's own types is not inline: docs/library.md says which are. Use it less \
+             often, or keep the data in a `Frame` or in fields."
         }
         "conditional" => {
             "Its condition often holds, so make the function itself quicker, or the condition rarer."

@@ -124,7 +124,8 @@ impl Doctor<'_> {
     /// The cost is all the time outside compiled code, since no sample says which part is the loop's.
     fn loops(&mut self) {
         let roots = || self.jit.pieces.values().filter(|piece| piece.parent.is_none());
-        let busiest = roots().max_by_key(|piece| piece.entries).filter(|it| it.entries >= MANY_EXITS);
+        let busiest =
+            roots().max_by_key(|piece| piece.entries).filter(|it| it.entries >= MANY_EXITS);
         if let Some(piece) = busiest.filter(|_| roots().all(|piece| &*piece.kind == "function")) {
             let Split { interpreter, blackhole, .. } = self.jit.time.split();
             let cost_us = [interpreter, blackhole].into_iter().flatten().fold(0.0, f64::add);

@@ -71,8 +71,11 @@ pub(super) fn notes(trace: &Trace, writer: &Codewriter, names: &mut Names) -> Ve
             _ if op.deferred || !reached[at] => None,
             _ if is_guest_call(op.detail, &writer.descrs) => None,
             (_, Detail::Call(_)) => {
-                let ends = [trace.args(value).last(), trace.args(value).first()].into_iter().flatten();
-                let callee = ends.filter_map(|&end| trace.constant(end)).find_map(|it| writer.callee(it.bits()));
+                let ends =
+                    [trace.args(value).last(), trace.args(value).first()].into_iter().flatten();
+                let callee = ends
+                    .filter_map(|&end| trace.constant(end))
+                    .find_map(|it| writer.callee(it.bits()));
                 let why = match &callee {
                     _ if op.opcode != Opcode::Call => "conditional",
                     Some(callee) => why(callee.opacity),
@@ -122,10 +125,14 @@ fn why(opacity: Opacity) -> &'static str {
 fn first_uses(trace: &Trace, descrs: &Descrs) -> Vec<Option<Use>> {
     let (mut owners, mut uses) = (vec![None::<Value>; trace.len()], vec![None; trace.len()]);
     // A peeled loop is passed the addresses that its first turn has computed.
-    let passed: FxHashMap<Value, Operand> =
-        trace.label().iter().flat_map(|&it| trace.outputs(it).zip(trace.args(it).iter().copied())).collect();
+    let passed: FxHashMap<Value, Operand> = trace
+        .label()
+        .iter()
+        .flat_map(|&it| trace.outputs(it).zip(trace.args(it).iter().copied()))
+        .collect();
     let is_in_local = |base: Operand| {
-        let base = base.value().and_then(|base| passed.get(&base).map_or(Some(base), |it| it.value()));
+        let base =
+            base.value().and_then(|base| passed.get(&base).map_or(Some(base), |it| it.value()));
         base.is_some_and(|base| is_local(trace, base))
     };
     for at in trace.values().filter(|&at| !trace[at].deferred) {
@@ -138,9 +145,7 @@ fn first_uses(trace: &Trace, descrs: &Descrs) -> Vec<Option<Use>> {
                 // That tests whether an array was too long to make.
                 (Opcode::GuardNonnull, _) => continue,
                 (Opcode::Store, 2) if owner(0) == Some(object) => continue,
-                (Opcode::Store, 2) if is_in_local(args[0]) => {
-                    escapes(Escape::Lent)
-                }
+                (Opcode::Store, 2) if is_in_local(args[0]) => escapes(Escape::Lent),
                 (Opcode::Store, 2) => owner(0).map_or(escapes(Escape::Stored), Use::Inside),
                 (Opcode::PtrAdd | Opcode::Store | Opcode::Load | Opcode::CopyItems, _) => {
                     escapes(Escape::Indexed)
