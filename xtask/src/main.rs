@@ -130,6 +130,8 @@ enum Subject {
     Tiers,
     /// Needs lua5.4, luajit, and the checkouts that docs/lua.md lists
     Lua,
+    /// Lua with its log against Lua without. Needs the same checkouts
+    Log,
     /// Builds Cranelift, and needs a 64-bit target
     Functions,
 }
@@ -168,6 +170,7 @@ fn perform(task: Task) -> Outcome<ExitCode> {
             Subject::Som => som::bench(&programs, runs.get())?,
             Subject::Tiers => som::bench_tiers(&programs, runs.get())?,
             Subject::Lua => lua::bench(&programs, runs.get())?,
+            Subject::Log => lua::bench_log(&programs, runs.get())?,
             Subject::Functions => return bench_functions(&programs.only, runs.get()),
         },
         Task::Suite { guest, programs } => match guest {

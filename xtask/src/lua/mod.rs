@@ -1,6 +1,7 @@
 //! Lua: its own tests, real programs, and the Are We Fast Yet benchmarks, beside PUC Lua and LuaJIT.
 
 mod bench;
+mod logging;
 mod real;
 mod suite;
 
@@ -8,6 +9,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
 
+pub use self::logging::bench_log;
 pub use bench::bench;
 pub use suite::suite;
 
