@@ -4,7 +4,7 @@ use holloway_ir::NewId;
 use holloway_syntax::Treatment;
 use rustc_hash::FxHashMap;
 
-use crate::reflect::{Native, Shim};
+use crate::reflect::Native;
 use crate::types::{Kind, Ty};
 use crate::{Codewriter, FunctionId};
 
@@ -26,22 +26,27 @@ pub(crate) enum Called {
     Pointer,
     /// It reads or writes a value of this type.
     Move(Ty),
+    /// With the type of its left operand.
+    Operator(Ty),
+    Outlined,
+    Step,
+    Text,
 }
 
 #[derive(Default)]
 pub(crate) struct Names {
-    /// By the site's target, which is the last operand of a call of it. A type's own shim has none, and comes first.
+    /// By the site's target, which is the last operand of a call of it. A type's own shim and a helper have none, and come first.
     calls: FxHashMap<u64, Called>,
     pub types: FxHashMap<NewId, Ty>,
 }
 
 impl Names {
-    pub fn note_call(&mut self, site: Native, called: Called) {
-        self.calls.insert(site.target as u64, called);
+    pub fn note(&mut self, address: u64, called: Called) {
+        self.calls.insert(address, called);
     }
 
-    pub fn note_move(&mut self, shim: Shim, ty: Ty) {
-        self.calls.insert(shim as usize as u64, Called::Move(ty));
+    pub fn note_call(&mut self, site: Native, called: Called) {
+        self.note(site.target as u64, called);
     }
 }
 
@@ -58,6 +63,14 @@ pub enum Opacity {
     Layout,
     /// It is reached by a pointer, and is no marked function.
     Pointer,
+    /// It is an operator whose `impl` is not marked. The name is its operand's type.
+    Operator,
+    /// It is a macro, or an expression with a closure or an iterator.
+    Expression,
+    /// It is the `next` of an iterator that is not counted through.
+    Iterator,
+    /// It compares text.
+    Text,
     /// It has a loop.
     Loop,
     /// Its `look_inside_if` did not hold.
@@ -70,14 +83,14 @@ pub enum Opacity {
     Refused,
     /// It is a portal.
     Portal,
-    /// It is too long, or was called too deep.
-    Size,
+    /// It would be inlined, had it not proved too long or been called too deep.
+    Limit,
 }
 
 /// A function that compiled code calls.
 pub struct NativeCallee {
-    /// Its name or path.
-    pub name: String,
+    /// Its name or path, if it has one.
+    pub name: Option<String>,
     /// Why it was not inlined.
     pub opacity: Opacity,
     /// Where it starts, if it is marked and is the guest's.
@@ -95,11 +108,16 @@ fn opacity_of(name: &str) -> Opacity {
 }
 
 impl Codewriter {
-    /// What a call with this target or shim calls, if that has a name.
+    /// What a call with this target or shim calls, if that is known.
     pub fn callee(&self, target: u64) -> Option<NativeCallee> {
+        let nameless = |opacity| Some(NativeCallee { name: None, opacity, definition: None });
         let (name, opacity, subject) = match self.names.calls.get(&target)? {
             &Called::Marked(id) => return Some(self.marked_callee(id)),
-            Called::Pointer => ("a function pointer".into(), Opacity::Pointer, Ty::UNIT),
+            Called::Pointer => return nameless(Opacity::Pointer),
+            Called::Outlined => return nameless(Opacity::Expression),
+            Called::Step => return nameless(Opacity::Iterator),
+            Called::Text => return nameless(Opacity::Text),
+            &Called::Operator(ty) => (self.types.name(ty), Opacity::Operator, ty),
             &Called::Path(path, result) => (path.into(), opacity_of(path), result),
             &Called::Method(ty, ref name) => {
                 let receiver = self.types.name(ty);
@@ -113,7 +131,7 @@ impl Codewriter {
             }
             _ => (name, opacity),
         };
-        Some(NativeCallee { name, opacity, definition: None })
+        Some(NativeCallee { name: Some(name), opacity, definition: None })
     }
 
     /// An enum without a `repr` in a value, or in the heap object that the value is.
@@ -138,11 +156,11 @@ impl Codewriter {
             Treatment::ReadOnly | Treatment::LoopInvariant | Treatment::Elidable => {
                 Opacity::Promised
             }
-            _ if function.is_inlined() => Opacity::Size,
+            _ if function.is_inlined() => Opacity::Limit,
             _ => Opacity::Loop,
         };
         let definition = (!tree.is_library).then_some(Source { function: id, line: tree.line });
-        NativeCallee { name: function.path(), opacity, definition }
+        NativeCallee { name: Some(function.path()), opacity, definition }
     }
 
     /// The type that an allocation makes.

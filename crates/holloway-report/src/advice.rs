@@ -9,13 +9,15 @@ impl Finding {
         let (times, quote) = (count(self.count), |name: &String| format!("`{}`", shorten(name)));
         match &self.problem {
             Problem::Call { callee, why, .. } => {
-                let callee = match callee {
-                    _ if why == "pointer" => "a function pointer's target".into(),
-                    Some(moved) if why == "layout" => {
-                        format!("native code to move each {}", quote(moved))
-                    }
-                    Some(callee) => quote(callee),
-                    None => "native code".into(),
+                let callee = match (callee, &**why) {
+                    (Some(moved), "layout") => format!("native code to move each {}", quote(moved)),
+                    (Some(operand), "operator") => format!("an operator of {}", quote(operand)),
+                    (Some(callee), _) => quote(callee),
+                    (None, "pointer") => "a function pointer's target".into(),
+                    (None, "expression") => "a macro, or an expression with a closure or an iterator".into(),
+                    (None, "iterator") => "an iterator for each of its items".into(),
+                    (None, "text") => "a comparison of text".into(),
+                    (None, _) => "native code".into(),
                 };
                 format!("Residual call: compiled code calls {callee}")
             }
@@ -74,8 +76,9 @@ impl Finding {
                 .into(),
             Problem::Storm { .. } => "On the line with most of them, the way depends on the guest's data. \
                 Compute the result without a branch, or move the branching into a `#[jit(dont_look_inside)]` or \
-                `#[jit(elidable)]` function. Take `unroll_safe` off a loop whose count varies. If it is the guest's \
-                own branches, leave `tier=auto`, which makes such code a method."
+                `#[jit(elidable)]` function. Take `unroll_safe` off a loop whose count varies. If they are the \
+                guest's own branches, `tier=auto` makes such code a method. A method joins its paths only at merge \
+                points, so pass one after each of the guest's statements or nodes."
                 .into(),
             Problem::Abort { cause, .. } => abort_advice(cause).into(),
             Problem::Forcing => FORCING.into(),
@@ -130,8 +133,26 @@ fn call_advice(why: &str) -> &'static str {
             "Only an `elidable` call on constants goes away. `promote` its arguments if they seldom change here, or \
              else make the function itself quicker."
         }
-        "size" => {
-            "It is too long or too deep to inline. Split off its rare paths as `#[jit(dont_look_inside)]`."
+        "size" => "It is too long to inline. Split off its rare paths as `#[jit(dont_look_inside)]`.",
+        "depth" => {
+            "It is inlined only eight deep in itself, and 48 deep among other helpers. If it walks a tree, make it a \
+             portal whose green is the node, as docs/trees.md shows."
+        }
+        "operator" => {
+            "Only the operators of numbers and of marked `impl`s are traced, and derived ones are not. Write the \
+             `impl` out under `#[jit]`, or use `match` or `matches!`. In a generic function, pass a number instead."
+        }
+        "expression" => {
+            "These run natively, whole. Write it as a `for` loop over a slice or a range, in a \
+             `#[jit(unroll_safe)]` function if its length is a constant."
+        }
+        "iterator" => {
+            "Only ranges, slices and a few adapters are traced. Loop over a slice, such as `text.as_bytes().iter()`, \
+             or take `unroll_safe` off, so that the whole loop is one call."
+        }
+        "text" => {
+            "Only text whose length is a constant of at most 8 bytes is compared inline. Give each word a number when \
+             it is read, and compare those."
         }
         "portal" => {
             "The portal is entered by its native code, since a local of the caller is in memory or a green is no \
@@ -149,8 +170,8 @@ fn call_advice(why: &str) -> &'static str {
             "Its condition often holds, so make the function itself quicker, or the condition rarer."
         }
         _ => {
-            "The tracer cannot see inside it. If the work is small, write it out in `#[jit]` code, or use \
-             `holloway::gc`'s own types. If its result is a constant here, wrap it in a `#[jit(elidable)]` function."
+            "The tracer knows only the standard functions that docs/subset.md lists. If the work is small, write it \
+             with those. If its result is a constant here, wrap it in a `#[jit(elidable)]` function."
         }
     }
 }
@@ -207,10 +228,15 @@ fn abort_advice(cause: &str) -> &'static str {
              put `holloway::catch` inside the portal."
         }
         "forced" => FORCING,
+        "method_length" => {
+            "A method joins its paths only at merge points, so each branch between two of them copies what follows. \
+             Pass one after each of the guest's statements or nodes, as docs/trees.md shows, or mark large helpers \
+             `#[jit(dont_look_inside)]`. Or raise `method_limit`."
+        }
         "length" => {
             "The trace had got this far. Take `unroll_safe` off long loops, mark large helpers \
              `#[jit(dont_look_inside)]`, and see that each of the guest's backward jumps has a `loop_header!()`. \
-             Or raise `trace_limit` or `method_limit`."
+             Or raise `trace_limit`."
         }
         "invalidated" => {
             "A `Quasi` that this code reads changes on each turn. Make it a `GcCell` or a `Cell`."
@@ -229,7 +255,10 @@ fn shorten(name: &str) -> String {
     let (mut short, mut rest) = (String::new(), name);
     while let Some((before, after)) = rest.split_once("::") {
         let word = before.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_');
-        let is_module = before[word.len()..].starts_with(char::is_lowercase);
+        let segment = &before[word.len()..];
+        let is_number = segment.starts_with(['i', 'u', 'f']) && segment[1..].parse::<u8>().is_ok();
+        let is_primitive = is_number || ["str", "char", "bool", "usize", "isize"].contains(&segment);
+        let is_module = segment.starts_with(char::is_lowercase) && (!is_primitive || after.contains("::"));
         short.extend(if is_module { [word, ""] } else { [before, "::"] });
         rest = after;
     }

@@ -20,7 +20,7 @@ const MANY_EXITS: u64 = 10_000;
 const FORCINGS: u64 = 10;
 const WRITES: u64 = 3;
 /// The reasons for a call that are likely to be an oversight.
-const OVERSIGHTS: [&str; 5] = ["unmarked", "layout", "pointer", "loop", "refused"];
+const OVERSIGHTS: [&str; 8] = ["unmarked", "layout", "operator", "iterator", "depth", "pointer", "loop", "refused"];
 
 pub fn diagnose(jit: &Jit, ledger: &mut Ledger) {
     let mut doctor = Doctor { jit, ledger };
@@ -51,7 +51,7 @@ pub fn diagnose_abort(jit: &Jit, event: Aborted, ledger: &mut Ledger) {
 pub fn is_real(finding: &Finding) -> bool {
     match &finding.problem {
         Problem::Abort { cause, .. } => {
-            finding.count > 1 || cause == "length" || cause == "back_end"
+            finding.count > 1 || cause.ends_with("length") || cause == "back_end"
         }
         _ => true,
     }

@@ -41,7 +41,7 @@ pub enum Problem {
 impl Problem {
     /// Whether one change cures it at every line.
     fn has_one_cure(&self) -> bool {
-        matches!(self, Problem::Call { callee: Some(_), why, .. } if why != "pointer")
+        matches!(self, Problem::Call { callee: Some(_), .. })
     }
 }
 

@@ -101,6 +101,10 @@ impl Report {
                 [&time, &printable(kind), &bridges, &entries, &exits, &runs, &printable(location)],
             )?;
         }
+        if self.hot.iter().any(|hot| is_unnamed(&hot.location)) {
+            let cure = "Give the `merge_point!` a `location = function`, and places are named in the guest's terms.";
+            paragraph(out, "  ", cure)?;
+        }
         match self.hot.len().saturating_sub(shown) {
             0 => Ok(()),
             more => writeln!(out, "  --all shows {} more.", count(more as u64)),
@@ -169,6 +173,12 @@ impl Report {
             (_, more) => writeln!(out, "\n  --all shows {more} more, which cost less."),
         }
     }
+}
+
+/// Whether a location is a portal's name and its greens as numbers.
+fn is_unnamed(location: &str) -> bool {
+    let greens = location.strip_suffix(']').and_then(|it| it.split_once('['));
+    greens.is_some_and(|(_, greens)| greens.split(", ").all(|it| it.parse::<u64>().is_ok()))
 }
 
 fn and_more(others: usize) -> String {

@@ -48,7 +48,8 @@ impl Abort {
         match self {
             Abort::Panic => "panic",
             Abort::Forced => "forced",
-            Abort::TooLong | Abort::LeftToMethods | Abort::LongCallee | Abort::TooLarge => "length",
+            Abort::TooLong | Abort::LeftToMethods | Abort::LongCallee => "length",
+            Abort::TooLarge => "method_length",
             Abort::Invalidated => "invalidated",
             Abort::Backend(_) => "back_end",
             Abort::Surveyed | Abort::Strayed | Abort::Collected | Abort::Died | Abort::Orphaned => {

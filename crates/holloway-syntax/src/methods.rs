@@ -9,7 +9,7 @@ pub fn is_built_in(name: &str) -> bool {
     const NUMBERS: &str = "abs unsigned_abs abs_diff signum min max clone into rem_euclid div_euclid \
         is_positive is_negative rotate_left rotate_right count_ones leading_zeros trailing_zeros \
         cast_signed cast_unsigned sqrt floor ceil trunc round sin cos tan exp ln log2 log10 powf atan2 \
-        is_nan is_finite is_infinite to_bits";
+        is_nan is_finite is_infinite to_bits cmp partial_cmp is_eq is_ne is_lt is_le is_gt is_ge";
     const MEMORY: &str = "len is_empty get get_mut get_unchecked get_unchecked_mut first first_mut last \
         last_mut swap copy_from_slice copy_within split_at split_at_mut as_slice as_mut_slice as_bytes \
         as_str as_ptr as_mut_ptr push pop truncate clear contains set replace add sub offset read write \

@@ -5,6 +5,7 @@ use holloway_syntax::{Expr, ExprKind, Literal, SiteId};
 
 use super::{Builder, Flow, Value, Want};
 use crate::graph::{Action, Arg, Hint};
+use crate::names::Called;
 use crate::reflect::PointerKind;
 use crate::types::{Kind, Ty};
 
@@ -94,7 +95,11 @@ impl Builder<'_> {
             }
             ExprKind::Indirect { args, native } => self.call_pointer(args, *native),
             ExprKind::Method(call) => self.method(call),
-            ExprKind::Outlined(outlined) => self.call_outlined(outlined, Vec::new()),
+            ExprKind::Outlined(outlined) => {
+                let native = self.site_native(outlined.native);
+                self.writer.names.note_call(native, Called::Outlined);
+                self.call_outlined(outlined, Vec::new())
+            }
             ExprKind::Block { label: None, statements, tail } => {
                 self.block(statements, tail.as_deref(), want)
             }

@@ -10,6 +10,7 @@ use holloway_ir::{
 use super::place::Place;
 use super::{Builder, Flow, Value};
 use crate::graph::{Action, Arg, Exit};
+use crate::names::Called;
 use crate::reflect::Shim;
 use crate::types::{Kind, POINTER_SIZE, Ty, Types, Variant};
 
@@ -220,7 +221,7 @@ impl Builder<'_> {
         }
         match self.writer.types.facts(ty).read {
             Some(shim) => {
-                self.writer.names.note_move(shim, ty);
+                self.writer.names.note(shim as usize as u64, Called::Move(ty));
                 self.read_natively(shim, ty, memory, ty)
             }
             None => self.refuse_type("moving a value of type", ty, "use it by reference"),
@@ -266,7 +267,7 @@ impl Builder<'_> {
         let Some(shim) = facts.assign else {
             return self.refuse_type("assigning a value of type", ty, "do so in a plain function");
         };
-        self.writer.names.note_move(shim, ty);
+        self.writer.names.note(shim as usize as u64, Called::Move(ty));
         let writing = Effects { writes: Regions::All, ..Self::looking() };
         let args = [self.address(memory)].into_iter().chain(self.args(value)).collect();
         self.call_shim(

@@ -20,6 +20,7 @@ mod number;
 mod pattern;
 mod place;
 mod sequence;
+mod text;
 
 use std::hash::BuildHasher;
 use std::rc::Rc;

@@ -8,6 +8,7 @@ use super::place::Place;
 use super::{Builder, Flow, Value, Want};
 use crate::graph::{Arg, BlockId, Exit};
 use crate::helpers;
+use crate::names::Called;
 use crate::reflect::PointerKind;
 use crate::types::{Int, Kind, Ty};
 
@@ -42,7 +43,10 @@ impl Builder<'_> {
         }
         match self.writer.operator((operator, false), &params) {
             Some(function) => self.call_function(function, args, &operands[0]),
-            None => self.call_native(native, args),
+            None => {
+                self.writer.names.note_call(native, Called::Operator(params[0]));
+                self.call_native(native, args)
+            }
         }
     }
 
@@ -66,7 +70,10 @@ impl Builder<'_> {
             let args = vec![self.borrow(&place, PointerKind::Unique), right];
             return match self.writer.operator((operator, true), &params) {
                 Some(function) => self.call_function(function, args, target),
-                None => self.call_native(native, args),
+                None => {
+                    self.writer.names.note_call(native, Called::Operator(place.ty));
+                    self.call_native(native, args)
+                }
             };
         }
         let numbers = [self.read(&place)?, self.operand_value(&right)?];
@@ -385,6 +392,7 @@ impl Builder<'_> {
             self.site_native(site),
             [left, right].map(|place| self.borrow(&place, PointerKind::Shared)),
         );
+        self.writer.names.note_call(native, Called::Operator(inner_left.ty));
         self.call_native(native, args.into())
     }
 
@@ -406,10 +414,10 @@ impl Builder<'_> {
     ) -> Flow<Option<Value>> {
         let equal = if self.is_text(left.ty) && self.is_text(right.ty) {
             let (left, right) = (self.items(left.clone())?, self.items(right.clone())?);
-            self.truth(|this, fail| {
-                this.require_same_bytes(&left, &right, fail);
-                Ok(())
-            })?
+            self.truth(|this, fail| this.require_same_bytes(&left, &right, fail))?
+        } else if left.ty == right.ty && self.is_ordering(left.ty) {
+            let tags = [self.tag(left), self.tag(right)];
+            Value::new(Ty::BOOL, [self.op(Opcode::IntEq, &tags)])
         } else if left.ty == right.ty
             && (self.writer.types.is_managed(left.ty) || self.is_handle(left.ty))
         {

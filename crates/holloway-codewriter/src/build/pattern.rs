@@ -1,13 +1,12 @@
 //! Tests patterns against places, and makes their bindings.
 
-use holloway_ir::{Effects, Opcode, Purity, Regions, Type};
+use holloway_ir::{Opcode, Type};
 use holloway_syntax::{Bound, Expr, ExprKind, LocalId, Member, Operator, Pattern};
 
 use super::control::Join;
-use super::place::{Items, Location, Place};
+use super::place::{Location, Place};
 use super::{Builder, Flow, Leaf, Value};
 use crate::graph::{Arg, BlockId};
-use crate::helpers;
 use crate::reflect::PointerKind;
 use crate::types::{Field, Kind, Ty};
 
@@ -435,7 +434,7 @@ impl Builder<'_> {
                 );
             }
             let (left, right) = (self.items(place)?, self.items(pointee)?);
-            self.require_same_bytes(&left, &right, fail);
+            self.require_same_bytes(&left, &right, fail)?;
             return Ok(());
         }
         let parts: Vec<(Place, Value)> = match self.kind(place.ty) {
@@ -478,20 +477,5 @@ impl Builder<'_> {
             }
         };
         parts.iter().try_for_each(|(place, constant)| self.equals(place, None, constant, fail))
-    }
-
-    pub(super) fn require_same_bytes(&mut self, left: &Items, right: &Items, fail: BlockId) {
-        self.require(Opcode::IntEq, &[left.length, right.length], fail);
-        let (a, b) = (self.memory(&left.place), self.memory(&right.place));
-        let args = [self.address(&a), self.address(&b), right.length];
-        let effects = Effects { purity: Purity::Impure, reads: Regions::All, ..Effects::PURE };
-        let same = self.call_helper(
-            helpers::same_bytes as *const () as usize,
-            &args,
-            Type::WORD,
-            effects,
-            a.folds && b.folds,
-        );
-        self.require_true(same, fail);
     }
 }

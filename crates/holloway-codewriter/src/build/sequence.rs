@@ -8,6 +8,7 @@ use super::place::{Items, Place};
 use super::{Builder, Flow, Value, Want, reached};
 use crate::graph::{Action, Arg};
 use crate::helpers;
+use crate::names::Called;
 use crate::reflect::PointerKind;
 use crate::types::{Int, Kind, Ty};
 
@@ -72,6 +73,7 @@ impl Builder<'_> {
                 self.current = head;
                 let (native, state) =
                     (self.site_native(*step), self.borrow(&state, PointerKind::Unique));
+                self.writer.names.note_call(native, Called::Step);
                 let next = self.call_native(native, vec![state])?;
                 let (Kind::Enum(option), tag) = (self.kind(next.ty), self.scalar(&next)) else {
                     panic!("an iterator gives options")

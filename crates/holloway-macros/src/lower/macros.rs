@@ -79,7 +79,7 @@ impl Lowering {
             }
             "merge_point" => refuse(
                 span,
-                "the function must start here, or with a `loop` that starts here: move what comes first into the caller, and pass its variables as parameters",
+                "the function must start here, or with a plain `loop` that starts here, which a `for` or a `while` must become: move what comes first into the caller, and pass its variables as parameters",
             ),
             "matches" => self.expr(&expand_matches(mac)?, context),
             "assert" => self.expr(&assertion(mac)?, context),

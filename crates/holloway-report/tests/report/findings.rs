@@ -426,3 +426,64 @@ fn a_loop_that_is_not_compiled_keeps_calling_compiled_code() {
     Case { title: "No loop is compiled", mark: "called", advice: "loop_header!()", ..CASE }
         .check(|| (0..11_000).map(|it| square(1, it)).sum(), guest!(marked_square; 11_000));
 }
+
+#[test]
+fn a_derived_operator_is_named_by_its_type_and_a_short_word_needs_no_call() {
+    #[derive(Clone, Copy, PartialEq, holloway::Jit)]
+    struct Word(&'static str);
+    #[jit]
+    fn step(turn: i64, word: Word) -> i64 {
+        turn + (word == Word("to")) as i64 // derived
+    }
+    #[jit]
+    fn cured(turn: i64, word: Word) -> i64 {
+        turn + (word.0 == "to") as i64
+    }
+    let title = "Residual call: compiled code calls an operator of `Word`";
+    let cured = guest!(cured, word: Word = Word("to"); 100);
+    assert!(!log_of(EAGER, &cured).1.contains(r#""note":"call""#));
+    Case { title, mark: "derived", advice: "Write the `impl` out", ..CASE }
+        .check(guest!(step, word: Word = Word("to"); 100), cured);
+}
+
+#[test]
+fn an_iterator_that_is_not_traced_is_told_to_be_a_slice() {
+    #[jit(unroll_safe)]
+    fn step(mut turn: i64) -> i64 {
+        for byte /* stepped */ in "ab".bytes() {
+            turn += byte as i64;
+        }
+        turn
+    }
+    #[jit(unroll_safe)]
+    fn cured(mut turn: i64) -> i64 {
+        for &byte in "ab".as_bytes().iter() {
+            turn += byte as i64;
+        }
+        turn
+    }
+    let title = "Residual call: compiled code calls an iterator";
+    Case { title, mark: "stepped", advice: "as_bytes()", ..CASE }.check(guest!(step; 100), guest!(cured; 100));
+}
+
+#[test]
+fn deep_recursion_is_told_to_be_a_portal() {
+    #[jit]
+    fn descend(depth: usize, number: i64) -> i64 {
+        if depth == 0 { number } else { 1 + descend(depth - 1, number) } // recursion
+    }
+    #[jit]
+    fn visit(depth: usize, number: i64) -> i64 {
+        merge_point!(green(depth), location = describe);
+        if depth == 0 { number } else { 1 + visit(depth - 1, number) }
+    }
+    #[jit]
+    fn step(turn: i64) -> i64 {
+        descend(12, turn)
+    }
+    #[jit]
+    fn cured(turn: i64) -> i64 {
+        visit(12, turn)
+    }
+    Case { mark: "recursion", advice: "make it a portal", ..CALL }.check(guest!(step; 100), guest!(cured; 100));
+}

@@ -86,7 +86,7 @@ impl Jit {
             cpu_us: observer.sampler.take_making_us(),
             trace: printer.finish(),
             operations: trace.values().filter(has_line).map(operation).collect(),
-            notes: notes(trace, &writer, &mut names),
+            notes: notes(trace, &writer, &self.places.borrow(), &mut names),
             code: backend.take_listing(code).into_iter().map(instruction).collect(),
         };
         names.tell(&writer, |event| observer.write(event));

@@ -1,11 +1,12 @@
 //! The operations of optimised code that its author may want gone: calls, allocations and promotions.
 
-use holloway_codewriter::{Codewriter, Opacity};
+use holloway_codewriter::{Codewriter, NativeCallee, Opacity, Source};
 use holloway_ir::{Abi, Class, Descrs, Detail, Opcode, Operand, Trace, Value};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::provenance::{Names, is_promotion};
+use crate::places::{Callee, Places};
 use crate::scratch::is_local;
 
 #[derive(Serialize)]
@@ -63,7 +64,7 @@ enum Use {
     Inside(Value),
 }
 
-pub(super) fn notes(trace: &Trace, writer: &Codewriter, names: &mut Names) -> Vec<Note> {
+pub(super) fn notes(trace: &Trace, writer: &Codewriter, places: &Places, names: &mut Names) -> Vec<Note> {
     let (uses, reached) = (first_uses(trace, &writer.descrs), trace.reached());
     let note = |value: Value| {
         let (op, at) = (trace[value], value.index());
@@ -78,12 +79,12 @@ pub(super) fn notes(trace: &Trace, writer: &Codewriter, names: &mut Names) -> Ve
                     .find_map(|it| writer.callee(it.bits()));
                 let why = match &callee {
                     _ if op.opcode != Opcode::Call => "conditional",
-                    Some(callee) => why(callee.opacity),
+                    Some(callee) => why(callee, places),
                     None => "operation",
                 };
                 let definition = callee.as_ref().and_then(|it| it.definition);
                 let (callee, definition) =
-                    (callee.map(|it| it.name), definition.map(|it| names.line(it)));
+                    (callee.and_then(|it| it.name), definition.map(|it| names.line(it)));
                 Some(Note::Call { at, callee, why, definition })
             }
             (_, Detail::New(id)) => {
@@ -104,8 +105,9 @@ fn is_guest_call(detail: Detail, descrs: &Descrs) -> bool {
     matches!(detail, Detail::Call(id) if descrs[id].abi == Abi::Compiled)
 }
 
-fn why(opacity: Opacity) -> &'static str {
-    match opacity {
+fn why(callee: &NativeCallee, places: &Places) -> &'static str {
+    let is_too_long = |it: Source| places.lengths.contains_key(&Callee::Helper(it.function));
+    match callee.opacity {
         Opacity::Unmarked => "unmarked",
         Opacity::Library => "library",
         Opacity::Toolkit => "toolkit",
@@ -117,7 +119,12 @@ fn why(opacity: Opacity) -> &'static str {
         Opacity::Promised => "promised",
         Opacity::Refused => "refused",
         Opacity::Portal => "portal",
-        Opacity::Size => "size",
+        Opacity::Limit if callee.definition.is_some_and(is_too_long) => "size",
+        Opacity::Limit => "depth",
+        Opacity::Operator => "operator",
+        Opacity::Expression => "expression",
+        Opacity::Iterator => "iterator",
+        Opacity::Text => "text",
     }
 }
 

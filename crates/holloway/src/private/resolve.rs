@@ -129,7 +129,7 @@ macro_rules! standard {
 }
 
 standard! {
-    [] u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64, bool, char, str, String;
+    [] u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64, bool, char, str, String, std::cmp::Ordering;
     [T] [T], Vec<T>, Option<T>, Cell<T>, *const T, *mut T, std::ops::Range<T>;
     [T, E] Result<T, E>, Array<T, E>;
     [T: Copy] GcCell<T>;

@@ -1,5 +1,7 @@
 //! Operators, casts and methods, for each type of number.
 
+use std::cmp::Ordering;
+
 /// Every cast from `$a`.
 macro_rules! casts {
     ($ty:ty) => {
@@ -196,5 +198,22 @@ agree! {
 
     mixed fn other_methods_are_native(a: i32, n: u32 = 0..4) -> (i32, i32, [u8; 4]) {
         (a.pow(n), a.clamp(-2, 2), a.to_le_bytes())
+    }
+}
+
+agree! {
+    inline fn three_way_comparisons(a: i8, b: i8) -> (Ordering, Ordering, Option<Ordering>, Ordering) {
+        let (wide, borrowed) = (a as u64, &b);
+        (a.cmp(&b), wide.cmp(&(b as u64)), borrowed.partial_cmp(&a), (a > 0).cmp(&(b > 0)))
+    }
+
+    inline fn partial_comparisons(a: f64, b: f64) -> (Option<Ordering>, Option<Ordering>) {
+        (a.partial_cmp(&b), (a as f32).partial_cmp(&(b as f32)))
+    }
+
+    inline fn tests_of_an_ordering(a: i64 = -1..2) -> ([bool; 6], bool, bool) {
+        let order = a.cmp(&0);
+        let tests = [order.is_eq(), order.is_ne(), order.is_lt(), order.is_le(), order.is_gt(), order.is_ge()];
+        (tests, order == Ordering::Less, order != Ordering::Equal)
     }
 }

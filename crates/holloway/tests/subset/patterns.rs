@@ -185,10 +185,18 @@ agree! {
         }
     }
 
-    mixed fn orderings(a: i8, b: i8) -> i8 {
+    inline fn orderings(a: i8, b: i8) -> i8 {
         match a.cmp(&b) {
             std::cmp::Ordering::Less => 5,
             other => other as i8,
         }
+    }
+}
+
+agree! {
+    inline fn text_of_each_length(
+        text: &'static str = ["", "a", "b", "eight by", "eight bz", "fight by", "nine byte", "nine bytf"]
+    ) -> [bool; 5] {
+        [text == "", "a" == text, text != "eight by", matches!(text, "nine byte"), text == text]
     }
 }

@@ -3,6 +3,7 @@
 
 mod array;
 mod number;
+mod order;
 mod pointer;
 mod slice;
 mod variant;
@@ -199,6 +200,8 @@ impl Builder<'_> {
     fn standard_method(&mut self, invocation: &Invocation) -> Flow<Option<Value>> {
         let Invocation { call, target, args, result, .. } = invocation;
         match self.kind(target.ty) {
+            _ if call.name.ends_with("cmp") && self.writer.types.is_number(target.ty) => self.order_method(invocation),
+            Kind::Enum(_) if self.is_ordering(target.ty) => self.ordering_method(invocation),
             Kind::Int(_) | Kind::Float(_) | Kind::Bool | Kind::Char => {
                 let number = self.target_value(invocation)?;
                 if call.name == "into"
