@@ -14,7 +14,9 @@ impl Finding {
                     (Some(operand), "operator") => format!("an operator of {}", quote(operand)),
                     (Some(callee), _) => quote(callee),
                     (None, "pointer") => "a function pointer's target".into(),
-                    (None, "expression") => "a macro, or an expression with a closure or an iterator".into(),
+                    (None, "expression") => {
+                        "a macro, or an expression with a closure or an iterator".into()
+                    }
                     (None, "iterator") => "an iterator for each of its items".into(),
                     (None, "text") => "a comparison of text".into(),
                     (None, _) => "native code".into(),
@@ -46,6 +48,9 @@ impl Finding {
             }
             Problem::NoLoop => {
                 format!("No loop is compiled: the interpreter called compiled code {times} times")
+            }
+            Problem::Entries => {
+                format!("Frequent entries: the interpreter called compiled code {times} times")
             }
             Problem::Refusal { .. } => {
                 "Refused function: it cannot be traced, so it runs natively".into()
@@ -89,7 +94,8 @@ impl Finding {
                 return a `Result` instead. At a merge point it is a poll, or the edge of a method: see that the \
                 guest's outer loop has a `loop_header!()`."
                 .into(),
-            Problem::NoLoop => "See that each of the guest's backward jumps has a `loop_header!()`. If it is a loop \
+            Problem::NoLoop | Problem::Entries => "An entry costs far more than a call between pieces of compiled \
+                code, so the caller should be compiled too. See that each of the guest's backward jumps has a `loop_header!()`. If it is a loop \
                 in Rust that calls this portal so often, make that loop a portal, or move it into this one."
                 .into(),
             Problem::Refusal { reason } => format!("The cause is {reason}."),
@@ -133,7 +139,9 @@ fn call_advice(why: &str) -> &'static str {
             "Only an `elidable` call on constants goes away. `promote` its arguments if they seldom change here, or \
              else make the function itself quicker."
         }
-        "size" => "It is too long to inline. Split off its rare paths as `#[jit(dont_look_inside)]`.",
+        "size" => {
+            "It is too long to inline. Split off its rare paths as `#[jit(dont_look_inside)]`."
+        }
         "depth" => {
             "It is inlined only eight deep in itself, and 48 deep among other helpers. If it walks a tree, make it a \
              portal whose green is the node, as docs/trees.md shows."
@@ -257,8 +265,10 @@ fn shorten(name: &str) -> String {
         let word = before.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_');
         let segment = &before[word.len()..];
         let is_number = segment.starts_with(['i', 'u', 'f']) && segment[1..].parse::<u8>().is_ok();
-        let is_primitive = is_number || ["str", "char", "bool", "usize", "isize"].contains(&segment);
-        let is_module = segment.starts_with(char::is_lowercase) && (!is_primitive || after.contains("::"));
+        let is_primitive =
+            is_number || ["str", "char", "bool", "usize", "isize"].contains(&segment);
+        let is_module =
+            segment.starts_with(char::is_lowercase) && (!is_primitive || after.contains("::"));
         short.extend(if is_module { [word, ""] } else { [before, "::"] });
         rest = after;
     }

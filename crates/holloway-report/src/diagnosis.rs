@@ -1,10 +1,9 @@
 //! Finds the problems in one JIT's code.
 //!
 //! Whether there is a problem depends on counts and on the code, so that it does not vary from run to run. The
-//! samples give its cost. Only a call that the author asked for needs a sample to be named.
+//! samples give its cost. Only entries, and a call that the author asked for, need a sample to be named.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Add;
 
 use crate::events::{Aborted, Id, Note, Position, Site};
 use crate::finding::{Evidence, Finding, Ledger, Problem};
@@ -20,7 +19,8 @@ const MANY_EXITS: u64 = 10_000;
 const FORCINGS: u64 = 10;
 const WRITES: u64 = 3;
 /// The reasons for a call that are likely to be an oversight.
-const OVERSIGHTS: [&str; 8] = ["unmarked", "layout", "operator", "iterator", "depth", "pointer", "loop", "refused"];
+const OVERSIGHTS: [&str; 8] =
+    ["unmarked", "layout", "operator", "iterator", "depth", "pointer", "loop", "refused"];
 
 pub fn diagnose(jit: &Jit, ledger: &mut Ledger) {
     let mut doctor = Doctor { jit, ledger };
@@ -28,7 +28,7 @@ pub fn diagnose(jit: &Jit, ledger: &mut Ledger) {
         doctor.calls(piece);
         doctor.allocations(piece);
     }
-    doctor.loops();
+    doctor.entries();
     families(jit).iter().for_each(|(&root, guards)| doctor.family(root, guards));
     for ((site, location), writes) in jit.writes.iter().filter(|(_, it)| it.count >= WRITES) {
         let (rust, guest) = (jit.rust(*site), Some(location.clone()));
@@ -77,7 +77,13 @@ type Guards = BTreeMap<(Role, Site), Failures>;
 /// The guards that have failed, by the root that they descend from.
 fn families(jit: &Jit) -> BTreeMap<Id, Guards> {
     let mut failed: BTreeMap<(Id, Position), Failures> = BTreeMap::new();
+    let mut roles = BTreeMap::new();
     for (&id, piece) in &jit.pieces {
+        roles.extend(piece.notes.iter().filter_map(|note| match *note {
+            Note::Promotion { at } => Some(((id, at), Role::Promotion)),
+            Note::Forcing { at } => Some(((id, at), Role::Forcing)),
+            _ => None,
+        }));
         if let Some(guard) = piece.parent {
             let failures = failed.entry(guard).or_default();
             (failures.bridges, failures.cost_us) =
@@ -95,12 +101,7 @@ fn families(jit: &Jit) -> BTreeMap<Id, Guards> {
             Some(method) => *methods.entry(&method.location).or_insert(piece.root),
             None => piece.root,
         };
-        let role = piece.notes.iter().find_map(|note| match *note {
-            Note::Promotion { at: noted } if noted == at => Some(Role::Promotion),
-            Note::Forcing { at: noted } if noted == at => Some(Role::Forcing),
-            _ => None,
-        });
-        let key = (role.unwrap_or(Role::Other), piece.site(at));
+        let key = (roles.get(&(id, at)).copied().unwrap_or(Role::Other), piece.site(at));
         let (sum, cost) =
             (families.entry(root).or_default().entry(key).or_default(), piece.cost(at));
         sum.bridges += failures.bridges;
@@ -121,17 +122,26 @@ impl Doctor<'_> {
         self.ledger.add(problem, Evidence { rust, guest, cost_us, count });
     }
 
-    /// The cost is all the time outside compiled code, since no sample says which part is the loop's.
-    fn loops(&mut self) {
-        let roots = || self.jit.pieces.values().filter(|piece| piece.parent.is_none());
-        let busiest =
-            roots().max_by_key(|piece| piece.entries).filter(|it| it.entries >= MANY_EXITS);
-        if let Some(piece) = busiest.filter(|_| roots().all(|piece| &*piece.kind == "function")) {
-            let Split { interpreter, blackhole, .. } = self.jit.time.split();
-            let cost_us = [interpreter, blackhole].into_iter().flatten().fold(0.0, f64::add);
+    fn entries(&mut self) {
+        let pieces = || self.jit.pieces.values();
+        let busiest = pieces().max_by_key(|piece| piece.entries);
+        let Some(piece) = busiest.filter(|piece| piece.entries >= MANY_EXITS) else { return };
+        let Split { interpreter, blackhole, .. } = self.jit.time.split();
+        let [interpreter, blackhole] = [interpreter, blackhole].map(Option::unwrap_or_default);
+        let (problem, cost_us) =
+            if pieces().all(|it| it.parent.is_some() || &*it.kind == "function") {
+                // No sample says which part of the interpreter's time is the loop's.
+                (Problem::NoLoop, interpreter + blackhole)
+            } else {
+                let guards =
+                    pieces().flat_map(|piece| piece.costs.values()).filter(|cost| cost.exits > 0);
+                (Problem::Entries, guards.fold(blackhole, |rest, guard| rest - guard.blackhole))
+            };
+        if problem == Problem::NoLoop || cost_us > 0.0 {
             let rust = piece.sites.iter().find_map(|&(_, site)| self.jit.rust(site));
-            let (guest, count) = (Some(piece.location.clone()), piece.entries);
-            self.ledger.add(Problem::NoLoop, Evidence { rust, guest, cost_us, count });
+            let count = pieces().fold(0, |sum, piece| piece.entries.saturating_add(sum));
+            let guest = Some(piece.location.clone());
+            self.ledger.add(problem, Evidence { rust, guest, cost_us, count });
         }
     }
 

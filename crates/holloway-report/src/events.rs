@@ -3,7 +3,7 @@
 use std::fmt;
 use std::rc::Rc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 /// A line of the interpreter.
 #[derive(Deserialize, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
@@ -81,10 +81,13 @@ pub struct Compiled {
     pub jumps_to: Option<Id>,
     pub code_offset: Option<u32>,
     pub code_bytes: u32,
+    #[serde(deserialize_with = "time")]
     pub tracing_us: f64,
+    #[serde(deserialize_with = "time")]
     pub optimising_us: f64,
+    #[serde(deserialize_with = "time")]
     pub assembling_us: f64,
-    pub cpu_us: Option<f64>,
+    pub cpu_us: Option<u64>,
     pub trace: String,
     #[serde(default)]
     pub operations: Vec<(Position, Option<u32>, Option<u32>)>,
@@ -128,7 +131,7 @@ pub struct Aborted {
     pub cause: String,
     #[serde(default)]
     pub at: Site,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "time")]
     pub cpu_us: f64,
 }
 
@@ -174,6 +177,7 @@ pub struct Disabled {
 pub struct Collected {
     pub minor: u32,
     pub major: u32,
+    #[serde(deserialize_with = "time")]
     pub pause_us: f64,
     pub used_bytes: u64,
 }
@@ -181,10 +185,15 @@ pub struct Collected {
 /// A JIT's CPU time so far, and the parts of that which were clocked.
 #[derive(Deserialize, Clone, Copy, Default)]
 pub struct Clocks {
+    #[serde(deserialize_with = "time")]
     pub cpu_us: f64,
+    #[serde(deserialize_with = "time")]
     pub tracing_us: f64,
+    #[serde(deserialize_with = "time")]
     pub compiling_us: f64,
+    #[serde(deserialize_with = "time")]
     pub logging_us: f64,
+    #[serde(deserialize_with = "time")]
     pub collector_us: f64,
 }
 
@@ -196,7 +205,7 @@ pub struct Samples {
     pub interpreter: u32,
     pub entering: u32,
     pub code: Vec<u32>,
-    pub calls: Vec<Option<u32>>,
+    pub calls: Vec<u32>,
     pub collections: Vec<u32>,
     pub exits: Vec<(Id, Position)>,
 }
@@ -211,6 +220,11 @@ pub struct Counts {
 #[derive(Deserialize)]
 pub struct Summary {
     pub runs: Vec<u64>,
+}
+
+/// A time is a whole number and not negative, or else its line is damaged.
+fn time<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+    u64::deserialize(from).map(|time| time as f64)
 }
 
 /// Parsing a line twice is quicker than having serde hold all its fields until it meets the name.

@@ -32,6 +32,8 @@ pub enum Problem {
     Exits,
     /// A function is called often from the interpreter, and no loop has code. The count is of calls.
     NoLoop,
+    /// The same, though some loop has code.
+    Entries,
     /// A function has no graph.
     Refusal { reason: String },
     /// A local lives in memory.

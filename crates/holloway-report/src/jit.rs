@@ -92,7 +92,7 @@ impl Jit {
         for &offset in &samples.code {
             self.cost_at_offset(offset).into_iter().for_each(|cost| cost.code += each);
         }
-        for &offset in samples.calls.iter().flatten() {
+        for &offset in &samples.calls {
             self.cost_at_offset(offset).into_iter().for_each(|cost| cost.calls += each);
         }
         for &offset in &samples.collections {

@@ -72,6 +72,7 @@ impl Piece {
             code_bytes: event.code_bytes,
             making_us: event
                 .cpu_us
+                .map(|it| it as f64)
                 .unwrap_or(event.tracing_us + event.optimising_us + event.assembling_us),
             notes: event.notes,
             sites: sites.collect(),

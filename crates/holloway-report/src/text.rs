@@ -95,7 +95,10 @@ impl Report {
         {
             let known = |&it: &u64| if has_counts { count(it) } else { "?".into() };
             let (bridges, [entries, exits]) = (count(*bridges), [entries, exits].map(known));
-            let (time, runs) = (self.with_share(*time_us), runs.map(count).unwrap_or_default());
+            let (time, runs) = (
+                if self.time.ticks > 0 { self.with_share(*time_us) } else { "?".into() },
+                runs.map(count).unwrap_or_default(),
+            );
             row(
                 out,
                 [&time, &printable(kind), &bridges, &entries, &exits, &runs, &printable(location)],
@@ -121,23 +124,33 @@ impl Report {
         }
     }
 
-    /// A refusal costs time in the interpreter, which no sample can trace back to it. A pin costs what it lends.
-    pub(crate) fn matters(&self, finding: &Finding) -> bool {
+    /// Whether a finding is worth showing. A refusal costs time in the interpreter, which no sample can trace back to
+    /// it. A pin costs what it lends.
+    pub(crate) fn what_matters(&self) -> impl Fn(&&Finding) -> bool {
         let is_dear = |finding: &Finding| finding.cost_us >= SLIGHT_SHARE * self.time.total;
         let is_lent = |finding: &&Finding| matches!(&finding.problem, Problem::Allocation { escape, .. } if escape == "lent");
-        let is_cause = matches!(finding.problem, Problem::Pin { .. })
-            && self.findings.iter().filter(is_lent).any(is_dear);
-        self.time.ticks < TRUSTED_TICKS
-            || is_dear(finding)
-            || is_cause
-            || matches!(finding.problem, Problem::Refusal { .. } | Problem::Abort { .. })
+        let pins_matter = self.findings.iter().filter(is_lent).any(is_dear);
+        move |finding| match finding.problem {
+            Problem::Refusal { .. } | Problem::Abort { .. } => true,
+            Problem::Pin { .. } if pins_matter => true,
+            _ => self.time.ticks < TRUSTED_TICKS || is_dear(finding),
+        }
+    }
+
+    /// What to say of a cost of 0.
+    fn why_no_cost(&self, finding: &Finding) -> &'static str {
+        match finding.problem {
+            Problem::Refusal { .. } | Problem::Pin { .. } => "not measured, and may be large",
+            _ if self.time.ticks == 0 => "not measured, since the log has no samples",
+            _ => "too small to measure",
+        }
     }
 
     fn write_findings(&self, out: &mut String, extent: Extent) -> fmt::Result {
         writeln!(out, "\nFindings, dearest first")?;
         let shown: Vec<_> = match extent {
             Extent::Brief => {
-                self.findings.iter().filter(|it| self.matters(it)).take(BRIEF_ROWS).collect()
+                self.findings.iter().filter(self.what_matters()).take(BRIEF_ROWS).collect()
             }
             Extent::Whole => self.findings.iter().collect(),
         };
@@ -145,7 +158,7 @@ impl Report {
             out.push_str(if number > 1 { "\n" } else { "" });
             paragraph(out, &format!("{number:>3}. "), &finding.title())?;
             let cost = match finding.cost_us {
-                0.0 => "too small to measure".into(),
+                0.0 => self.why_no_cost(finding).into(),
                 cost_us => format!(
                     "{}, {:.0}% of the time",
                     duration(cost_us),

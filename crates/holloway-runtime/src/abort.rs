@@ -51,10 +51,9 @@ impl Abort {
             Abort::TooLong | Abort::LeftToMethods | Abort::LongCallee => "length",
             Abort::TooLarge => "method_length",
             Abort::Invalidated => "invalidated",
+            Abort::Collected => "collected",
             Abort::Backend(_) => "back_end",
-            Abort::Surveyed | Abort::Strayed | Abort::Collected | Abort::Died | Abort::Orphaned => {
-                "chance"
-            }
+            Abort::Surveyed | Abort::Strayed | Abort::Died | Abort::Orphaned => "chance",
         }
     }
 }

@@ -151,6 +151,7 @@ impl Jit {
         let portal = id.map(|id| self.portal(id)).inspect(|portal| portal.seed.set(seed));
         self.entered.borrow_mut().insert(twin as usize, portal.clone());
         self.report_refusals();
+        self.observer.as_ref().inspect(|observer| observer.charge_nothing());
         portal
     }
 

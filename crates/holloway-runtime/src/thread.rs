@@ -25,16 +25,15 @@ pub enum Outcome {
 thread_local! {
     static JIT: RefCell<Option<Rc<Jit>>> = const { RefCell::new(None) };
     /// That one, and any that was replaced while it was running.
-    static LIVING: RefCell<Vec<Weak<Jit>>> = const { RefCell::new(Vec::new()) };
-    static FAREWELL: Farewell = const { Farewell(RefCell::new(Weak::new())) };
+    static LIVING: Living = const { Living(RefCell::new(Vec::new())) };
 }
 
-/// Ends the log of a JIT that is never dropped, because the process exits from inside it.
-struct Farewell(RefCell<Weak<Jit>>);
+struct Living(RefCell<Vec<Weak<Jit>>>);
 
-impl Drop for Farewell {
+impl Drop for Living {
+    /// Ends the logs of those that are never dropped, because the process exits from inside them.
     fn drop(&mut self) {
-        self.0.get_mut().upgrade().inspect(|jit| jit.close_log());
+        self.0.get_mut().iter().filter_map(Weak::upgrade).for_each(|jit| jit.close_log());
     }
 }
 
@@ -42,12 +41,14 @@ impl Drop for Farewell {
 pub fn install(config: Config) {
     // These fail only while the thread ends, when there is nothing left to speed up.
     let _ = JIT.try_with(|current| {
+        if let Some(observer) = current.borrow().as_ref().and_then(|old| old.observer.as_ref()) {
+            observer.hand_over();
+        }
         let jit = Jit::new(config);
         let _ = LIVING.try_with(|living| {
-            living.borrow_mut().retain(|jit| jit.strong_count() > 0);
-            living.borrow_mut().push(Rc::downgrade(&jit));
+            living.0.borrow_mut().retain(|jit| jit.strong_count() > 0);
+            living.0.borrow_mut().push(Rc::downgrade(&jit));
         });
-        let _ = FAREWELL.try_with(|farewell| farewell.0.replace(Rc::downgrade(&jit)));
         holloway_gc::set_roots(Some(Rc::new(JitRoots)));
         current.replace(Some(jit))
     });
@@ -62,14 +63,14 @@ pub(crate) fn current() -> Option<Rc<Jit>> {
 /// Visits the newest first.
 pub(crate) fn each_jit(mut visit: impl FnMut(&Jit)) {
     let _ = LIVING.try_with(|living| {
-        living.borrow().iter().rev().filter_map(Weak::upgrade).for_each(|jit| visit(&jit));
+        living.0.borrow().iter().rev().filter_map(Weak::upgrade).for_each(|jit| visit(&jit));
     });
 }
 
 /// The same JITs, for a caller that runs the guest's code meanwhile.
 pub(crate) fn living() -> SmallVec<[Rc<Jit>; 2]> {
-    let living =
-        LIVING.try_with(|living| living.borrow().iter().rev().filter_map(Weak::upgrade).collect());
+    let living = LIVING
+        .try_with(|living| living.0.borrow().iter().rev().filter_map(Weak::upgrade).collect());
     living.unwrap_or_default()
 }
 

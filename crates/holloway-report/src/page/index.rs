@@ -31,7 +31,7 @@ pub fn of<'a>(page: &'a Page, title: &str, sources: &Sources) -> impl Serialize 
     let guests =
         guests.iter().zip(guest_quotes).map(|(it, text)| json!({"name": it, "text": text}));
     let lines = lines.iter().zip(line_quotes).map(|(it, text)| rust_line(it, text));
-    let split = report.time.split();
+    let (split, matters) = (report.time.split(), report.what_matters());
     let summary = json!({
         "title": title,
         "warnings": report.warnings,
@@ -47,7 +47,7 @@ pub fn of<'a>(page: &'a Page, title: &str, sources: &Sources) -> impl Serialize 
         },
         "whyNoCode": report.why_no_code(),
         "hot": Value::from_iter(report.hot.iter().map(hot)),
-        "findings": Value::from_iter(report.findings.iter().map(|it| finding(it, page))),
+        "findings": Value::from_iter(report.findings.iter().map(|it| finding(it, matters(&it), page))),
         "guests": Value::from_iter(guests),
         "lines": Value::from_iter(lines),
     });
@@ -66,12 +66,12 @@ fn hot(Hot { location, kind, time_us, bridges, entries, exits, runs, .. }: &Hot)
     })
 }
 
-fn finding(finding: &Finding, Page { report, gathered }: &Page) -> Value {
+fn finding(finding: &Finding, matters: bool, Page { gathered, .. }: &Page) -> Value {
     json!({
         "title": finding.title(),
         "cure": finding.advice(),
         "cost": finding.cost_us,
-        "matters": report.matters(finding),
+        "matters": matters,
         "guests": finding.guest,
         "rust": finding.rust.as_ref().map(|it| rust_line(it, None)),
         "place": gathered.places.of(finding),

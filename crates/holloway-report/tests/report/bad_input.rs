@@ -30,6 +30,7 @@ fn a_log_of_the_first_release_is_reported() {
     let report = report(OLD);
     let [hot] = &report.hot[..] else { panic!("{:?}", report.hot) };
     assert_eq!((&*hot.location, hot.bridges, hot.runs), ("main.lua:3", 1, Some(2799)));
+    assert!(report.text(Extent::Brief).contains("?  loop           1           ?           ?"));
     assert!(
         report.warnings.is_empty()
             && report.text(Extent::Brief).contains("tracing          4.8 ms")

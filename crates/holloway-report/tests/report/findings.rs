@@ -463,7 +463,8 @@ fn an_iterator_that_is_not_traced_is_told_to_be_a_slice() {
         turn
     }
     let title = "Residual call: compiled code calls an iterator";
-    Case { title, mark: "stepped", advice: "as_bytes()", ..CASE }.check(guest!(step; 100), guest!(cured; 100));
+    Case { title, mark: "stepped", advice: "as_bytes()", ..CASE }
+        .check(guest!(step; 100), guest!(cured; 100));
 }
 
 #[test]
@@ -485,5 +486,6 @@ fn deep_recursion_is_told_to_be_a_portal() {
     fn cured(turn: i64) -> i64 {
         visit(12, turn)
     }
-    Case { mark: "recursion", advice: "make it a portal", ..CALL }.check(guest!(step; 100), guest!(cured; 100));
+    Case { mark: "recursion", advice: "make it a portal", ..CALL }
+        .check(guest!(step; 100), guest!(cured; 100));
 }

@@ -76,7 +76,7 @@ fn time_is_split_by_the_clocks_and_then_by_the_samples() {
         samples(
             1_000_000,
             100_000,
-            r#""ticks":90,"interpreter":0,"entering":0,"code":[1,2],"calls":[null],"exits":[]"#,
+            r#""ticks":90,"interpreter":0,"entering":0,"code":[1,2],"calls":[3],"exits":[]"#,
         ),
     ];
     let expected = "\
@@ -97,4 +97,48 @@ Where the time went: 1.00 s, with 150 samples
 fn a_report_says_why_there_is_no_code() {
     let text = |settings| report(&log_of(settings, || 0).1).text(Extent::Brief);
     assert!(text("off").contains("the JIT was off") && text("").contains("loop_header!()"));
+}
+
+#[test]
+fn a_jit_that_is_replaced_while_it_runs_hands_its_time_over() {
+    #[derive(holloway::Jit)]
+    #[jit(opaque)]
+    struct Successor(holloway::Config);
+    #[jit(dont_look_inside)]
+    fn step(turn: i64, successor: &Successor) -> i64 {
+        if turn == 50 {
+            successor.0.clone().install();
+        }
+        turn
+    }
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let config = holloway::Config::default().with(EAGER).unwrap().log(log.path());
+    config.clone().install();
+    guest!(step, successor: &Successor = &Successor(config.clone()); 100)();
+    holloway::Config::default().install();
+
+    let text = std::fs::read_to_string(log.path()).unwrap();
+    let (before, after) = text.split_once(r#""jit":1,"#).unwrap();
+    let is_old_samples =
+        |line: &str| line.contains(r#""event":"samples""#) && line.contains(r#""jit":0,"#);
+    assert!(before.lines().any(is_old_samples) && !after.lines().any(is_old_samples), "{text}");
+    assert!(report(&text).warnings.is_empty());
+}
+
+#[test]
+fn entries_that_cost_more_than_their_code_are_a_finding() {
+    #[jit]
+    fn double(pc: usize, number: i64) -> i64 {
+        holloway::merge_point!(green(pc), location = crate::guest::describe);
+        number * 2
+    }
+    #[jit]
+    fn same(turn: i64) -> i64 {
+        turn
+    }
+    let with_a_loop = guest!(same; 10);
+    let report = sampled(|| with_a_loop() + (0..20_000).map(|it| double(4, it)).sum::<i64>());
+    let finding = &report.findings[0];
+    assert_eq!((&finding.problem, &*finding.guest[0]), (&Problem::Entries, "main.toy:5"));
+    assert!(finding.cost_us > 0.0 && finding.advice().contains("make that loop a portal"));
 }

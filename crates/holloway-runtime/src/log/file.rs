@@ -10,6 +10,7 @@ use std::time::Instant;
 use serde::Serialize;
 
 use super::Event;
+use super::system::write_quietly;
 
 #[derive(Debug)]
 enum State {
@@ -63,7 +64,7 @@ impl LogFile {
         let Ok(mut state) = self.state.try_lock() else { return false };
         if let State::Open(file) = &mut *state {
             self.format(jit, event, room);
-            let _ = file.write_all(room);
+            let _ = write_quietly(file, room);
         }
         true
     }
@@ -86,6 +87,6 @@ impl LogFile {
         if let State::Unopened = state {
             *state = State::Open(File::create(&self.path)?);
         }
-        if let State::Open(file) = state { file.write_all(text) } else { Ok(()) }
+        if let State::Open(file) = state { write_quietly(file, text) } else { Ok(()) }
     }
 }

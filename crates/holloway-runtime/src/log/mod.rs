@@ -9,7 +9,7 @@
 //! | `provenance` | the guest's location and the Rust line behind each operation |
 //! | `compilation`, `notes` | what is said of new code |
 //! | `counts` | how often code was entered, run and left |
-//! | `sampler`, `timer` | where the thread's time goes |
+//! | `sampler`, `system` | where the thread's time goes |
 
 mod compilation;
 mod counts;
@@ -19,7 +19,7 @@ mod notes;
 mod observer;
 mod provenance;
 mod sampler;
-mod timer;
+mod system;
 
 pub(crate) use events::Event;
 pub(crate) use file::LogFile;

@@ -64,7 +64,12 @@ enum Use {
     Inside(Value),
 }
 
-pub(super) fn notes(trace: &Trace, writer: &Codewriter, places: &Places, names: &mut Names) -> Vec<Note> {
+pub(super) fn notes(
+    trace: &Trace,
+    writer: &Codewriter,
+    places: &Places,
+    names: &mut Names,
+) -> Vec<Note> {
     let (uses, reached) = (first_uses(trace, &writer.descrs), trace.reached());
     let note = |value: Value| {
         let (op, at) = (trace[value], value.index());

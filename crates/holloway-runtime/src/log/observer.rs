@@ -81,6 +81,21 @@ impl Observer {
         self.names.borrow_mut().guest(location)
     }
 
+    /// The location of a merge point, if it has been asked for since the last collection.
+    pub fn guest_at(&self, key: &Key) -> Option<GuestId> {
+        self.names.borrow().located.get(key).copied()
+    }
+
+    /// Keeps the time that was just spent from being charged to the next piece of code.
+    pub fn charge_nothing(&self) {
+        self.sampler.take_making_us();
+    }
+
+    /// From now on the thread's time is another JIT's.
+    pub fn hand_over(&self) {
+        self.sampler.finish();
+    }
+
     pub fn note_fold(&self, cell: WatchId, provenance: Provenance) {
         self.folds.borrow_mut().entry(cell).or_insert(provenance);
     }
@@ -178,11 +193,8 @@ impl Jit {
         }
     }
 
-    /// The location of a merge point. It may run the guest's code.
-    pub fn guest_at(&self, observer: &Observer, portal: &Portal, key: Key) -> GuestId {
-        if let Some(&known) = observer.names.borrow().located.get(&key) {
-            return known;
-        }
+    /// Asks the guest's code for the location of a merge point.
+    pub fn locate_guest(&self, observer: &Observer, portal: &Portal, key: Key) -> GuestId {
         let guest = observer.guest_named(self.describe(portal, &key));
         observer.names.borrow_mut().located.insert(key, guest);
         guest

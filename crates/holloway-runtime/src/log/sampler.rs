@@ -17,7 +17,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use holloway_backend::ExitId;
 use serde::Serialize;
 
-use super::timer::{Timer, cpu_nanoseconds};
+use super::system::{Timer, cpu_nanoseconds};
 use super::{Event, LogFile};
 
 /// The CPU time that a line of samples covers.
@@ -80,7 +80,7 @@ struct Window {
     interpreter: u32,
     entering: u32,
     code: Vec<u32>,
-    calls: Vec<Option<u32>>,
+    calls: Vec<u32>,
     collections: Vec<u32>,
     exits: Vec<(u32, u32)>,
 }
@@ -142,13 +142,13 @@ pub(super) fn tick(address: usize) {
     if (window.ticks as usize) < WINDOW_TICKS {
         shared.sample(address, window);
     }
-    if now - *written >= WINDOW_NANOSECONDS
+    if now.saturating_sub(*written) >= WINDOW_NANOSECONDS
         && shared.log.try_write(shared.jit, &shared.event(window, now), room)
     {
         window.clear();
         *written = now;
     }
-    if now - *counted >= COUNTS_NANOSECONDS {
+    if now.saturating_sub(*counted) >= COUNTS_NANOSECONDS {
         shared.wants_counts.store(true, Relaxed);
         *counted = now;
     }
@@ -172,7 +172,11 @@ impl Shared {
             (_, Some(offset)) => window.code.push(offset),
             (Activity::Interpreting, _) => window.interpreter += 1,
             (Activity::Entering, _) => window.entering += 1,
-            (Activity::Running, _) => window.calls.push(call()),
+            // Without a call, it is on the way in or out.
+            (Activity::Running, _) => match call() {
+                Some(offset) => window.calls.push(offset),
+                None => window.entering += 1,
+            },
             (Activity::CollectingForCode, _) => window.collections.extend(call()),
             (Activity::Leaving, _) => {
                 let exit = self.exit.load(Relaxed);
@@ -185,7 +189,8 @@ impl Shared {
     fn event<'a>(&self, window: &'a Window, now: u64) -> Event<'a> {
         let [tracing_us, compiling_us, logging_us, collector_us] =
             self.clocks.each_ref().map(|clock| clock.load(Relaxed) / 1000);
-        let cpu_us = (now - self.began) / 1000;
+        // The clock of a forked child starts again.
+        let cpu_us = now.saturating_sub(self.began) / 1000;
         Event::Samples(Samples {
             cpu_us,
             tracing_us,
@@ -205,6 +210,7 @@ pub(super) struct Sampler {
     since: Cell<u64>,
     /// The time of tracing and compiling that has been charged to some code.
     made: Cell<u64>,
+    is_finished: Cell<bool>,
 }
 
 impl Sampler {
@@ -232,7 +238,13 @@ impl Sampler {
         });
         CURRENT.set(Arc::as_ptr(&shared));
         let timer = Cell::new(is_sampled.then(Timer::start).flatten());
-        Sampler { shared, timer, since: Cell::new(began), made: Cell::new(0) }
+        Sampler {
+            shared,
+            timer,
+            since: Cell::new(began),
+            made: Cell::new(0),
+            is_finished: Cell::new(false),
+        }
     }
 
     pub fn activity(&self) -> Activity {
@@ -253,7 +265,7 @@ impl Sampler {
     #[cold]
     fn stop_clock(&self, activity: Activity) {
         let now = cpu_nanoseconds();
-        let elapsed = now - self.since.replace(now);
+        let elapsed = now.saturating_sub(self.since.replace(now));
         activity.clock().map(|clock| self.shared.clocks[clock].fetch_add(elapsed, Relaxed));
     }
 
@@ -281,10 +293,13 @@ impl Sampler {
         wants.load(Relaxed) && wants.swap(false, Relaxed)
     }
 
-    /// Writes the last line of samples.
+    /// Writes the last line of samples, unless that has been done.
     pub fn finish(&self) {
+        if self.is_finished.replace(true) {
+            return;
+        }
         self.stop();
-        self.switch(Activity::Interpreting);
+        self.stop_clock(self.activity());
         let Shared { log, jit, pending, .. } = &*self.shared;
         let pending = pending.lock().unwrap_or_else(PoisonError::into_inner);
         log.write(*jit, &self.shared.event(&pending.window, cpu_nanoseconds()));

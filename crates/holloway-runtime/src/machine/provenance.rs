@@ -12,8 +12,9 @@ impl Machine {
         if let Step::Do(Action::Hint(Hint::MergePoint)) = context.insn.step {
             let (portal, args) = (context.jit.portal(self.top().function), self.args(context));
             let key = Key::new(portal.id, &portal.greens, |position| args[position].bits);
-            let locate = || context.jit.guest_at(observer, &portal, key);
-            self.top().location = Some(self.holding(context.jit, &args, locate));
+            let locate = || context.jit.locate_guest(observer, &portal, key.clone());
+            let known = observer.guest_at(&key);
+            self.top().location = known.or_else(|| Some(self.holding(context.jit, &args, locate)));
         }
         let frames = || self.frames.iter().rev();
         let guest = frames().find(|frame| frame.code.is_portal).and_then(|frame| frame.location);

@@ -56,8 +56,9 @@ impl Specialiser<'_> {
             return self.exit();
         }
         if let Some(observer) = &self.jit.observer {
-            let locate = || self.jit.guest_at(observer, &portal, key.clone());
-            self.path.top_mut().location = Some(call_guest(self.jit, key.words.clone(), locate)?);
+            let locate = || self.jit.locate_guest(observer, &portal, key.clone());
+            let ask = || call_guest(self.jit, key.words.clone(), locate);
+            self.path.top_mut().location = Some(observer.guest_at(&key).map_or_else(ask, Ok)?);
             self.note_provenance(observer, None);
         }
         let top = self.path.top_mut();

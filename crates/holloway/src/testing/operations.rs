@@ -93,7 +93,9 @@ fn is_named(line: &str, start: &str) -> bool {
 impl Display for Operations {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         writeln!(f, "{}:", self.title)?;
-        self.lines.iter().try_for_each(|line| writeln!(f, "    {line}"))
+        // What a guard hands back may take hundreds of columns.
+        let end = |line: &str| line.find(") [").map_or(line.len(), |close| close + 1);
+        self.lines.iter().try_for_each(|line| writeln!(f, "    {}", &line[..end(line)]))
     }
 }
 

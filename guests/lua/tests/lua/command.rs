@@ -206,3 +206,25 @@ fn the_first_command_of_the_readme_runs_compiled_code() {
     assert_eq!((run.status.code(), run.output.lines().count()), (Some(0), 9), "{run:?}");
     assert!(run.output.contains("@@@") && run.log.statistics().entries > 0, "{run:?}");
 }
+
+#[test]
+fn a_log_that_cannot_be_written_is_reported_once_and_the_guest_runs_on() {
+    let script = "local sum = 0 for i = 1, 100 do sum = sum + i % 7 end print(sum)";
+    let folder = TempDir::new().unwrap();
+    for (limit, log) in [("unlimited", "/dev/full"), ("unlimited", "missing/log"), ("1", "log")] {
+        let mut shell = std::process::Command::new("sh");
+        let line = r#"ulimit -f "$2" && exec "$0" -e "$1""#;
+        crate::harness::isolate(&mut shell).args([
+            "-c",
+            line,
+            crate::harness::PROGRAM,
+            script,
+            limit,
+        ]);
+        let output = shell.env("HOLLOWAY_LOG", log).current_dir(&folder).output().unwrap();
+        let errors = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.success() && output.stdout == b"297\n", "{log}: {errors}");
+        assert!(errors.starts_with(&format!("holloway: cannot write the log {log}: ")), "{errors}");
+        assert_eq!(errors.lines().count(), 1, "{errors}");
+    }
+}

@@ -200,7 +200,9 @@ impl Builder<'_> {
     fn standard_method(&mut self, invocation: &Invocation) -> Flow<Option<Value>> {
         let Invocation { call, target, args, result, .. } = invocation;
         match self.kind(target.ty) {
-            _ if call.name.ends_with("cmp") && self.writer.types.is_number(target.ty) => self.order_method(invocation),
+            _ if call.name.ends_with("cmp") && self.writer.types.is_number(target.ty) => {
+                self.order_method(invocation)
+            }
             Kind::Enum(_) if self.is_ordering(target.ty) => self.ordering_method(invocation),
             Kind::Int(_) | Kind::Float(_) | Kind::Bool | Kind::Char => {
                 let number = self.target_value(invocation)?;

@@ -1,20 +1,23 @@
-//! The thread's CPU time, and a signal that comes as it passes.
+//! What the log needs of the system: the thread's CPU time, a signal that comes as it passes, and writes that
+//! raise none.
 //!
 //! A thread that sleeps or waits gets no signal. The kernel looks at such timers only on its own tick, so the
 //! period is 1 to 10 ms.
 
 cfg_select! {
     target_os = "linux" => {
-        pub use linux::{Timer, cpu_nanoseconds};
+        pub use linux::{Timer, cpu_nanoseconds, write_quietly};
     }
     _ => {
-        pub use elsewhere::{Timer, cpu_nanoseconds};
+        pub use elsewhere::{Timer, cpu_nanoseconds, write_quietly};
     }
 }
 
 #[cfg(target_os = "linux")]
 mod linux {
     use std::ffi::{c_int, c_void};
+    use std::fs::File;
+    use std::io::{self, Write};
     use std::sync::LazyLock;
     use std::{mem, ptr};
 
@@ -30,15 +33,31 @@ mod linux {
         time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
     }
 
+    /// A closed pipe, or the limit on a file's size, gives an error here and not a signal that ends the guest.
+    pub fn write_quietly(file: &mut File, bytes: &[u8]) -> io::Result<()> {
+        // SAFETY: all zeros is an empty set and a time of none, and each pointer is to a local.
+        unsafe {
+            let (mut fatal, mut before, at_once) = mem::zeroed();
+            libc::sigaddset(&raw mut fatal, libc::SIGPIPE);
+            libc::sigaddset(&raw mut fatal, libc::SIGXFSZ);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &raw const fatal, &raw mut before);
+            let outcome = file.write_all(bytes);
+            if outcome.is_err() {
+                libc::sigtimedwait(&raw const fatal, ptr::null_mut(), &raw const at_once);
+            }
+            libc::pthread_sigmask(libc::SIG_SETMASK, &raw const before, ptr::null_mut());
+            outcome
+        }
+    }
+
     /// While it lives, its thread calls [`sampler::tick`].
     pub struct Timer(libc::timer_t);
 
     impl Timer {
         /// Nothing, if the program has another use for `SIGPROF` or the system refuses.
         pub fn start() -> Option<Timer> {
-            static HAS_SIGNAL: LazyLock<bool> = LazyLock::new(claim_signal);
             // SAFETY: all zeros is a value of each of these types, and each pointer is to a local.
-            HAS_SIGNAL.then(|| unsafe {
+            claim_signal().then(|| unsafe {
                 let (mut event, mut id): (libc::sigevent, _) = (mem::zeroed(), mem::zeroed());
                 (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, libc::SIGPROF);
                 event.sigev_notify_thread_id = libc::syscall(libc::SYS_gettid) as c_int;
@@ -62,12 +81,14 @@ mod linux {
 
     /// The handler stays for good, since a signal may be on its way when the last timer goes.
     fn claim_signal() -> bool {
+        // A function may have several addresses.
+        static HANDLER: LazyLock<usize> = LazyLock::new(|| handle as *const () as usize);
         // SAFETY: all zeros is an action with an empty mask, and the handler is of the kind that its flags say.
         unsafe {
             let mut action: libc::sigaction = mem::zeroed();
             libc::sigaction(libc::SIGPROF, ptr::null(), &raw mut action);
-            let is_free = action.sa_sigaction == libc::SIG_DFL;
-            action.sa_sigaction = handle as *const () as usize;
+            let is_free = [libc::SIG_DFL, *HANDLER].contains(&action.sa_sigaction);
+            action.sa_sigaction = *HANDLER;
             action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
             is_free && libc::sigaction(libc::SIGPROF, &raw const action, ptr::null_mut()) == 0
         }
@@ -101,8 +122,14 @@ mod linux {
 /// Where there is no back end, the wall clock is enough to tell the collector from the interpreter.
 #[cfg(not(target_os = "linux"))]
 mod elsewhere {
+    use std::fs::File;
+    use std::io::{self, Write};
     use std::sync::LazyLock;
     use std::time::Instant;
+
+    pub fn write_quietly(file: &mut File, bytes: &[u8]) -> io::Result<()> {
+        file.write_all(bytes)
+    }
 
     pub fn cpu_nanoseconds() -> u64 {
         static START: LazyLock<Instant> = LazyLock::new(Instant::now);
