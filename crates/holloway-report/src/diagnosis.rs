@@ -126,6 +126,12 @@ impl Doctor<'_> {
         let pieces = || self.jit.pieces.values();
         let busiest = pieces().max_by_key(|piece| piece.entries);
         let Some(piece) = busiest.filter(|piece| piece.entries >= MANY_EXITS) else { return };
+        // An entry that follows an exit is the exit's fault.
+        let sum = |count: fn(&Piece) -> u64| pieces().map(count).fold(0, u64::saturating_add);
+        let (count, exits) = (sum(|piece| piece.entries), sum(|piece| piece.total().exits));
+        if count.saturating_sub(exits) < MANY_EXITS {
+            return;
+        }
         let Split { interpreter, blackhole, .. } = self.jit.time.split();
         let [interpreter, blackhole] = [interpreter, blackhole].map(Option::unwrap_or_default);
         let (problem, cost_us) =
@@ -139,7 +145,6 @@ impl Doctor<'_> {
             };
         if problem == Problem::NoLoop || cost_us > 0.0 {
             let rust = piece.sites.iter().find_map(|&(_, site)| self.jit.rust(site));
-            let count = pieces().fold(0, |sum, piece| piece.entries.saturating_add(sum));
             let guest = Some(piece.location.clone());
             self.ledger.add(problem, Evidence { rust, guest, cost_us, count });
         }
