@@ -27,6 +27,10 @@
 //!
 //! Only `memory`, `stack`, `native`, `host` and `announce::gdb` hold `unsafe` code.
 
+// Some shared code serves only another target.
+#![cfg_attr(not(feature = "all-targets"), allow(dead_code))]
+
+#[cfg(any(feature = "all-targets", target_arch = "aarch64"))]
 mod aarch64;
 mod addressed;
 mod announce;
@@ -62,6 +66,7 @@ pub mod nominate;
 mod op;
 mod regalloc;
 pub mod rewrite;
+#[cfg(any(feature = "all-targets", target_arch = "s390x"))]
 mod s390x;
 mod safepoint;
 mod select;

@@ -5,15 +5,12 @@ use std::ops::Range;
 
 use holloway_ir::{Descrs, Trace, Type, Value};
 
-use crate::aarch64::AArch64;
 use crate::code::Code;
 use crate::compiler::Compiler;
 use crate::environment::Environment;
 use crate::location::Loc;
 use crate::nominate::{Loops, Nominator};
-use crate::s390x::S390x;
 use crate::target::Target;
-use crate::x86::X86;
 use crate::{BackendError, CodeId, EntryId, Features, Linkage, Options, Statistics};
 
 /// What a stretch of code is for.
@@ -150,6 +147,7 @@ pub struct Lister {
     environment: Environment,
 }
 
+#[cfg(feature = "all-targets")]
 impl Lister {
     /// The names of the targets. The levels are those of the x86-64 ABI.
     pub const TARGETS: &[&str] =
@@ -157,6 +155,7 @@ impl Lister {
 
     /// A lister for one of [`TARGETS`](Self::TARGETS).
     pub fn for_target(name: &str) -> Option<Lister> {
+        use crate::{aarch64::AArch64, s390x::S390x, x86::X86};
         Some(match name {
             "x86_64" => Self::new(X86::<8> { features: Features::NONE }),
             "x86_64-v2" => {
@@ -173,7 +172,9 @@ impl Lister {
             _ => return None,
         })
     }
+}
 
+impl Lister {
     /// A lister for the code that this processor would run.
     pub fn for_host() -> Result<Lister, BackendError> {
         crate::native::target(Features::ALL).map(Self::new)

@@ -10,6 +10,7 @@ use holloway_opt::{Optimised, optimise};
 use rustc_hash::FxHashMap;
 
 use crate::abort::Abort;
+use crate::config::LogDetail;
 use crate::heat::Heat;
 use crate::jit::{BRIDGE_BUDGET, Jit};
 use crate::log::{Activity, Event};
@@ -90,7 +91,8 @@ impl Recorded {
     /// Has the code count its runs from here, if the settings say so. A log has that done for bridges, where it
     /// costs little.
     pub fn count_runs(&mut self, config: &Config) {
-        let is_counted = config.count_runs || config.log.is_some() && self.origin.guard().is_some();
+        let is_counted =
+            config.count_runs || config.logs(LogDetail::Unsampled) && self.origin.guard().is_some();
         self.runs = is_counted.then(|| Box::new(Cell::new(0)));
         if let Some(runs) = &self.runs {
             let counter = self.trace.intern(Const::new(Type::Ref, runs.as_ptr() as u64));

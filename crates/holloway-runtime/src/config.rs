@@ -31,7 +31,7 @@ pub struct Config {
     pub(crate) strict: bool,
     pub(crate) check: bool,
     pub(crate) count_runs: bool,
-    pub(crate) is_sampled: bool,
+    pub(crate) detail: LogDetail,
     pub(crate) audience: Audience,
     pub(crate) log: Option<Arc<LogFile>>,
     heap: holloway_gc::Settings,
@@ -48,6 +48,15 @@ pub enum Tier {
     Trace,
     /// Only the method tier, which compiles a whole guest function or loop.
     Method,
+}
+
+/// How much a log says. Each has all of the one before.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub(crate) enum LogDetail {
+    Brief,
+    /// Also sites, notes, machine code and the runs of bridges.
+    Unsampled,
+    Full,
 }
 
 /// A setting that is unknown, or has a bad value.
@@ -71,7 +80,7 @@ impl Default for Config {
             strict: false,
             check: cfg!(debug_assertions),
             count_runs: false,
-            is_sampled: true,
+            detail: LogDetail::Full,
             audience: Audience::default(),
             log: None,
             heap: holloway_gc::Settings::default(),
@@ -83,7 +92,7 @@ const MAX_GROWTH: u64 = 256;
 
 const KEYS: &str = "off, threshold=N, function_threshold=N, bridge_threshold=N, growth_step=N, \
     trace_limit=N, method_limit=N, code_limit=SIZE, tier=auto|trace|method, strict, check, count_runs, \
-    unsampled, perf, gdb";
+    log=full|unsampled|brief, perf, gdb";
 
 impl Config {
     /// The defaults, changed by the variables `HOLLOWAY_JIT`, `HOLLOWAY_GC` and `HOLLOWAY_LOG`.
@@ -130,10 +139,13 @@ impl Config {
             ("strict", None) => self.strict(true),
             ("check", None) => Config { check: true, ..self },
             ("count_runs", None) => Config { count_runs: true, ..self },
-            ("unsampled", None) => Config { is_sampled: false, ..self },
+            ("log", Some("full")) => Config { detail: LogDetail::Full, ..self },
+            ("log", Some("unsampled")) => Config { detail: LogDetail::Unsampled, ..self },
+            ("log", Some("brief")) => Config { detail: LogDetail::Brief, ..self },
+            ("log", _) => return Err(bad("full, unsampled or brief; HOLLOWAY_LOG names the file")),
             ("perf", None) => self.perf(true),
             ("gdb", None) => self.gdb(true),
-            ("off" | "strict" | "check" | "count_runs" | "unsampled" | "perf" | "gdb", Some(_)) => {
+            ("off" | "strict" | "check" | "count_runs" | "perf" | "gdb", Some(_)) => {
                 return Err(bad("no value"));
             }
             ("threshold", _) => self.threshold(count()?),
@@ -232,6 +244,10 @@ impl Config {
         let Some(step) = self.growth_step else { return 1 };
         let squared = pieces.saturating_mul(pieces) / u64::from(step).pow(2);
         squared.saturating_add(1).min(MAX_GROWTH) as u32
+    }
+
+    pub(crate) fn logs(&self, detail: LogDetail) -> bool {
+        self.log.is_some() && self.detail >= detail
     }
 
     /// Whether anything is told where in the guest a piece of code is.

@@ -13,6 +13,7 @@ use holloway_ir::{Detail, NewId, Opcode, eval};
 use rustc_hash::FxHashMap;
 
 use crate::compile::{Compiled, FailedGuard};
+use crate::config::LogDetail;
 use crate::log::{Activity, Event, Observer};
 use crate::machine::{End, Machine, host};
 use crate::pacing::Pacing;
@@ -61,8 +62,8 @@ impl Jit {
             code_limit: config.code_limit,
             check: config.check,
             audience: config.audience,
-            listing: config.log.is_some(),
-            is_sampled: config.log.is_some() && config.is_sampled,
+            listing: config.logs(LogDetail::Unsampled),
+            is_sampled: config.logs(LogDetail::Full),
             // They are kept with the traces, for as long as those can run.
             keeps_constants: false,
             ..Options::default()

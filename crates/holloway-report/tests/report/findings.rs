@@ -32,7 +32,7 @@ impl Case {
     /// Gives the finding of the mistaken program. The cured one has the same result, is compiled, and has none.
     #[track_caller]
     fn check(self, mistaken: impl Fn() -> i64, cured: impl Fn() -> i64) -> Finding {
-        let settings = format!("{EAGER},unsampled,{}", self.settings);
+        let settings = format!("{EAGER},log=unsampled,{}", self.settings);
         let ((expected, log), (result, cured_log)) =
             (log_of(&settings, mistaken), log_of(&settings, cured));
         let (before, after) = (report(&log), report(&cured_log));
@@ -441,7 +441,7 @@ fn a_derived_operator_is_named_by_its_type_and_a_short_word_needs_no_call() {
     }
     let title = "Residual call: compiled code calls an operator of `Word`";
     let cured = guest!(cured, word: Word = Word("to"); 100);
-    assert!(!log_of(EAGER, &cured).1.contains(r#""note":"call""#));
+    assert!(!log_of(EAGER, cured).1.contains(r#""note":"call""#));
     Case { title, mark: "derived", advice: "Write the `impl` out", ..CASE }
         .check(guest!(step, word: Word = Word("to"); 100), cured);
 }

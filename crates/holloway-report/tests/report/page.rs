@@ -71,7 +71,7 @@ fn step(turn: i64) -> i64 {
 fn a_real_guest_leads_from_a_finding_to_its_code(browser: &mut Browser) {
     let mut sources = Sources::default();
     sources.add(concat!(env!("CARGO_MANIFEST_DIR"), "/../..").as_ref()).unwrap();
-    let (_, log) = log_of(&format!("{EAGER},unsampled,tier=trace"), guest!(step; 100));
+    let (_, log) = log_of(&format!("{EAGER},log=unsampled,tier=trace"), guest!(step; 100));
     browser.open(&log, "toy.jsonl", &sources);
     browser.shows("#hot .place", &[NAME]);
     browser.click(".findings h3 a");
@@ -84,7 +84,7 @@ fn a_real_guest_leads_from_a_finding_to_its_code(browser: &mut Browser) {
         true,
     );
 
-    let (_, log) = log_of(&format!("{EAGER},unsampled,tier=method"), guest!(step; 100));
+    let (_, log) = log_of(&format!("{EAGER},log=unsampled,tier=method"), guest!(step; 100));
     browser.open(&log, "toy.jsonl", &sources);
     browser.click("#hot .place");
     browser.counts(".block.header.looping", 1);

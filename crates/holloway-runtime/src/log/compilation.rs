@@ -71,6 +71,13 @@ impl Jit {
             (address - extent.start, at, text)
         };
         let [tracing_us, optimising_us, assembling_us] = times.map(|it| it.as_micros() as u64);
+        let (operations, notes) = match self.site_observer() {
+            Some(_) => (
+                trace.values().filter(has_line).map(operation).collect(),
+                notes(trace, &writer, &self.places.borrow(), &mut names),
+            ),
+            None => Default::default(),
+        };
         let compilation = Compilation {
             id: code.index(),
             kind: recorded.kind(),
@@ -85,8 +92,8 @@ impl Jit {
             assembling_us,
             cpu_us: observer.sampler.take_making_us(),
             trace: printer.finish(),
-            operations: trace.values().filter(has_line).map(operation).collect(),
-            notes: notes(trace, &writer, &self.places.borrow(), &mut names),
+            operations,
+            notes,
             code: backend.take_listing(code).into_iter().map(instruction).collect(),
         };
         names.tell(&writer, |event| observer.write(event));

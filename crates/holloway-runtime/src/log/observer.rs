@@ -17,6 +17,7 @@ use super::{Activity, Event, GuestId, LogFile};
 use crate::Config;
 use crate::abort::Abort;
 use crate::compile::Recorded;
+use crate::config::LogDetail;
 use crate::jit::Jit;
 use crate::places::Key;
 use crate::portal::Portal;
@@ -47,7 +48,7 @@ impl Observer {
         log.write(number, &Event::Start { version: VERSION, target, is_enabled: config.enabled });
         let (names, counts, folds, collected, is_closed) = Default::default();
         Box::new(Observer {
-            sampler: Sampler::start(log.clone(), number, config.is_sampled),
+            sampler: Sampler::start(log.clone(), number, config.logs(LogDetail::Full)),
             log,
             number,
             names,
@@ -150,6 +151,12 @@ impl Jit {
         if let Some(observer) = &self.observer {
             observer.write(&event());
         }
+    }
+
+    /// The observer, if it wants to know where operations come from.
+    #[inline]
+    pub fn site_observer(&self) -> Option<&Observer> {
+        self.observer.as_deref().filter(|_| self.config.detail > LogDetail::Brief)
     }
 
     /// Charges the thread's time to an activity, until the result is dropped.

@@ -33,7 +33,7 @@ impl Machine {
         self.begin(jit, Origin::Place(place, visit), location, trace);
         self.recorder().waiting = waiting;
         self.top().pc = 0;
-        jit.observer.as_ref().inspect(|observer| self.note_start(observer));
+        jit.site_observer().inspect(|observer| self.note_start(observer));
 
         // The real frame has one owner, so it may as well be the one that the trace makes.
         let Some(OpenFrame { layout, length, words, .. }) = &convention.frame else { return };

@@ -246,7 +246,7 @@ impl Machine {
             loop {
                 let insn = &code.insns[self.top().pc as usize];
                 let context = Context { jit, portal, code: &code, insn, base };
-                if let (Some(observer), Some(_)) = (&jit.observer, &self.recording) {
+                if let (Some(observer), Some(_)) = (jit.site_observer(), &self.recording) {
                     self.note_provenance(observer, context);
                 }
                 match self.step(context) {

@@ -183,7 +183,7 @@ impl<'a> Specialiser<'a> {
         portal.greens.iter().zip(greens).for_each(|(green, word)| args[green.position].bits = word);
         convention.reds.iter().zip(&mut inputs).for_each(|(&red, input)| args[red] = input);
         self.push(portal.id, portal.code.clone(), &args);
-        self.jit.observer.as_ref().inspect(|observer| self.note_provenance(observer, None));
+        self.jit.site_observer().inspect(|observer| self.note_provenance(observer, None));
         if let Some(frame) = &convention.frame {
             self.path.registers[frame.layout.position] = self.receive_frame(frame, inputs);
         }
@@ -201,7 +201,7 @@ impl<'a> Specialiser<'a> {
             let (id, base) = (self.path.top().id, self.path.top().base);
             while self.path.depth() == depth && self.path.top().id == id {
                 let insn = &code.insns[self.path.top().pc as usize];
-                if let Some(observer) = &self.jit.observer {
+                if let Some(observer) = self.jit.site_observer() {
                     self.note_provenance(observer, Some(insn));
                 }
                 self.step(At { code: &code, insn, base })?;

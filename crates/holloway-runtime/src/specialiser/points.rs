@@ -55,7 +55,7 @@ impl Specialiser<'_> {
         if !has_run {
             return self.exit();
         }
-        if let Some(observer) = &self.jit.observer {
+        if let Some(observer) = self.jit.site_observer() {
             let locate = || self.jit.locate_guest(observer, &portal, key.clone());
             let ask = || call_guest(self.jit, key.words.clone(), locate);
             self.path.top_mut().location = Some(observer.guest_at(&key).map_or_else(ask, Ok)?);

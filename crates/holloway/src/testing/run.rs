@@ -10,7 +10,8 @@ use crate::Config;
 
 /// Settings, in the form of `HOLLOWAY_JIT`, under which a few turns of a loop have it compiled and checked.
 /// They are strict: what cannot be compiled is a panic.
-pub const EAGER: &str = "threshold=3,function_threshold=3,bridge_threshold=2,strict,check";
+pub const EAGER: &str =
+    "threshold=3,function_threshold=3,bridge_threshold=2,strict,check,log=brief";
 
 /// Runs `program` with the JIT off, and then in each tier under [`EAGER`] followed by `settings`. Gives its
 /// result, and the log of `tier=trace`. If `settings` names a tier, only that one is run, and the log is its own.

@@ -11,7 +11,7 @@ pub const TIERS: [&str; 3] = ["method", "auto", "trace"];
 
 /// Eager and strict settings for the tracer, and then these.
 fn eager_text(settings: &str) -> String {
-    format!("{EAGER},tier=trace,{settings}")
+    format!("{EAGER},log=unsampled,tier=trace,{settings}")
 }
 
 pub fn eager(settings: &str) -> Config {

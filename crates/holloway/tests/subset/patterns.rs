@@ -197,6 +197,6 @@ agree! {
     inline fn text_of_each_length(
         text: &'static str = ["", "a", "b", "eight by", "eight bz", "fight by", "nine byte", "nine bytf"]
     ) -> [bool; 5] {
-        [text == "", "a" == text, text != "eight by", matches!(text, "nine byte"), text == text]
+        [matches!(text, ""), "a" == text, text != "eight by", matches!(text, "nine byte"), text == text]
     }
 }
