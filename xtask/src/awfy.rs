@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::figure::Figure;
 use crate::measure::{Usage, median, usage};
 use crate::{Outcome, Programs};
 
@@ -72,19 +73,14 @@ impl Run {
     }
 }
 
-/// Calls `run` this many times, or until it has had ten seconds.
-pub fn repeat(runs: usize, run: impl Fn() -> Outcome<Run>) -> Outcome<Vec<Run>> {
-    let mut done: Vec<Run> = Vec::new();
-    while done.len() < runs && done.iter().flat_map(|run| &run.milliseconds).sum::<f64>() < 1e4 {
-        done.push(run()?);
-    }
-    Ok(done)
+pub fn first(runs: &[Run]) -> Figure {
+    Figure::of(runs, |run| run.milliseconds[0])
 }
 
-pub fn first(runs: &[Run]) -> f64 {
-    median(runs.iter().map(|run| run.milliseconds[0]))
+pub fn warm(runs: &[Run]) -> Figure {
+    Figure::of(runs, |run| median(run.milliseconds[ITERATIONS / 2..].iter().copied()))
 }
 
-pub fn warm(runs: &[Run]) -> f64 {
-    median(runs.iter().flat_map(|run| &run.milliseconds[ITERATIONS / 2..]).copied())
+pub fn peak(runs: &[Run]) -> Figure {
+    Figure::of(runs, |run| run.peak_mib)
 }

@@ -5,6 +5,7 @@
 mod awfy;
 mod bf;
 mod cross;
+mod figure;
 mod lua;
 mod measure;
 mod progress;
@@ -38,8 +39,8 @@ enum Task {
         subject: Subject,
         #[command(flatten)]
         programs: Programs,
-        /// The most runs of each program. For a guest the median counts, and for functions the fastest
-        #[arg(long, default_value = "5")]
+        /// The rounds, in which each program runs beside its peers. For a guest the median counts, and for functions the fastest
+        #[arg(long, default_value = "3")]
         runs: std::num::NonZeroUsize,
     },
     /// Checks a guest's output on outside programs, in each mode of the JIT and the heap

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::awfy::{self, BENCHMARKS, Benchmark, ITERATIONS, Run, first, repeat, warm};
-use crate::measure::{Usage, median, usage};
+use crate::awfy::{self, BENCHMARKS, Benchmark, ITERATIONS, Run, first, peak, warm};
+use crate::figure::{Figure, in_turns};
+use crate::measure::{Usage, usage};
 use crate::progress::announced;
-use crate::table::{print, print_means, show};
+use crate::table::Table;
 use crate::{EAGER, EAGER_METHODS, Outcome, Programs};
 
 /// The benchmarks' own folders. They come first, as they have a `Vector` of their own.
@@ -102,21 +103,18 @@ pub fn suite(programs: &Programs) -> Outcome<()> {
 pub fn bench(programs: &Programs, runs: usize) -> Outcome<()> {
     let chosen = programs.choose(BENCHMARKS.into(), |benchmark| Some(benchmark.name))?;
     let machines = Machines::prepare(programs)?;
-    let titles =
-        ["Lua ms", "first ms", "warm ms", "Lua/first", "Lua/warm", "MiB", "PySOM MiB", "MiB/PySOM"];
-    print("benchmark", titles.map(str::to_owned));
-    let mut rows = Vec::new();
+    let titles = ["Lua ms", "First ms", "Warm ms", "Lua/first", "Lua/warm", "MiB", "MiB/PySOM's"];
+    let mut table = Table::new("Benchmark", titles);
     for Benchmark { name, inner, pysom_mib, .. } in announced(chosen, |it| it.name) {
-        let lua = repeat(runs, || machines.in_lua(name, inner))?;
-        let som = repeat(runs, || machines.in_som(&ON, name, ITERATIONS, inner))?;
-        let (lua, first) = (first(&lua), first(&som));
-        let warm = warm(&som);
-        let mib = median(som.iter().map(|run| run.peak_mib));
-        let row = [lua, first, warm, lua / first, lua / warm, mib, pysom_mib, mib / pysom_mib];
-        print(name, row.map(show));
-        rows.push(row);
+        let [lua, som] = in_turns(runs, &[None, Some(ON)], |mode| match mode {
+            None => machines.in_lua(name, inner),
+            Some(mode) => machines.in_som(mode, name, ITERATIONS, inner),
+        })?;
+        let (lua, first, warm, peak) = (first(&lua), first(&som), warm(&som), peak(&som));
+        let (ratios, share) = ((&lua / &first, &lua / &warm), peak.map(|mib| mib / pysom_mib));
+        table.add(name, [lua, first, warm, ratios.0, ratios.1, peak, share]);
     }
-    print_means(&rows);
+    table.print();
     Ok(())
 }
 
@@ -126,41 +124,23 @@ pub fn bench_tiers(programs: &Programs, runs: usize) -> Outcome<()> {
     let machines = Machines::prepare(programs)?;
     let tiers = ["strict,tier=trace", "strict,tier=auto", "strict,tier=method"]
         .map(|jit| Mode { jit, ..ON });
-    print(
-        "",
-        ["first ms", "", "", "warm ms", "", "", "trace/auto", "auto/trace"].map(str::to_owned),
-    );
-    let titles = ["trace", "auto", "method", "trace", "auto", "method", "first", "warm"];
-    print("benchmark", titles.map(str::to_owned));
-    let (mut rows, mut gains) = (Vec::new(), Vec::new());
+    let mut firsts = Table::new("First ms", ["trace", "auto", "method", "trace/auto"]);
+    let mut warms = Table::new("Warm ms", ["trace", "auto", "method", "auto/trace"]);
+    let mut gains = Table::new("Against method", ["Off ms", "Off/first", "Off/warm"]);
     for Benchmark { name, inner, .. } in announced(chosen, |it| it.name) {
-        let mut done = [const { Vec::new() }; 3];
-        for turn in 0..runs * tiers.len() {
-            let tier = turn % tiers.len();
-            done[tier].push(machines.in_som(&tiers[tier], name, ITERATIONS, inner)?);
-        }
-        let (first, warm) =
-            (done.each_ref().map(|it| first(it)), done.each_ref().map(|it| warm(it)));
-        let row = [
-            first[0],
-            first[1],
-            first[2],
-            warm[0],
-            warm[1],
-            warm[2],
-            first[0] / first[1],
-            warm[1] / warm[0],
-        ];
-        print(name, row.map(show));
-        rows.push(row);
+        let done = in_turns(runs, &tiers, |tier| machines.in_som(tier, name, ITERATIONS, inner))?;
         if BENCHMARKS[..LARGE].iter().any(|large| large.name == name) {
             let off = machines.in_som(&MODES[0], name, 1, inner)?.milliseconds[0];
-            gains.push((name, [off, off / first[2], off / warm[2]]));
+            let [first, warm] = [first, warm].map(|time| time(&done[2]).map(|it| off / it));
+            gains.add(name, [Figure::of(&[off], |&off| off), first, warm]);
         }
+        let [trace, auto, method] = done.each_ref().map(|it| first(it));
+        firsts.add(name, [trace.clone(), auto.clone(), method, &trace / &auto]);
+        let [trace, auto, method] = done.each_ref().map(|it| warm(it));
+        warms.add(name, [trace.clone(), auto.clone(), method, &auto / &trace]);
     }
-    print_means(&rows);
-    print("\nagainst method", ["off ms", "off/first", "off/warm"].map(str::to_owned));
-    gains.iter().for_each(|(name, row)| print(name, row.map(show)));
-    print_means(&gains.iter().map(|gain| gain.1).collect::<Vec<_>>());
+    firsts.print();
+    warms.print();
+    gains.print();
     Ok(())
 }

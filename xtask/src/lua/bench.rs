@@ -3,105 +3,116 @@
 use std::path::Path;
 use std::process::Command;
 
-use super::real::{PROGRAMS, Program};
+use super::real::{Program, choose};
 use super::{OFF, ON, PACKAGE, PUC_LUA, guest, lua};
-use crate::awfy::{self, BENCHMARKS, Benchmark, ITERATIONS, Run, first, repeat, warm};
-use crate::measure::{median, usage};
+use crate::awfy::{self, Benchmark, ITERATIONS, Run, first, peak, warm};
+use crate::figure::{Figure, in_turns};
+use crate::measure::{Usage, median, usage};
 use crate::progress::announced;
-use crate::table::{print, print_means, show};
+use crate::table::Table;
 use crate::{Outcome, Programs};
 
-const LUAJIT: &str = "luajit";
+/// The starts of an empty program in one round.
+const STARTS: usize = 50;
+
+#[derive(Clone, Copy)]
+enum Contestant {
+    Puc,
+    Off,
+    On,
+    LuaJit,
+}
+
+const ALL: [Contestant; 4] = [Contestant::Puc, Contestant::Off, Contestant::On, Contestant::LuaJit];
+
+impl Contestant {
+    fn command(self, binary: &Path) -> Command {
+        match self {
+            Contestant::Puc => lua(PUC_LUA),
+            Contestant::Off => guest(binary, OFF),
+            Contestant::On => guest(binary, ON),
+            Contestant::LuaJit => lua("luajit"),
+        }
+    }
+
+    /// An interpreter has no warm-up, so one iteration tells its speed.
+    fn iterations(self) -> usize {
+        if let Contestant::Puc | Contestant::Off = self { 1 } else { ITERATIONS }
+    }
+}
 
 pub fn bench(programs: &Programs, runs: usize) -> Outcome<()> {
-    let names = BENCHMARKS.iter().map(|it| it.name).chain(PROGRAMS.map(|it| it.name));
-    let chosen = programs.choose(names.collect(), |name| Some(name))?;
-    let benchmarks: Vec<_> =
-        BENCHMARKS.into_iter().filter(|it| chosen.contains(&it.name)).collect();
-    let real: Vec<_> = PROGRAMS.into_iter().filter(|it| chosen.contains(&it.name)).collect();
-    // A missing checkout is better told of before the long runs than after them.
-    real.iter().try_for_each(|program| program.in_lua(lua(PUC_LUA), programs).map(drop))?;
+    let (benchmarks, real) = choose(programs)?;
     let binary = programs.guest(PACKAGE)?;
     if !benchmarks.is_empty() {
-        time_iterations(&awfy::checkout(programs)?, &benchmarks, &binary, runs)?;
+        time_iterations(&awfy::checkout(programs)?, benchmarks, &binary, runs)?;
     }
-    if !real.is_empty() {
-        time_processes(programs, &real, &binary, runs)?;
-    }
-    Ok(())
+    time_processes(programs, real, &binary, runs)?;
+    time_start(&binary, runs)
 }
 
 fn time_iterations(
     checkout: &Path,
-    benchmarks: &[Benchmark],
+    benchmarks: Vec<Benchmark>,
     binary: &Path,
     runs: usize,
 ) -> Outcome<()> {
-    let titles = [
-        "Lua ms",
-        "off ms",
-        "first ms",
-        "warm ms",
-        "off/Lua",
-        "Lua/first",
-        "Lua/warm",
-        "Lua/LJ 1st",
-        "Lua/LJ",
-        "MiB",
-    ];
-    print("benchmark", titles.map(str::to_owned));
-    let mut rows = Vec::new();
-    for &Benchmark { name, inner, .. } in announced(benchmarks.iter().collect(), |it| it.name) {
-        let time = |lua: &dyn Fn() -> Command, iterations| {
-            repeat(runs, || Run::of(awfy::lua_harness(lua(), checkout), name, iterations, inner))
-        };
-        // An interpreter has no warm-up, so one iteration tells its speed.
-        let (puc, off) =
-            (first(&time(&|| lua(PUC_LUA), 1)?), first(&time(&|| guest(binary, OFF), 1)?));
-        let (on, luajit) =
-            (time(&|| guest(binary, ON), ITERATIONS)?, time(&|| lua(LUAJIT), ITERATIONS)?);
-        let row = [
-            puc,
-            off,
-            first(&on),
-            warm(&on),
-            off / puc,
-            puc / first(&on),
-            puc / warm(&on),
-            puc / first(&luajit),
-            puc / warm(&luajit),
-            median(on.iter().map(|run| run.peak_mib)),
-        ];
-        print(name, row.map(show));
-        rows.push(row);
+    let mut against_puc = Table::new("Benchmark", ["Lua ms", "Off/Lua", "Lua/first", "Lua/warm"]);
+    let mut against_luajit =
+        Table::new("Benchmark", ["LuaJIT/ours, first", "LuaJIT/ours, warm", "MiB", "LuaJIT's MiB"]);
+    for Benchmark { name, inner, .. } in announced(benchmarks, |it| it.name) {
+        let [puc, off, on, luajit] = in_turns(runs, &ALL, |lua| {
+            Run::of(awfy::lua_harness(lua.command(binary), checkout), name, lua.iterations(), inner)
+        })?;
+        let (puc, cold, hot) = (first(&puc), first(&on), warm(&on));
+        against_puc.add(name, [puc.clone(), &first(&off) / &puc, &puc / &cold, &puc / &hot]);
+        against_luajit
+            .add(name, [&first(&luajit) / &cold, &warm(&luajit) / &hot, peak(&on), peak(&luajit)]);
     }
-    print_means(&rows);
-    println!();
+    against_puc.print();
+    against_luajit.print();
     Ok(())
 }
 
 fn time_processes(
     programs: &Programs,
-    real: &[Program],
+    real: Vec<Program>,
     binary: &Path,
     runs: usize,
 ) -> Outcome<()> {
-    let titles = ["Lua ms", "off ms", "on ms", "LuaJIT ms", "off/Lua", "Lua/on", "Lua/LJ"];
-    print("program", titles.map(str::to_owned));
-    let mut rows = Vec::new();
-    for program in announced(real.to_vec(), |it| it.name) {
-        let mut times = [const { Vec::new() }; 4];
-        for _ in 0..runs {
-            let luas = [lua(PUC_LUA), guest(binary, OFF), guest(binary, ON), lua(LUAJIT)];
-            for (lua, times) in luas.into_iter().zip(&mut times) {
-                times.push(usage(&mut program.in_lua(lua, programs)?)?.cpu_seconds * 1000.0);
-            }
+    let mut table =
+        Table::new("Program", ["Lua ms", "Off/Lua", "Lua/on", "On/off", "Lua/LuaJIT", "MiB"]);
+    for program in announced(real, |it| it.name) {
+        let done = in_turns(runs, &ALL, |lua| {
+            usage(&mut program.at_length(lua.command(binary), programs)?)
+        })?;
+        // LuaJIT is Lua 5.1, which prints some numbers in another way.
+        if done[..3].iter().flatten().any(|run| run.output != done[0][0].output) {
+            return Err(format!("{} does not print what it does on {PUC_LUA}", program.name));
         }
-        let [puc, off, on, luajit] = times.map(median);
-        let row = [puc, off, on, luajit, off / puc, puc / on, puc / luajit];
-        print(program.name, row.map(show));
-        rows.push(row);
+        let [puc, off, on, luajit] = done.each_ref().map(|it| Figure::of(it, milliseconds));
+        let peak = Figure::of(&done[2], |run| run.peak_mib);
+        table.add(
+            program.name,
+            [puc.clone(), &off / &puc, &puc / &on, &on / &off, &puc / &luajit, peak],
+        );
     }
-    print_means(&rows);
+    table.print();
     Ok(())
+}
+
+fn time_start(binary: &Path, runs: usize) -> Outcome<()> {
+    let done = in_turns(runs, &[Contestant::Puc, Contestant::On], |lua| {
+        let start = |_| usage(lua.command(binary).args(["-e", ""])).map(|it| milliseconds(&it));
+        (0..STARTS).map(start).collect::<Outcome<Vec<_>>>().map(median)
+    })?;
+    let [puc, on] = done.map(|it| Figure::of(&it, |&time| time));
+    let mut table = Table::new("Program", ["Lua ms", "On/Lua"]);
+    table.add("Empty", [puc.clone(), &on / &puc]);
+    table.print();
+    Ok(())
+}
+
+pub fn milliseconds(usage: &Usage) -> f64 {
+    usage.cpu_seconds * 1000.0
 }
