@@ -202,8 +202,11 @@ impl Specialiser<'_> {
         weigh(start, cost);
         let fits = fits(start, top.gets_new);
         if !fits {
-            // Its callers will pay only for a call, so they may yet be small.
-            self.path.activations.iter().for_each(|activation| self.costs[activation.id] -= cost);
+            // Its callers will pay only for a call, so they may yet be small. Another path may have found one
+            // of them too large already, and cleared its cost.
+            for activation in &self.path.activations {
+                self.costs[activation.id] = self.costs[activation.id].saturating_sub(cost);
+            }
             self.could_do_better = true;
         }
         fits
