@@ -47,7 +47,7 @@ pub fn race<const N: usize>(
 pub fn median(numbers: impl IntoIterator<Item = f64>) -> f64 {
     let mut numbers: Vec<f64> = numbers.into_iter().collect();
     numbers.sort_by(f64::total_cmp);
-    numbers[numbers.len() / 2]
+    numbers[(numbers.len() - 1) / 2].midpoint(numbers[numbers.len() / 2])
 }
 
 /// What a process printed, and what it cost.
