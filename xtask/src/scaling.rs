@@ -31,7 +31,7 @@ const LUA: [Shape; 15] = [
     shape("labels", 50_000, "local n = 0\n«do goto l№ ::l№:: end n = n + 1\n»print(n)"),
     shape("operands", 100_000, "local n = tonumber '§' print(n« and n»)"),
     shape("loop", 2_000, "local n for i = 1, 3000 do n = i« if n > 0 then n = n + 1 end\n»n = n - i end print(n)"),
-    shape("chunks", 5_000, "local n = 0 for i = 1, § do n = n + load('local s = 0 for j = 1, 1000 do s = s + j % ' .. i .. ' end return 1')() end print(n)"),
+    shape("chunks", 5_000, "local n = 0 for i = 1, § do n = n + load((('local t = {k# = 0} for j = 1, 1000 do t = {k# = t.k# + j % #} end return 1'):gsub('#', i)))() end print(n)"),
     shape("objects", 500_000, "local t = {} for i = 1, § do t[i] = {i} end print(#t)"),
     shape("copied", 300_000, "local t = {} for i = 1, § do t[i] = 'a' end for _ = 1, 30 do t = table.move(t, 1, §, 1, {}) end print(#t)"),
     shape("keys", 300_000, "local t, n = {}, 0 for i = 1, § do t['k' .. i] = i end for _ in pairs(t) do n = n + 1 end print(n)"),

@@ -332,6 +332,32 @@ fn making_and_dropping_states_leaks_nothing() {
 }
 
 #[test]
+fn the_shapes_and_strings_of_dropped_chunks_are_freed() {
+    const NAMES: u64 = 60;
+    /// So many chunks make twice the shapes that a state remembers.
+    const FEW: u64 = 280;
+    on_thread("threshold=3,strict", "", || {
+        let lua = Lua::new();
+        let heat_and_drop = |chunk: u64| {
+            let fields = String::from_iter((0..NAMES).map(|name| format!("k{chunk}_{name} = 1,")));
+            let source = format!(
+                "local t, n = {{ {fields} }}, 0; for _ = 1, 20 do n = n + t.k{chunk}_0 end; return n"
+            );
+            assert_eq!(lua.load(source).eval::<i64>().unwrap(), 20);
+            chunk.is_multiple_of(20).then(|| {
+                lua.gc_collect().unwrap();
+                lua.used_memory()
+            })
+        };
+        let [few, many] =
+            [0..FEW, FEW..3 * FEW].map(|chunks| chunks.filter_map(heat_and_drop).max().unwrap());
+        assert!(2 * many < 3 * few, "{few} bytes, and then {many}");
+        assert!(holloway::statistics().traces >= 3 * FEW, "{:?}", holloway::statistics());
+        Ok(())
+    });
+}
+
+#[test]
 fn a_write_whose_invalidation_is_refused_is_not_made() {
     const SCRIPT: &str =
         "local function sum() local n = 0; for _ = 1, 12 do n = n + G end; return n end
